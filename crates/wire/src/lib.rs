@@ -1,0 +1,33 @@
+//! DNS on the wire: names, records, messages and EDNS.
+//!
+//! RDATA stays raw bytes, so a record that we do not understand passes through unchanged.
+//! [`Query`] and [`FinishedAnswer`] make up the hit path and never allocate while answering.
+
+mod answer;
+mod codes;
+mod edns;
+mod message;
+mod name;
+mod query;
+mod rdata;
+mod reader;
+mod record;
+mod step;
+pub mod text;
+mod writer;
+
+pub use answer::{FinishedAnswer, Sections};
+pub use codes::{CLASS_IN, Flags, Rcode, RrType};
+pub use edns::{Edns, ExtendedError, InfoCode, UDP_PAYLOAD};
+pub use message::{Message, Question, is_reply_to};
+pub use name::{Name, NameError};
+pub use query::{Query, QuestionKey, Rejected, ReplyHead};
+pub use reader::WireError;
+pub use record::{Rdata, Record, RrSet};
+pub use step::{Content, Step};
+
+/// Bytes in a message header.
+pub const HEADER_LEN: usize = 12;
+
+/// The largest message that a stream transport can frame.
+pub const MAX_MESSAGE_LEN: usize = u16::MAX as usize;

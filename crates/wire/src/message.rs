@@ -1,0 +1,194 @@
+//! Whole messages, parsed into owned records. Misses use these; hits never do.
+
+use std::fmt;
+
+use crate::edns::{Opt, write_opt};
+use crate::name::uncompressed_len;
+use crate::reader::{Reader, WireError};
+use crate::writer::{Writer, header};
+use crate::{CLASS_IN, Edns, Flags, HEADER_LEN, Name, QuestionKey, Rcode, Record, RrType, rdata};
+
+/// A name and a type, in the Internet class.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Question {
+    /// The name asked about.
+    pub name: Name,
+    /// The type asked for.
+    pub rtype: RrType,
+}
+
+impl Question {
+    /// The question for `rtype` at `name`.
+    pub fn new(name: Name, rtype: RrType) -> Self {
+        Self { name, rtype }
+    }
+
+    /// The key under which stores keep this question.
+    pub fn key(&self) -> QuestionKey {
+        QuestionKey::new(self.name.as_wire(), self.rtype)
+    }
+
+    /// The lowest name that can be the apex of the zone which holds the answer.
+    /// A DS lies on the parent's side of a cut (RFC 4035 section 3.1.4.1).
+    pub fn authority_name(&self) -> Name {
+        let parent = self.name.parent().filter(|_| self.rtype == RrType::DS);
+        parent.unwrap_or_else(|| self.name.clone())
+    }
+}
+
+impl fmt::Display for Question {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.name, self.rtype)
+    }
+}
+
+/// A DNS message. Records of other classes than Internet are left out when it is parsed.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Message {
+    /// Pairs a reply with its query.
+    pub id: u16,
+    /// The header's flags and opcode.
+    pub flags: Flags,
+    /// The response code.
+    pub rcode: Rcode,
+    /// Absent from some error replies.
+    pub question: Option<Question>,
+    /// The answer section.
+    pub answer: Vec<Record>,
+    /// The authority section.
+    pub authority: Vec<Record>,
+    /// The additional section, without OPT.
+    pub additional: Vec<Record>,
+    /// The OPT record.
+    pub edns: Option<Edns>,
+}
+
+impl Message {
+    /// A query with ID zero.
+    pub fn query(question: Question, flags: Flags, edns: Option<Edns>) -> Self {
+        Self { flags, question: Some(question), edns, ..Self::default() }
+    }
+
+    /// A reply to this query, without records.
+    pub fn reply(&self, rcode: Rcode) -> Self {
+        Self {
+            id: self.id,
+            flags: Flags::QR | self.flags & Flags::RD,
+            rcode,
+            question: self.question.clone(),
+            edns: self.edns.as_ref().map(|edns| Edns::new(edns.dnssec_ok)),
+            ..Self::default()
+        }
+    }
+
+    /// Parses a message. Bytes after the last record are ignored, and so are the records of a
+    /// truncated message, which must never be used (RFC 2181 section 9).
+    pub fn parse(bytes: &[u8]) -> Result<Self, WireError> {
+        let mut reader = Reader::new(bytes);
+        let mut scratch = Vec::with_capacity(256);
+        let (id, word) = (reader.u16()?, reader.u16()?);
+        let (flags, rcode) = (Flags(word & !0xf), Rcode(word & 0xf));
+        let mut message = Self { id, flags, rcode, ..Self::default() };
+        let questions = reader.u16()?;
+        let counts = [reader.u16()?, reader.u16()?, reader.u16()?];
+        if questions > 1 {
+            return Err(WireError::QuestionCount);
+        }
+        if questions == 1 {
+            let question = Question::new(reader.name(&mut scratch)?, RrType(reader.u16()?));
+            message.question = (reader.u16()? == CLASS_IN).then_some(question);
+        }
+        let parsed = message.parse_records(&mut reader, counts, &mut scratch);
+        if !flags.has(Flags::TC) {
+            return parsed.map(|()| message);
+        }
+        Ok(Self { answer: Vec::new(), authority: Vec::new(), additional: Vec::new(), ..message })
+    }
+
+    fn parse_records(
+        &mut self,
+        reader: &mut Reader,
+        counts: [u16; 3],
+        scratch: &mut Vec<u8>,
+    ) -> Result<(), WireError> {
+        let sections = [&mut self.answer, &mut self.authority, &mut self.additional];
+        for (index, (section, count)) in sections.into_iter().zip(counts).enumerate() {
+            for _ in 0..count {
+                let owner = reader.name(scratch)?;
+                let (rtype, class, ttl) = (RrType(reader.u16()?), reader.u16()?, reader.u32()?);
+                let data = reader.sized()?;
+                if rtype == RrType::OPT {
+                    if index != 2 || self.edns.is_some() || !owner.is_root() {
+                        return Err(WireError::BadOpt);
+                    }
+                    let opt = Opt::new(class, ttl, data.rest())?;
+                    self.rcode.0 |= opt.upper_rcode();
+                    self.edns = Some(opt.to_edns());
+                } else if class == CLASS_IN && !rtype.is_meta() {
+                    scratch.clear();
+                    rdata::expand(rtype, data, scratch)?;
+                    section.push(Record { owner, rtype, ttl, rdata: scratch.as_slice().into() });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The compressed wire form.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut writer = Writer::new(self.question.as_ref());
+        for record in self.answer.iter().chain(&self.authority).chain(&self.additional) {
+            writer.record(&record.owner, record.rtype, record.ttl, &record.rdata);
+        }
+        let mut out = writer.out;
+        if let Some(edns) = &self.edns {
+            let errors = edns.errors.iter().map(|error| (error.code, error.text.as_str()));
+            write_opt(&mut out, edns.payload, self.rcode, edns.dnssec_ok, errors);
+        }
+        out[..HEADER_LEN].copy_from_slice(&header([
+            self.id,
+            self.flags.word_with(self.rcode),
+            self.question.is_some().into(),
+            self.answer.len() as u16,
+            self.authority.len() as u16,
+            (self.additional.len() + usize::from(self.edns.is_some())) as u16,
+        ]));
+        out
+    }
+
+    /// The wire form for a reply to `query` over UDP: whole if it fits, and otherwise truncated.
+    pub fn to_datagram(&self, query: &Self) -> Vec<u8> {
+        let bytes = self.to_bytes();
+        if bytes.len() <= crate::query::udp_limit(query.edns.as_ref().map(|edns| edns.payload)) {
+            return bytes;
+        }
+        Self { flags: self.flags | Flags::TC, ..query.reply(self.rcode) }.to_bytes()
+    }
+}
+
+/// Whether `reply` has the ID and the question of `query` (RFC 5452 section 9.1). Old servers leave
+/// the question out of errors and truncated replies, which carry no data to forge.
+pub fn is_reply_to(reply: &[u8], query: &[u8]) -> bool {
+    let (Some((header, body)), Some(asked)) =
+        (reply.split_first_chunk::<HEADER_LEN>(), query.get(HEADER_LEN..))
+    else {
+        return false;
+    };
+    let word = u16::from_be_bytes([header[2], header[3]]);
+    let same_question = || {
+        let name_len = uncompressed_len(asked)?;
+        let (name, type_and_class) = body.get(..name_len + 4)?.split_at(name_len);
+        Some(
+            name.eq_ignore_ascii_case(&asked[..name_len])
+                && asked[name_len..].starts_with(type_and_class),
+        )
+    };
+    let carries_nothing = Flags(word).has(Flags::TC)
+        || matches!(
+            Rcode(word & 0xf),
+            Rcode::FORMERR | Rcode::SERVFAIL | Rcode::NOTIMP | Rcode::REFUSED
+        );
+    header[..2] == query[..2]
+        && Flags(word) & (Flags::QR | Flags::OPCODE) == Flags::QR
+        && if header[4..6] == [0, 0] { carries_nothing } else { same_question() == Some(true) }
+}

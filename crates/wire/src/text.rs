@@ -1,0 +1,106 @@
+//! Zone-file text (RFC 1035 section 5), by way of the `domain` crate.
+
+use std::fmt::{self, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use bytes::Bytes;
+use domain::base::ToName;
+use domain::base::iana::{Class, Rtype};
+use domain::base::name::ParsedName;
+use domain::base::rdata::{ComposeRecordData, ParseAnyRecordData};
+use domain::base::zonefile_fmt::{DisplayKind, ZonefileFmt};
+use domain::dep::octseq::Parser;
+use domain::rdata::AllRecordData;
+use domain::zonefile::inplace::{Entry, ScannedRecord, Zonefile};
+
+use crate::{Name, Record, RrType};
+
+/// A fault in a text file.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {cause}")]
+pub struct TextError {
+    /// The line, counted from 1.
+    pub line: usize,
+    /// What is wrong there.
+    pub cause: String,
+}
+
+impl TextError {
+    /// The fault `cause` on `line`.
+    pub fn new(line: usize, cause: impl ToString) -> Self {
+        Self { line, cause: cause.to_string() }
+    }
+}
+
+/// Reads records, each with the line on which it ends. TTL and class may be left out, and names
+/// without a final dot are relative to `origin`.
+pub fn parse_records(text: &str, origin: &Name) -> Result<Vec<(usize, Record)>, TextError> {
+    let text = text.replace("\r\n", "\n") + "\n";
+    let mut file = Zonefile::from(text.as_str()).allow_invalid();
+    file.set_default_class(Class::IN);
+    if let Ok(origin) = domain::base::Name::from_octets(Bytes::copy_from_slice(origin.as_wire())) {
+        file.set_origin(origin);
+    }
+    let mut records = Vec::new();
+    let (mut line, mut counted) = (1, 0);
+    loop {
+        // The library indexes past its buffer on some malformed text, such as an open quote.
+        let entry = catch_unwind(AssertUnwindSafe(|| file.next_entry()))
+            .map_err(|_| TextError::new(line, "the record after this line is malformed"))?;
+        // An entry ends after its line feed, and a fault may be noticed only there.
+        let end = file.current_offset().saturating_sub(1).clamp(counted, text.len());
+        line += text.as_bytes()[counted..end].iter().filter(|&&byte| byte == b'\n').count();
+        counted = end;
+        let record = match entry {
+            Ok(None) => return Ok(records),
+            Ok(Some(Entry::Record(record))) => convert(&record),
+            Ok(Some(Entry::Include { .. })) => Err("$INCLUDE is not supported".into()),
+            // The library's message starts with its own "line:column: ".
+            Err(error) => Err(error.to_string().split_once(": ").unwrap_or_default().1.into()),
+        };
+        records.push((line, record.map_err(|cause| TextError { line, cause })?));
+    }
+}
+
+fn convert(record: &ScannedRecord) -> Result<Record, String> {
+    if record.class() != Class::IN {
+        return Err(format!("the class is {}, and only IN is supported", record.class()));
+    }
+    let mut rdata = Vec::new();
+    let Ok(()) = record.data().compose_rdata(&mut rdata);
+    if rdata.len() > usize::from(u16::MAX) {
+        return Err("the record is longer than 65,535 bytes".into());
+    }
+    Ok(Record {
+        owner: Name::from_checked(record.owner().to_vec().as_slice()),
+        rtype: RrType(record.rtype().to_int()),
+        ttl: record.ttl().as_secs(),
+        rdata: rdata.into(),
+    })
+}
+
+/// The data of `record` as printable ASCII. What cannot be read takes the form of RFC 3597.
+pub fn rdata_text(record: &Record) -> String {
+    known_rdata_text(record).unwrap_or_else(|| {
+        let start = format!("\\# {} ", record.rdata.len());
+        record.rdata.iter().fold(start, |text, byte| text + &format!("{byte:02X}"))
+    })
+}
+
+fn known_rdata_text(record: &Record) -> Option<String> {
+    let mut parser = Parser::from_ref(&*record.rdata);
+    let data: AllRecordData<&[u8], ParsedName<&[u8]>> =
+        AllRecordData::parse_any_rdata(Rtype::from_int(record.rtype.0), &mut parser).ok()?;
+    let mut text = String::new();
+    write!(text, "{}", data.display_zonefile(DisplayKind::Simple)).ok()?;
+    let printable = text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    (parser.remaining() == 0 && printable).then_some(text)
+}
+
+/// Writes a zone-file line.
+impl fmt::Display for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let owner = self.owner.to_string();
+        write!(f, "{owner:<23} {:<7} IN {:<7} {}", self.ttl, self.rtype, rdata_text(self))
+    }
+}
