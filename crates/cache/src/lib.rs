@@ -1,0 +1,50 @@
+//! What the workers share: stores bounded in bytes, and work in flight.
+
+mod answer;
+mod in_flight;
+mod store;
+
+use std::time::Duration;
+
+pub use answer::{Answer, Status};
+pub use in_flight::InFlight;
+pub use store::Store;
+
+/// No record is kept longer, so a withdrawn domain cannot live on in the cache.
+pub const MAX_TTL: u32 = 86_400;
+
+/// No denial is kept longer, so a new name is soon seen.
+pub const MAX_NEGATIVE_TTL: u32 = 3_600;
+
+/// How long a failure is remembered when `earlier` others came just before it: 5 s, doubling to
+/// 60 s. RFC 9520 allows 300 s, but a home's link comes back and its people are waiting.
+pub fn failure_hold(earlier: u8) -> Duration {
+    Duration::from_secs((5 << earlier.min(4)).min(60))
+}
+
+/// The shares of the whole cache, in bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Capacities {
+    /// Finished answers.
+    pub answers: usize,
+    /// Validated zone keys.
+    pub zone_keys: usize,
+    /// Delegations, with the DS records that came in them.
+    pub delegations: usize,
+    /// Each of the three small stores: name-server addresses, server health, and names that are
+    /// known not to be zone cuts.
+    pub minor: usize,
+}
+
+impl Capacities {
+    /// Divides `total` bytes.
+    pub fn of(total: usize) -> Self {
+        let percent = total / 100;
+        Self {
+            answers: 64 * percent,
+            zone_keys: 12 * percent,
+            delegations: 15 * percent,
+            minor: 3 * percent,
+        }
+    }
+}

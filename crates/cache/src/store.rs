@@ -1,0 +1,154 @@
+//! A concurrent map, bounded in bytes, whose readers take no lock.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+/// What an entry costs beside its key and value: map slots, queue slots and allocation headers.
+const ENTRY_OVERHEAD: usize = 192;
+
+/// One insertion spares at most this many used entries, which bounds its time under the lock.
+const MAX_SECOND_CHANCES: usize = 256;
+
+type Key = Arc<[u8]>;
+
+/// A cache from bytes to `V`.
+///
+/// Eviction is CLOCK: the oldest entry goes unless it was read since it was last looked at. A flood
+/// of names that are asked once therefore cannot push out those in use.
+pub struct Store<V> {
+    entries: papaya::HashMap<Key, Entry<V>, foldhash::fast::RandomState>,
+    /// Held by every writer.
+    clock: Mutex<Clock>,
+    capacity: usize,
+}
+
+struct Entry<V> {
+    value: V,
+    expires: Instant,
+    weight: usize,
+    used: AtomicBool,
+}
+
+#[derive(Default)]
+struct Clock {
+    /// Each key of the map, once.
+    queue: VecDeque<Key>,
+    weight: usize,
+}
+
+impl<V> Store<V> {
+    /// An empty store that holds at most `capacity` bytes.
+    pub fn new(capacity: usize) -> Self {
+        Self { entries: papaya::HashMap::default(), clock: Mutex::default(), capacity }
+    }
+
+    /// Calls `read` on the value, unless it is absent or has expired. Allocates nothing, and writes
+    /// shared memory only on the first read after an eviction pass.
+    pub fn read<R>(&self, key: &[u8], now: Instant, read: impl FnOnce(&V) -> R) -> Option<R> {
+        let entries = self.entries.pin();
+        let entry = entries.get(key).filter(|entry| entry.expires > now)?;
+        if !entry.used.load(Relaxed) {
+            entry.used.store(true, Relaxed);
+        }
+        Some(read(&entry.value))
+    }
+
+    /// A copy of the value, unless it is absent or has expired.
+    pub fn get(&self, key: &[u8], now: Instant) -> Option<V>
+    where
+        V: Clone,
+    {
+        self.read(key, now, V::clone)
+    }
+
+    /// Calls `read` on the value even if it has expired.
+    pub fn read_stale<R>(&self, key: &[u8], read: impl FnOnce(&V) -> R) -> Option<R> {
+        self.entries.pin().get(key).map(|entry| read(&entry.value))
+    }
+
+    /// Stores or replaces a value that holds `heap_bytes` outside itself.
+    pub fn insert(&self, key: &[u8], value: V, heap_bytes: usize, expires: Instant) {
+        let weight = ENTRY_OVERHEAD + key.len() + size_of::<V>() + heap_bytes;
+        if weight > self.capacity {
+            return;
+        }
+        let key = Key::from(key);
+        let entries = self.entries.pin();
+        let mut clock = self.clock.lock();
+        // A key that is stored again was wanted again.
+        let used = AtomicBool::new(entries.contains_key(&key));
+        match entries.insert(key.clone(), Entry { value, expires, weight, used }) {
+            Some(replaced) => clock.weight -= replaced.weight,
+            None => clock.queue.push_back(key),
+        }
+        clock.weight += weight;
+
+        let mut second_chances = 0..MAX_SECOND_CHANCES;
+        while clock.weight > self.capacity
+            && let Some(oldest) = clock.queue.pop_front()
+        {
+            let was_used =
+                entries.get(&oldest).is_some_and(|entry| entry.used.swap(false, Relaxed));
+            if was_used && second_chances.next().is_some() {
+                clock.queue.push_back(oldest);
+            } else if let Some(evicted) = entries.remove(&oldest) {
+                clock.weight -= evicted.weight;
+            }
+        }
+    }
+
+    /// The bytes in use.
+    pub fn weight(&self) -> usize {
+        self.clock.lock().weight
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use rand::rngs::StdRng;
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+
+    const MINUTE: Duration = Duration::from_secs(60);
+
+    #[test]
+    fn the_bytes_held_never_exceed_the_capacity() {
+        let (store, now, mut rng) = (Store::new(100_000), Instant::now(), StdRng::seed_from_u64(1));
+        for _ in 0..5_000 {
+            let size: usize = 1 << rng.random_range(0..18);
+            store.insert(&[rng.random()], size, size, now + MINUTE);
+            store.get(&[rng.random()], now);
+            let sizes = (0..=255).filter_map(|key| store.read_stale(&[key], |&size| size));
+            assert_eq!(
+                sizes.map(|size| size + ENTRY_OVERHEAD + 1 + size_of::<usize>()).sum::<usize>(),
+                store.weight()
+            );
+            assert!(store.weight() <= 100_000);
+        }
+    }
+
+    #[test]
+    fn a_flood_of_new_keys_spares_a_key_in_use() {
+        let (store, now) = (Store::new(20_000), Instant::now());
+        store.insert(b"popular", (), 0, now + MINUTE);
+        for number in 0..10_000_u32 {
+            store.insert(&number.to_be_bytes(), (), 0, now + MINUTE);
+            assert!(number % 20 != 0 || store.get(b"popular", now).is_some());
+        }
+        assert_eq!(store.get(&0_u32.to_be_bytes(), now), None);
+    }
+
+    #[test]
+    fn a_value_is_gone_from_the_moment_it_expires() {
+        let (store, now) = (Store::new(20_000), Instant::now());
+        store.insert(b"key", 7, 0, now + MINUTE);
+        assert_eq!([now, now + MINUTE].map(|at| store.get(b"key", at)), [Some(7), None]);
+    }
+}

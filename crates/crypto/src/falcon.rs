@@ -1,0 +1,46 @@
+//! Round-3 Falcon. `LOGN` is 9 for Falcon-512 and 10 for Falcon-1024.
+
+use fn_dsa_kgen::{KeyPairGenerator, KeyPairGeneratorStandard, sign_key_size, vrfy_key_size};
+use fn_dsa_sign::{SigningKey, SigningKeyStandard};
+use fn_dsa_vrfy::{
+    DOMAIN_NONE, HASH_ID_ORIGINAL_FALCON, VerifyingKey, VerifyingKeyStandard, signature_size,
+};
+use rand_core_06::OsRng;
+
+use crate::{Backend, KeyPair, Verify};
+
+pub(crate) const fn backend<const LOGN: u32>() -> Backend {
+    Backend { parse: |key| parse(LOGN, key), generate: || generate(LOGN) }
+}
+
+fn parse(logn: u32, encoded: &[u8]) -> Option<Verify> {
+    let key =
+        VerifyingKeyStandard::decode(encoded).filter(|_| encoded.len() == vrfy_key_size(logn))?;
+    #[cfg(feature = "oqs")]
+    let verify_long = crate::liboqs::parse_falcon(logn, encoded)?;
+    Some(Box::new(move |message, signature| {
+        // Signers pad with zeros to several lengths or not at all. The library wants exactly one.
+        let unpadded = signature.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+        if unpadded > signature_size(logn) {
+            #[cfg(feature = "oqs")]
+            return verify_long(message, &signature[..unpadded]);
+            #[cfg(not(feature = "oqs"))]
+            return false;
+        }
+        let mut padded = signature[..unpadded].to_vec();
+        padded.resize(signature_size(logn), 0);
+        key.verify(&padded, &DOMAIN_NONE, &HASH_ID_ORIGINAL_FALCON, message)
+    }))
+}
+
+fn generate(logn: u32) -> Option<KeyPair> {
+    let (mut private, mut public) = (vec![0; sign_key_size(logn)], vec![0; vrfy_key_size(logn)]);
+    KeyPairGeneratorStandard::default().keygen(logn, &mut OsRng, &mut private, &mut public);
+    let sign = move |message: &[u8]| {
+        let mut signature = vec![0; signature_size(logn)];
+        let mut key = SigningKeyStandard::decode(&private)?;
+        key.sign(&mut OsRng, &DOMAIN_NONE, &HASH_ID_ORIGINAL_FALCON, message, &mut signature);
+        Some(signature)
+    };
+    Some(KeyPair { public, sign: Box::new(sign) })
+}

@@ -1,0 +1,130 @@
+//! The signature algorithms of DNSSEC, as one table over well-kept libraries.
+//!
+//! Keys and signatures are in their DNSSEC wire form. Messages are passed unhashed.
+
+mod algorithm;
+mod aws;
+mod digest;
+mod ed448;
+mod falcon;
+#[cfg(feature = "oqs")]
+mod liboqs;
+mod rsa;
+mod slh_dsa;
+
+use std::fmt;
+
+pub use algorithm::{Algorithm, UnknownAlgorithm};
+pub use digest::Digest;
+
+type Verify = Box<dyn Fn(&[u8], &[u8]) -> bool + Send + Sync>;
+type Sign = Box<dyn Fn(&[u8]) -> Option<Vec<u8>> + Send + Sync>;
+
+/// A public key, parsed once for many checks.
+pub struct PublicKey {
+    algorithm: &'static Algorithm,
+    verify: Verify,
+}
+
+impl PublicKey {
+    /// Parses `key`, or returns `None` if it is not a key of `algorithm`.
+    pub fn parse(algorithm: &'static Algorithm, key: &[u8]) -> Option<Self> {
+        Some(Self { algorithm, verify: (algorithm.backend?.parse)(key)? })
+    }
+
+    /// The key's algorithm.
+    pub fn algorithm(&self) -> &'static Algorithm {
+        self.algorithm
+    }
+
+    /// Whether `signature` is this key's over `message`.
+    pub fn verify(&self, message: &[u8], signature: &[u8]) -> bool {
+        (self.verify)(message, signature)
+    }
+}
+
+impl fmt::Debug for PublicKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "PublicKey({})", self.algorithm.name())
+    }
+}
+
+/// A private key with its public half.
+pub struct KeyPair {
+    public: Vec<u8>,
+    sign: Sign,
+}
+
+/// An algorithm could not make a key or a signature.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("this algorithm cannot sign in this build")]
+pub struct CannotSign;
+
+impl KeyPair {
+    /// A new random key. The SHA-1 algorithms only verify (RFC 9905).
+    pub fn generate(algorithm: &Algorithm) -> Result<Self, CannotSign> {
+        algorithm.backend.and_then(|backend| (backend.generate)()).ok_or(CannotSign)
+    }
+
+    /// The public key.
+    pub fn public(&self) -> &[u8] {
+        &self.public
+    }
+
+    /// Signs `message`.
+    pub fn sign(&self, message: &[u8]) -> Result<Vec<u8>, CannotSign> {
+        (self.sign)(message).ok_or(CannotSign)
+    }
+}
+
+/// How one library implements one algorithm.
+#[derive(Clone, Copy, Debug)]
+struct Backend {
+    parse: fn(&[u8]) -> Option<Verify>,
+    generate: fn() -> Option<KeyPair>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_algorithm_accepts_its_own_signature_and_nothing_else() {
+        for algorithm in Algorithm::all().filter(|algorithm| !algorithm.name().contains("sha1")) {
+            let pair = KeyPair::generate(algorithm).unwrap();
+            let key = PublicKey::parse(algorithm, pair.public()).unwrap();
+            let signature = pair.sign(b"message").unwrap();
+            assert!(key.verify(b"message", &signature), "{key:?}");
+            assert!(!key.verify(b"massage", &signature), "{key:?}");
+            for len in [0, 1, signature.len() / 2, signature.len() + 1, 65_535] {
+                let mut wrong = signature.clone();
+                wrong.resize(len, 1);
+                assert!(!key.verify(b"message", &wrong), "{key:?} at {len} bytes");
+            }
+            for len in [0, 1, 3, 65_535] {
+                assert!(PublicKey::parse(algorithm, &vec![0; len]).is_none(), "{key:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn falcon_verifies_however_it_is_padded() {
+        let algorithm = Algorithm::by_name("Falcon-512").unwrap();
+        let pair = KeyPair::generate(algorithm).unwrap();
+        let key = PublicKey::parse(algorithm, pair.public()).unwrap();
+        let mut signature = pair.sign(b"message").unwrap();
+        let unpadded = signature.iter().rposition(|&byte| byte != 0).unwrap() + 1;
+        for len in [unpadded, 666, 690] {
+            signature.resize(len, 0);
+            assert!(key.verify(b"message", &signature), "{len} bytes");
+        }
+    }
+
+    #[test]
+    fn a_name_that_the_build_lacks_names_the_feature() {
+        match Algorithm::by_name("dilithium-2") {
+            Ok(_) => assert_eq!(Algorithm::all().count(), 17),
+            Err(error) => assert!(!cfg!(feature = "oqs") && error.to_string().contains("`oqs`")),
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! What only liboqs has: the round-3 forms that testbeds still sign with, and long Falcon signatures.
+
+use oqs::sig::{Algorithm, Sig};
+
+use crate::{Backend, KeyPair, Verify};
+
+pub(crate) const SPHINCS_SHA2_128S: Option<Backend> = Some(Backend {
+    parse: |key| parse(Algorithm::SphincsSha2128sSimple, key),
+    generate: || generate(Algorithm::SphincsSha2128sSimple),
+});
+
+pub(crate) const DILITHIUM_2: Option<Backend> = Some(Backend {
+    parse: |key| parse(Algorithm::Dilithium2, key),
+    generate: || generate(Algorithm::Dilithium2),
+});
+
+pub(crate) fn parse_falcon(logn: u32, key: &[u8]) -> Option<Verify> {
+    parse(if logn == 9 { Algorithm::Falcon512 } else { Algorithm::Falcon1024 }, key)
+}
+
+fn scheme(algorithm: Algorithm) -> Option<Sig> {
+    oqs::init();
+    Sig::new(algorithm).ok()
+}
+
+fn parse(algorithm: Algorithm, key: &[u8]) -> Option<Verify> {
+    let scheme = scheme(algorithm)?;
+    let key = scheme.public_key_from_bytes(key)?.to_owned();
+    Some(Box::new(move |message, signature| {
+        let signature = scheme.signature_from_bytes(signature);
+        signature.is_some_and(|signature| scheme.verify(message, signature, &key).is_ok())
+    }))
+}
+
+fn generate(algorithm: Algorithm) -> Option<KeyPair> {
+    let scheme = scheme(algorithm)?;
+    let (public, private) = scheme.keypair().ok()?;
+    let sign = move |message: &[u8]| Some(scheme.sign(message, &private).ok()?.into_vec());
+    Some(KeyPair { public: public.into_vec(), sign: Box::new(sign) })
+}

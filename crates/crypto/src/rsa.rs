@@ -1,0 +1,95 @@
+//! RSA (RFC 3110, RFC 5702): aws-lc where it will take the key, and RustCrypto below 1024 bits.
+
+use ::rsa::{BoxedUint, Pkcs1v15Sign};
+use aws_lc_rs::rand::SystemRandom;
+use aws_lc_rs::rsa::KeySize;
+use aws_lc_rs::signature::{
+    self as lc, KeyPair as _, RsaEncoding, RsaKeyPair, RsaParameters, RsaPublicKeyComponents,
+};
+
+use crate::{Backend, Digest, KeyPair, Verify, aws};
+
+const MIN_BITS: usize = 512;
+const MIN_AWS_BITS: usize = 1024;
+const MAX_BITS: usize = 4096;
+/// Both libraries stop at 33 bits. A long exponent would make each check as slow as signing.
+const MAX_EXPONENT_LEN: usize = 5;
+
+pub(crate) const SHA1: Backend = Backend {
+    parse: |key| {
+        let prefix = b"\x30\x21\x30\x09\x06\x05\x2b\x0e\x03\x02\x1a\x05\x00\x04\x14";
+        parse(&lc::RSA_PKCS1_1024_8192_SHA1_FOR_LEGACY_USE_ONLY, Digest::Sha1, prefix, key)
+    },
+    generate: || None,
+};
+
+pub(crate) const SHA256: Backend = Backend {
+    parse: |key| {
+        let prefix =
+            b"\x30\x31\x30\x0d\x06\x09\x60\x86\x48\x01\x65\x03\x04\x02\x01\x05\x00\x04\x20";
+        parse(&lc::RSA_PKCS1_1024_8192_SHA256_FOR_LEGACY_USE_ONLY, Digest::Sha256, prefix, key)
+    },
+    generate: || generate(&lc::RSA_PKCS1_SHA256),
+};
+
+pub(crate) const SHA512: Backend = Backend {
+    parse: |key| {
+        let prefix =
+            b"\x30\x51\x30\x0d\x06\x09\x60\x86\x48\x01\x65\x03\x04\x02\x03\x05\x00\x04\x40";
+        parse(&lc::RSA_PKCS1_1024_8192_SHA512_FOR_LEGACY_USE_ONLY, Digest::Sha512, prefix, key)
+    },
+    generate: || generate(&lc::RSA_PKCS1_SHA512),
+};
+
+/// `prefix` is the DigestInfo that PKCS #1 puts before the hash.
+fn parse(
+    parameters: &'static RsaParameters,
+    digest: Digest,
+    prefix: &'static [u8],
+    key: &[u8],
+) -> Option<Verify> {
+    let (exponent, modulus) = match key {
+        [0, high, low, rest @ ..] => {
+            rest.split_at_checked(u16::from_be_bytes([*high, *low]).into())?
+        }
+        [len, rest @ ..] => rest.split_at_checked(usize::from(*len))?,
+        [] => return None,
+    };
+    let (e, n) = (without_leading_zeros(exponent), without_leading_zeros(modulus));
+    let bits = n.len() * 8 - n.first()?.leading_zeros() as usize;
+    if !(MIN_BITS..=MAX_BITS).contains(&bits) || !(1..=MAX_EXPONENT_LEN).contains(&e.len()) {
+        return None;
+    }
+    let verify = if bits >= MIN_AWS_BITS {
+        aws::verifier(RsaPublicKeyComponents { n, e }.to_parsed_public_key(parameters).ok()?)
+    } else {
+        let [n, e] = [n, e].map(BoxedUint::from_be_slice_vartime);
+        let key = ::rsa::PublicKey::new_with_size_limits(n, e, MIN_BITS..=MAX_BITS).ok()?;
+        Box::new(move |message: &[u8], signature: &[u8]| {
+            let scheme =
+                Pkcs1v15Sign { hash_len: Some(digest.output_len()), prefix: prefix.into() };
+            key.verify(scheme, digest.of(&[message]).as_ref(), signature).is_ok()
+        })
+    };
+    // One signature in 256 starts with a zero byte, which some signers leave out.
+    let len = n.len();
+    Some(Box::new(move |message, signature| match len.checked_sub(signature.len()) {
+        Some(0) => verify(message, signature),
+        Some(missing) => verify(message, &[&vec![0; missing], signature].concat()),
+        None => false,
+    }))
+}
+
+fn without_leading_zeros(number: &[u8]) -> &[u8] {
+    &number[number.iter().take_while(|&&byte| byte == 0).count()..]
+}
+
+fn generate(encoding: &'static dyn RsaEncoding) -> Option<KeyPair> {
+    let pair = RsaKeyPair::generate(KeySize::Rsa2048).ok()?;
+    let RsaPublicKeyComponents::<Vec<u8>> { n, e } = pair.public_key().into();
+    let sign = move |message: &[u8]| {
+        let mut signature = vec![0; pair.public_modulus_len()];
+        pair.sign(encoding, &SystemRandom::new(), message, &mut signature).ok().map(|()| signature)
+    };
+    Some(KeyPair { public: [vec![e.len() as u8], e, n].concat(), sign: Box::new(sign) })
+}

@@ -1,0 +1,65 @@
+//! What each DNSSEC algorithm costs.
+
+use std::time::{Duration, Instant};
+
+use prometheus::{CounterVec, HistogramVec, IntCounterVec, Registry, histogram_opts, opts};
+
+use crate::register;
+
+/// Counts and times signature checks by algorithm.
+#[derive(Clone)]
+pub struct Verifications {
+    results: IntCounterVec,
+    durations: HistogramVec,
+    cpu: CounterVec,
+}
+
+impl Verifications {
+    pub(crate) fn new(registry: &Registry) -> Self {
+        let results = opts!("pqdns_dnssec_verifications_total", "Signature checks.");
+        let durations = histogram_opts!(
+            "pqdns_dnssec_verify_duration_seconds",
+            "Time that one signature check takes.",
+            vec![1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 1e-2]
+        );
+        let cpu = opts!(
+            "pqdns_dnssec_verify_cpu_seconds_total",
+            "Thread CPU time spent checking signatures."
+        );
+        Self {
+            results: register(registry, IntCounterVec::new(results, &["algorithm", "result"])),
+            durations: register(registry, HistogramVec::new(durations, &["algorithm"])),
+            cpu: register(registry, CounterVec::new(cpu, &["algorithm"])),
+        }
+    }
+
+    /// Shows `algorithm` at zero before its first check, so that `rate()` sees that check.
+    pub fn declare(&self, algorithm: &'static str) {
+        for result in ["valid", "invalid"] {
+            self.results.with_label_values(&[algorithm, result]);
+        }
+        self.durations.with_label_values(&[algorithm]);
+        self.cpu.with_label_values(&[algorithm]);
+    }
+
+    /// Runs `check`, records its cost and its result, and returns the result.
+    pub fn measure(&self, algorithm: &'static str, check: impl FnOnce() -> bool) -> bool {
+        let (start, cpu_start) = (Instant::now(), thread_cpu_time());
+        let valid = check();
+        let elapsed = start.elapsed();
+        let cpu = thread_cpu_time()
+            .zip(cpu_start)
+            .map_or(elapsed, |(end, start)| end.saturating_sub(start));
+        self.results.with_label_values(&[algorithm, if valid { "valid" } else { "invalid" }]).inc();
+        self.durations.with_label_values(&[algorithm]).observe(elapsed.as_secs_f64());
+        self.cpu.with_label_values(&[algorithm]).inc_by(cpu.as_secs_f64());
+        valid
+    }
+}
+
+fn thread_cpu_time() -> Option<Duration> {
+    #[cfg(unix)]
+    return rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().ok();
+    #[cfg(not(unix))]
+    None
+}

@@ -1,0 +1,62 @@
+//! Access control by client address.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+/// Loopback, RFC 1918, shared address space (RFC 6598), link-local and unique local.
+const PRIVATE: [&str; 9] = [
+    "127.0.0.0/8",
+    "192.168.0.0/16",
+    "10.0.0.0/8",
+    "172.16.0.0/12",
+    "100.64.0.0/10",
+    "169.254.0.0/16",
+    "::1/128",
+    "fe80::/10",
+    "fc00::/7",
+];
+
+/// The networks whose queries are answered.
+#[derive(Clone, Debug)]
+pub struct AccessList(Vec<IpNet>);
+
+impl AccessList {
+    /// Allows exactly `networks`.
+    pub fn new(networks: Vec<IpNet>) -> Self {
+        Self(networks)
+    }
+
+    /// Whether `client` may ask. An IPv4 address mapped into IPv6 counts as IPv4.
+    pub fn allows(&self, client: IpAddr) -> bool {
+        let client = client.to_canonical();
+        self.0.iter().any(|network| network.contains(&client))
+    }
+}
+
+/// Allows the addresses that cannot come from the Internet.
+impl Default for AccessList {
+    fn default() -> Self {
+        Self(PRIVATE.map(|network| network.parse().expect("a valid constant")).into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_allows_private_addresses_only() {
+        let allows = |address: &str| AccessList::default().allows(address.parse().unwrap());
+        assert!(
+            ["127.0.0.9", "172.31.0.1", "100.127.0.1", "::ffff:10.0.0.1", "fd00::1"]
+                .into_iter()
+                .all(allows)
+        );
+        assert!(
+            !["172.32.0.1", "100.128.0.1", "::ffff:192.0.2.1", "2001:db8::1"]
+                .into_iter()
+                .any(allows)
+        );
+    }
+}

@@ -1,0 +1,149 @@
+//! Special-use names (RFC 6761) and private reverse zones (RFC 6303), answered here.
+
+use std::collections::HashSet;
+use std::net::{Ipv4Addr, Ipv6Addr};
+
+use pqdns_wire::{Content, Name, Question, RrSet, RrType, Step};
+
+const TTL: u32 = 3_600;
+const LOCALHOST: &[u8] = b"\x09localhost\0";
+const LOOPBACK_V4: &str = "1.0.0.127.in-addr.arpa";
+
+/// Top-level names that do not exist: RFC 6761, 6762, 7686 and 9476.
+const ABSENT: [&str; 4] = ["invalid", "local", "onion", "alt"];
+
+/// Absent from the public root, but a private root may well delegate them.
+const PRIVATE_USE: [&str; 2] = ["test", "internal"];
+
+/// Zones with nothing in them: RFC 8375, 9462 and 9665.
+const EMPTY: [&str; 3] = ["home.arpa", "resolver.arpa", "service.arpa"];
+
+const REVERSE_V4: [&str; 9] = [
+    "0",
+    "10",
+    "127",
+    "254.169",
+    "168.192",
+    "2.0.192",
+    "100.51.198",
+    "113.0.203",
+    "255.255.255.255",
+];
+const REVERSE_V6: [&str; 6] = ["d.f", "8.e.f", "9.e.f", "a.e.f", "b.e.f", "8.b.d.0.1.0.0.2"];
+
+/// The zones that are answered without asking anyone.
+#[derive(Debug)]
+pub struct SpecialUse {
+    zones: HashSet<Name>,
+    loopback_names: [Name; 2],
+}
+
+impl SpecialUse {
+    /// With a `private_root`, `test.` and `internal.` are left for it to answer.
+    pub fn new(private_root: bool) -> Self {
+        let unspecified_v6 = "0.".repeat(32) + "ip6.arpa";
+        let loopback_v6 = format!("1{}", &unspecified_v6[1..]);
+        let forward = ["localhost"].iter().chain(&ABSENT).chain(&EMPTY);
+        let forward = forward.chain(PRIVATE_USE.iter().filter(|_| !private_root));
+        let v4 = (REVERSE_V4.map(String::from).into_iter())
+            .chain((16..32).map(|second| format!("{second}.172")))
+            .chain((64..128).map(|second| format!("{second}.100")));
+        let zones = (forward.map(ToString::to_string))
+            .chain(v4.map(|prefix| prefix + ".in-addr.arpa"))
+            .chain(REVERSE_V6.map(|prefix| format!("{prefix}.ip6.arpa")))
+            .chain([unspecified_v6, loopback_v6.clone()]);
+        Self {
+            zones: zones.map(|zone| constant(&zone)).collect(),
+            loopback_names: [LOOPBACK_V4, &loopback_v6].map(constant),
+        }
+    }
+
+    /// The answer, if the name is special.
+    pub fn answer(&self, question: &Question) -> Option<Step> {
+        let zone = question.name.ancestry().find(|name| self.zones.contains(name))?;
+        // A validating client must learn from the real parent that the zone is unsigned (RFC 8375
+        // section 4). The question gives nothing away.
+        if question.rtype == RrType::DS && question.name == zone && zone.as_wire() != LOCALHOST {
+            return None;
+        }
+        let content = self.content(question, &zone);
+        let denied = !matches!(content, Content::Records(_));
+        let authority = denied.then(|| RrSet::single(zone.clone(), RrType::SOA, TTL, &soa(&zone)));
+        Some(Step {
+            question: question.clone(),
+            content,
+            authority: authority.into_iter().collect(),
+            zone,
+            server: None,
+        })
+    }
+
+    fn content(&self, Question { name, rtype }: &Question, zone: &Name) -> Content {
+        let record =
+            |rdata: &[u8]| Content::Records(vec![RrSet::single(name.clone(), *rtype, TTL, rdata)]);
+        let is_localhost = zone.as_wire() == LOCALHOST;
+        let at_apex = name == zone && (is_localhost || zone.label_count() > 1);
+        match *rtype {
+            RrType::A if is_localhost => record(&Ipv4Addr::LOCALHOST.octets()),
+            RrType::AAAA if is_localhost => record(&Ipv6Addr::LOCALHOST.octets()),
+            RrType::PTR if self.loopback_names.contains(name) => record(LOCALHOST),
+            RrType::SOA if at_apex => record(&soa(zone)),
+            RrType::NS if at_apex => record(zone.as_wire()),
+            _ if at_apex || is_localhost => Content::NoData,
+            _ if self.loopback_names.iter().any(|loopback| loopback.is_within(name)) => {
+                Content::NoData
+            }
+            _ => Content::NxDomain,
+        }
+    }
+}
+
+/// The SOA of RFC 6303 section 3.
+fn soa(zone: &Name) -> Vec<u8> {
+    let numbers = [1, 3_600, 1_200, 604_800, TTL].map(u32::to_be_bytes);
+    [zone.as_wire(), b"\x06nobody\x07invalid\0", numbers.as_flattened()].concat()
+}
+
+fn constant(name: &str) -> Name {
+    name.parse().expect("a valid constant")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn answer(private_root: bool, name: &str, rtype: RrType) -> String {
+        let step = SpecialUse::new(private_root).answer(&Question::new(constant(name), rtype));
+        match step.map(|step| step.content) {
+            Some(Content::Records(sets)) => {
+                pqdns_wire::text::rdata_text(&sets[0].records(false).next().unwrap())
+            }
+            Some(denial) => format!("{denial:?}"),
+            None => "recurse".into(),
+        }
+    }
+
+    #[test]
+    fn special_names_stay_local_and_their_neighbours_do_not() {
+        for (name, rtype, expected) in [
+            ("App.LocalHost", RrType::A, "127.0.0.1"),
+            ("localhost", RrType::AAAA, "::1"),
+            ("localhost", RrType::MX, "NoData"),
+            (LOOPBACK_V4, RrType::PTR, "localhost."),
+            ("0.127.in-addr.arpa", RrType::A, "NoData"),
+            ("onion", RrType::A, "NxDomain"),
+            ("printer.home.arpa", RrType::A, "NxDomain"),
+            ("home.arpa", RrType::NS, "home.arpa."),
+            ("home.arpa", RrType::DS, "recurse"),
+            ("1.0.31.172.in-addr.arpa", RrType::PTR, "NxDomain"),
+            ("1.0.32.172.in-addr.arpa", RrType::PTR, "recurse"),
+            ("1.0.127.100.in-addr.arpa", RrType::PTR, "NxDomain"),
+            ("1.0.128.100.in-addr.arpa", RrType::PTR, "recurse"),
+            ("1.d.f.ip6.arpa", RrType::PTR, "NxDomain"),
+            ("a.test", RrType::A, "NxDomain"),
+        ] {
+            assert_eq!(answer(false, name, rtype), expected, "{name} {rtype}");
+        }
+        assert_eq!(answer(true, "a.test", RrType::A), "recurse");
+    }
+}
