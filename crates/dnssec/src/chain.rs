@@ -1,0 +1,125 @@
+//! The chain of trust, one link at a time (RFC 4035 section 5.2).
+
+use std::sync::Arc;
+
+use pqdns_wire::{Content, Name, Question, Rdata, RrType, Step};
+
+use crate::denial::Finding;
+use crate::keys::{DowngradeRule, ZoneKeys, usable_ds};
+use crate::records::Ds;
+use crate::validator::Retry;
+use crate::{Bogus, Cause, Remark, Security, Source, Validator};
+
+/// The standing of the zone that holds a name: its validated keys, or that it is insecure.
+#[derive(Clone, Debug)]
+pub struct Trust {
+    state: Result<Arc<ZoneKeys>, Option<Remark>>,
+    ttl: u32,
+}
+
+impl Trust {
+    fn insecure(remark: Option<Remark>, ttl: u32) -> Self {
+        Self { state: Err(remark), ttl }
+    }
+
+    /// The seconds for which it holds.
+    pub fn ttl(&self) -> u32 {
+        self.ttl
+    }
+
+    /// The same, for at most `ttl` seconds.
+    pub fn lasting_at_most(self, ttl: u32) -> Self {
+        Self { ttl: self.ttl.min(ttl), ..self }
+    }
+
+    /// Roughly the heap bytes that it keeps alive.
+    pub fn weight(&self) -> usize {
+        self.keys().map_or(0, ZoneKeys::weight)
+    }
+
+    pub(crate) fn keys(&self) -> Option<&ZoneKeys> {
+        self.state.as_deref().ok()
+    }
+
+    pub(crate) fn remark(&self) -> Option<Remark> {
+        self.state.clone().err().flatten()
+    }
+}
+
+impl Validator {
+    /// Works out the [`Trust`] for `name`. It asks `source` only for the trust of proper ancestors,
+    /// so shared jobs cannot wait on each other in a circle.
+    pub async fn establish<S: Source>(&self, name: &Name, source: &S) -> Result<Trust, S::Error> {
+        let Some((anchor, anchor_ds)) = self.anchors.governing(name) else {
+            return Ok(Trust::insecure(None, u32::MAX));
+        };
+        if anchor == name {
+            return self.follow_ds(name, anchor_ds, source).await;
+        }
+        let cut = source.cut_above(name);
+        let above = source
+            .trust(if cut.is_within(anchor) && name.is_below(&cut) { &cut } else { anchor })
+            .await?;
+        if above.keys().is_none() {
+            return Ok(above);
+        }
+
+        let step = match source.ds_from_referral(name) {
+            Some(step) => step,
+            None => source.fetch(&Question::new(name.clone(), RrType::DS), &[]).await?,
+        };
+        let verified = self.validate(&step, source).await?;
+        let (security, finding) = (verified.security().clone(), verified.finding);
+        let step = verified.into_step();
+        let trust = match (security, &step.content) {
+            (Security::Insecure(remark), _) => Trust::insecure(remark, u32::MAX),
+            _ if finding == Finding::UnsignedDelegation => Trust::insecure(None, u32::MAX),
+            (_, Content::Records(sets)) if let [ds] = sets.as_slice() => {
+                self.follow_ds(name, &ds.rdata, source).await?
+            }
+            // An alias or a plain denial: the name is no zone cut, and lies in the signer's zone.
+            _ => source.trust(&step.zone).await?,
+        };
+        Ok(trust.lasting_at_most(step.ttl().unwrap_or(0)))
+    }
+
+    async fn follow_ds<S: Source>(
+        &self,
+        zone: &Name,
+        ds: &[Rdata],
+        source: &S,
+    ) -> Result<Trust, S::Error> {
+        let ds = match usable_ds(zone, ds, &self.numbering) {
+            Ok(ds) => ds,
+            Err(remark) => return Ok(Trust::insecure(Some(remark), u32::MAX)),
+        };
+        let mut step = source.fetch(&Question::new(zone.clone(), RrType::DNSKEY), &[]).await?;
+        let mut retry = Retry::default();
+        loop {
+            match self.check_keys(&step, &ds, source).await {
+                Ok(trust) => return Ok(trust),
+                Err(bogus) => step = retry.after(bogus, &step, source).await?,
+            }
+        }
+    }
+
+    async fn check_keys(
+        &self,
+        step: &Step,
+        ds: &[Ds<'_>],
+        source: &impl Source,
+    ) -> Result<Trust, Bogus> {
+        let zone = &step.question.name;
+        let bogus = |cause| Bogus { zone: zone.clone(), subject: step.question.clone(), cause };
+        let set = step.sets().iter().find(|set| set.rtype == RrType::DNSKEY && set.owner == *zone);
+        let set = set.ok_or_else(|| bogus(Cause::NoMatchingKey))?;
+        let mut keys = ZoneKeys::new(set, &self.numbering);
+        let rule = DowngradeRule { enforced: self.refuse_downgrade, numbering: &self.numbering };
+        let Some(entry) = keys.entry_keys(ds, rule, source.effort()).map_err(bogus)? else {
+            return Ok(Trust::insecure(Some(Remark::UnsupportedAlgorithm(zone.clone())), set.ttl));
+        };
+        let signed = entry.verify(set, source).await?;
+        keys.post_quantum_only = entry.post_quantum_only;
+        Ok(Trust { state: Ok(Arc::new(keys)), ttl: signed.ttl })
+    }
+}

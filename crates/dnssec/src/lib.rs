@@ -1,0 +1,25 @@
+//! The DNSSEC validator (RFC 4033 to 4035, 5155, 6840, 9276 and 9824).
+//!
+//! It opens no socket and keeps no cache. Records, shared zone keys and the time come through
+//! [`Source`], and what passes comes back as [`Verified`], which nothing else can make.
+
+mod anchors;
+mod bogus;
+mod chain;
+mod denial;
+mod effort;
+mod keys;
+mod nsec;
+mod nsec3;
+mod numbering;
+pub mod records;
+mod signature;
+mod validator;
+
+pub use anchors::TrustAnchors;
+pub use bogus::{Bogus, Cause, Remark};
+pub use chain::Trust;
+pub use effort::{Effort, Spent};
+pub use numbering::Numbering;
+pub use signature::SignatureCheck;
+pub use validator::{Security, Source, Validator, Verified};

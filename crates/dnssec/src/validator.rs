@@ -1,0 +1,314 @@
+//! Judges one step of an answer, in the zone that it belongs to.
+
+use std::net::IpAddr;
+
+use pqdns_wire::{Content, Name, Question, RrSet, RrType, Step};
+
+use crate::denial::{Claim, Finding, find_proof};
+use crate::keys::ZoneKeys;
+use crate::records::heads;
+use crate::{Bogus, Cause, Effort, Numbering, Remark, SignatureCheck, Trust, TrustAnchors};
+
+/// How many more servers are asked for data that is bogus. One stale secondary is common.
+const MAX_RETRIES: usize = 4;
+
+/// What the validator needs from outside, on behalf of one question or one shared job.
+pub trait Source: Sync {
+    /// Why something could not be had.
+    type Error: From<Bogus> + Send;
+
+    /// Asks a server that is not in `avoid`, and returns the first step of its answer.
+    fn fetch(
+        &self,
+        question: &Question,
+        avoid: &[IpAddr],
+    ) -> impl Future<Output = Result<Step, Self::Error>> + Send;
+
+    /// The DS, or its denial, that came with the referral to `zone`.
+    fn ds_from_referral(&self, zone: &Name) -> Option<Step>;
+
+    /// The closest zone cut known strictly above `name`. It is a hint and is not trusted.
+    fn cut_above(&self, name: &Name) -> Name;
+
+    /// The result of [`Validator::establish`] for `name`, cached and shared.
+    fn trust(&self, name: &Name) -> impl Future<Output = Result<Trust, Self::Error>> + Send;
+
+    /// The result of [`SignatureCheck::run`].
+    fn verify(&self, check: SignatureCheck) -> impl Future<Output = bool> + Send;
+
+    /// The budget that checks and hashes are charged to.
+    fn effort(&self) -> &Effort;
+
+    /// Seconds since 1970, modulo 2³².
+    fn unix_time(&self) -> u32;
+}
+
+/// The validation settings.
+#[derive(Clone, Debug)]
+pub struct Validator {
+    pub(crate) anchors: TrustAnchors,
+    pub(crate) numbering: Numbering,
+    pub(crate) refuse_downgrade: bool,
+}
+
+/// A step that is not bogus. If it is secure, it holds only records whose signatures were checked.
+#[derive(Debug)]
+pub struct Verified {
+    step: Step,
+    security: Security,
+    pub(crate) finding: Finding,
+}
+
+/// The verdict on a step that is not bogus.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Security {
+    /// A chain of signatures leads from an anchor to it.
+    Secure,
+    /// No anchor applies, or a secure parent proves that there is no chain.
+    Insecure(Option<Remark>),
+}
+
+/// Why a step did not pass.
+pub(crate) enum Fault<E> {
+    /// The step itself is bad, and another server may do better.
+    Data(Bogus),
+    /// The keys could not be had. That has had its own retries.
+    Chain(E),
+}
+
+impl<E> From<Bogus> for Fault<E> {
+    fn from(bogus: Bogus) -> Self {
+        Self::Data(bogus)
+    }
+}
+
+impl Verified {
+    fn insecure(step: &Step, remark: Option<Remark>) -> Self {
+        Self { step: step.clone(), security: Security::Insecure(remark), finding: Finding::Proven }
+    }
+
+    /// The verdict.
+    pub fn security(&self) -> &Security {
+        &self.security
+    }
+
+    /// Whether a NODATA really says that the name does not exist (RFC 9824).
+    pub fn is_compact_nxdomain(&self) -> bool {
+        self.finding == Finding::CompactNxDomain
+    }
+
+    /// The step, with TTLs cut to what its signatures allow.
+    pub fn step(&self) -> &Step {
+        &self.step
+    }
+
+    /// Gives up the verdict for the step.
+    pub fn into_step(self) -> Step {
+        self.step
+    }
+}
+
+impl Validator {
+    /// With `refuse_downgrade`, a zone with a post-quantum DS needs post-quantum signatures.
+    pub fn new(anchors: TrustAnchors, numbering: Numbering, refuse_downgrade: bool) -> Self {
+        Self { anchors, numbering, refuse_downgrade }
+    }
+
+    /// Whether the downgrade rule is on.
+    pub fn refuses_downgrade(&self) -> bool {
+        self.refuse_downgrade
+    }
+
+    /// Judges `step`. If it is bogus, other servers are asked, so the result may be a different step.
+    pub async fn validate<S: Source>(&self, step: &Step, source: &S) -> Result<Verified, S::Error> {
+        let (mut retry, mut replacement) = (Retry::default(), None);
+        loop {
+            let step = replacement.as_ref().unwrap_or(step);
+            match self.judge(step, source).await {
+                Ok(verified) => return Ok(verified),
+                Err(Fault::Chain(error)) => return Err(error),
+                Err(Fault::Data(bogus)) => {
+                    replacement = Some(retry.after(bogus, step, source).await?)
+                }
+            }
+        }
+    }
+
+    async fn judge<S: Source>(&self, step: &Step, source: &S) -> Result<Verified, Fault<S::Error>> {
+        let name = step.question.authority_name();
+        // Signatures are not themselves signed (RFC 4035 section 2.2).
+        let unsignable = step.sets().iter().any(|set| set.rtype == RrType::RRSIG);
+        let Some((anchor, _)) = self.anchors.governing(&name).filter(|_| !unsignable) else {
+            return Ok(Verified::insecure(step, None));
+        };
+        let start = if step.zone.is_within(anchor) && name.is_within(&step.zone) {
+            &step.zone
+        } else {
+            anchor
+        };
+        let mut trust = source.trust(start).await.map_err(Fault::Chain)?;
+        if let Some(zone) = trust.keys().map(|keys| keys.zone.clone()) {
+            match claimed_signer(step, &name, &zone) {
+                Some(signer) if signer == zone => {}
+                Some(signer) => trust = source.trust(&signer).await.map_err(Fault::Chain)?,
+                None => trust = find_hidden_cut(step, &name, trust, source).await,
+            }
+        }
+        match trust.keys() {
+            Some(keys) => Ok(check(keys, step, source).await?),
+            None => Ok(Verified::insecure(step, trust.remark())),
+        }
+    }
+}
+
+/// The sets that show which zone a step comes from.
+fn witnesses(step: &Step) -> &[RrSet] {
+    let soa = step.authority.iter().find(|set| set.rtype == RrType::SOA);
+    match (step.sets(), soa) {
+        ([], Some(soa)) => std::slice::from_ref(soa),
+        ([], None) => &step.authority,
+        (sets, _) => sets,
+    }
+}
+
+/// The signer, if it is `zone` or lies between `zone` and `name`. A server may also host a child of
+/// the zone that it was asked for.
+fn claimed_signer(step: &Step, name: &Name, zone: &Name) -> Option<Name> {
+    let signers = witnesses(step).iter().flat_map(heads).map(|head| head.signer);
+    signers
+        .filter(|signer| signer.is_within(zone) && name.is_within(signer))
+        .min_by_key(Name::label_count)
+}
+
+/// Unsigned data is bogus unless an unsigned child zone, on the same server, lies in between.
+async fn find_hidden_cut(
+    step: &Step,
+    name: &Name,
+    mut trust: Trust,
+    source: &impl Source,
+) -> Trust {
+    let owner =
+        witnesses(step).first().filter(|set| !matches!(set.rtype, RrType::NSEC | RrType::NSEC3));
+    let lowest = owner.map_or(name.clone(), |set| name.common_ancestor(&set.owner));
+    let highest = trust.keys().map_or(0, |keys| keys.zone.label_count());
+    for labels in highest + 1..=lowest.label_count() {
+        match source.trust(&lowest.suffix(labels)).await {
+            Ok(lower) if lower.keys().is_none() => return lower,
+            Ok(lower) => trust = lower,
+            Err(_) => break,
+        }
+    }
+    trust
+}
+
+/// Verifies the step's records and whatever proof they need, and drops the rest.
+async fn check(keys: &ZoneKeys, step: &Step, source: &impl Source) -> Result<Verified, Bogus> {
+    let mut checker =
+        Checker { keys, step, source, kept: Vec::new(), ttl: u32::MAX, finding: Finding::Proven };
+    for set in step.sets() {
+        if let Some(parent) = checker.verify(set).await? {
+            checker.prove(&set.owner, Claim::Wildcard(&parent)).await?;
+        }
+    }
+    let denial = match step.content {
+        Content::NxDomain => Some(Claim::NxDomain),
+        Content::NoData => Some(Claim::NoData(step.question.rtype)),
+        Content::Records(_) | Content::Alias { .. } => None,
+    };
+    if let Some(claim) = denial {
+        if let Some(soa) = step.authority.iter().find(|set| set.rtype == RrType::SOA) {
+            checker.keep(soa).await?;
+        }
+        checker.prove(&step.question.name, claim).await?;
+    }
+    Ok(checker.finish())
+}
+
+struct Checker<'a, S> {
+    keys: &'a ZoneKeys,
+    step: &'a Step,
+    source: &'a S,
+    /// The verified sets of the authority section.
+    kept: Vec<RrSet>,
+    ttl: u32,
+    finding: Finding,
+}
+
+impl<S: Source> Checker<'_, S> {
+    /// Returns the parent of the wildcard, if the set was expanded from one.
+    async fn verify(&mut self, set: &RrSet) -> Result<Option<Name>, Bogus> {
+        let signed = self.keys.verify(set, self.source).await?;
+        self.ttl = self.ttl.min(signed.ttl);
+        Ok(signed.wildcard_parent)
+    }
+
+    async fn keep(&mut self, set: &RrSet) -> Result<(), Bogus> {
+        if !self.kept.contains(set) {
+            self.verify(set).await?;
+            self.kept.push(set.clone());
+        }
+        Ok(())
+    }
+
+    async fn prove(&mut self, name: &Name, claim: Claim<'_>) -> Result<(), Bogus> {
+        let proof =
+            find_proof(&self.keys.zone, name, claim, &self.step.authority, self.source.effort())
+                .map_err(|cause| self.keys.bogus(&self.step.question, cause))?;
+        for set in proof.uses {
+            self.keep(set).await?;
+        }
+        if proof.finding != Finding::Proven {
+            self.finding = proof.finding;
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> Verified {
+        let zone = self.keys.zone.clone();
+        let security = match self.finding {
+            Finding::Proven | Finding::UnsignedDelegation | Finding::CompactNxDomain => {
+                Security::Secure
+            }
+            Finding::OptOut => Security::Insecure(None),
+            Finding::TooManyIterations => {
+                Security::Insecure(Some(Remark::TooManyIterations(zone.clone())))
+            }
+        };
+        // With too many iterations the proof was not assembled, and a client may want to try.
+        let authority = if self.finding == Finding::TooManyIterations {
+            self.step.authority.clone()
+        } else {
+            self.kept
+        };
+        let (question, content) = (self.step.question.clone(), self.step.content.clone());
+        let mut step = Step { question, content, authority, zone, server: self.step.server };
+        step.map_ttls(|ttl| ttl.min(self.ttl));
+        Verified { step, security, finding: self.finding }
+    }
+}
+
+/// Asks other servers for data that proved bogus.
+#[derive(Default)]
+pub(crate) struct Retry {
+    avoid: Vec<IpAddr>,
+    count: usize,
+}
+
+impl Retry {
+    /// A replacement for `step`, or `bogus` as the error if there is none.
+    pub(crate) async fn after<S: Source>(
+        &mut self,
+        bogus: Bogus,
+        step: &Step,
+        source: &S,
+    ) -> Result<Step, S::Error> {
+        self.count += 1;
+        if self.count > MAX_RETRIES
+            || matches!(bogus.cause, Cause::TooManyChecks | Cause::TooManyHashes)
+        {
+            return Err(bogus.into());
+        }
+        self.avoid.extend(step.server);
+        source.fetch(&step.question, &self.avoid).await.map_err(|_| bogus.into())
+    }
+}

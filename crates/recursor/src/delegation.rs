@@ -1,0 +1,160 @@
+//! Zone cuts, as the parent describes them. They steer lookups and are never served to clients.
+
+use std::net::IpAddr;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use pqdns_cache::{MAX_TTL, Store};
+use pqdns_wire::{Name, RrSet, Step};
+use tokio::time::Instant;
+
+use crate::RootHints;
+
+/// The root has 13 servers, and few zones have more.
+const MAX_SERVERS: usize = 32;
+pub(crate) const MAX_ADDRESSES: usize = 16;
+const MAX_SPARES: usize = 4;
+
+/// Long enough for the question that found a delegation to validate through it.
+pub(crate) const MIN_TTL: u32 = 5;
+
+#[derive(Clone, Debug)]
+pub(crate) struct NameServer {
+    pub(crate) name: Name,
+    pub(crate) glue: Vec<IpAddr>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Delegation {
+    pub(crate) zone: Name,
+    pub(crate) servers: Vec<NameServer>,
+    /// Tried when all of `servers` fail: names that only the zone itself lists, or for the root, the
+    /// hints. They go when the delegation does, so a child cannot use them to outlive it.
+    pub(crate) spares: OnceLock<Vec<NameServer>>,
+    ds: Option<Step>,
+    received: Instant,
+    expires: Instant,
+}
+
+impl Delegation {
+    /// `glue` must be in the sender's bailiwick.
+    pub(crate) fn new(ns: &RrSet, glue: &[RrSet], ds: Option<Step>, now: Instant) -> Self {
+        let mut ttl = ns.ttl.min(MAX_TTL);
+        let server = |name: Name| {
+            let sets =
+                glue.iter().filter(|set| set.owner == name).inspect(|set| ttl = ttl.min(set.ttl));
+            let glue = sets
+                .flat_map(|set| set.addresses().filter(is_plausible).take(MAX_ADDRESSES))
+                .collect();
+            NameServer { name, glue }
+        };
+        let servers = ns.targets().take(MAX_SERVERS).map(server).collect();
+        let expires = now + Duration::from_secs(ttl.max(MIN_TTL).into());
+        Self {
+            zone: ns.owner.clone(),
+            servers,
+            spares: OnceLock::new(),
+            ds,
+            received: now,
+            expires,
+        }
+    }
+
+    /// Notes the names in the zone's own NS set that the parent does not list.
+    pub(crate) fn note_child_servers(&self, names: impl Iterator<Item = Name>) {
+        if self.spares.get().is_some() {
+            return;
+        }
+        let unlisted = names.filter(|name| self.servers.iter().all(|server| server.name != *name));
+        let spares: Vec<_> =
+            unlisted.take(MAX_SPARES).map(|name| NameServer { name, glue: Vec::new() }).collect();
+        if !spares.is_empty() {
+            let _ = self.spares.set(spares);
+        }
+    }
+
+    fn weight(&self) -> usize {
+        let server = |server: &NameServer| {
+            128 + server.name.as_wire().len() + server.glue.capacity() * size_of::<IpAddr>()
+        };
+        let ds = self.ds.iter().flat_map(|step| step.sets().iter().chain(&step.authority));
+        let spares = MAX_SPARES * 128;
+        size_of::<Self>()
+            + spares
+            + self.servers.iter().map(server).sum::<usize>()
+            + ds.map(RrSet::weight).sum::<usize>()
+    }
+}
+
+/// Whether an address from the network can be another host. The rest would make us query ourselves
+/// or a whole link.
+pub(crate) fn is_plausible(address: &IpAddr) -> bool {
+    match address {
+        IpAddr::V4(v4) => !matches!(v4.octets()[0], 0 | 127 | 224..) && !v4.is_link_local(),
+        IpAddr::V6(v6) => {
+            let special = v6.is_unspecified()
+                || v6.is_loopback()
+                || v6.is_multicast()
+                || v6.is_unicast_link_local();
+            !special && v6.to_ipv4_mapped().is_none()
+        }
+    }
+}
+
+pub(crate) struct Delegations {
+    store: Store<Arc<Delegation>>,
+    hints: Arc<Delegation>,
+}
+
+impl Delegations {
+    pub(crate) fn new(hints: &RootHints, capacity: usize) -> Self {
+        let (servers, now) = (hints.0.clone(), Instant::now());
+        let hints = Delegation {
+            zone: Name::root(),
+            servers,
+            spares: OnceLock::new(),
+            ds: None,
+            received: now,
+            expires: now,
+        };
+        Self { store: Store::new(capacity), hints: Arc::new(hints) }
+    }
+
+    pub(crate) fn hints(&self) -> &Arc<Delegation> {
+        &self.hints
+    }
+
+    pub(crate) fn closest(&self, name: &Name, now: Instant) -> Arc<Delegation> {
+        name.ancestry()
+            .find_map(|zone| self.store.get(zone.as_wire(), now))
+            .unwrap_or_else(|| self.hints.clone())
+    }
+
+    /// A delegation ends no later than its parent's. Otherwise a withdrawn domain could live on
+    /// through ever deeper cuts of its own (the Phoenix Domain attack).
+    pub(crate) fn insert(
+        &self,
+        mut delegation: Delegation,
+        parent: &Delegation,
+    ) -> Arc<Delegation> {
+        if !parent.zone.is_root() {
+            delegation.expires = delegation.expires.min(parent.expires);
+        }
+        let delegation = Arc::new(delegation);
+        self.store.insert(
+            delegation.zone.as_wire(),
+            delegation.clone(),
+            delegation.weight(),
+            delegation.expires,
+        );
+        delegation
+    }
+
+    pub(crate) fn ds(&self, zone: &Name, now: Instant) -> Option<Step> {
+        let delegation = self.store.get(zone.as_wire(), now)?;
+        let age = now.duration_since(delegation.received).as_secs() as u32;
+        let mut step = delegation.ds.clone().filter(|step| step.ttl() > Some(age))?;
+        step.map_ttls(|ttl| ttl - age);
+        Some(step)
+    }
+}

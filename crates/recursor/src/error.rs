@@ -1,0 +1,52 @@
+//! Why a lookup found nothing.
+
+use std::io;
+use std::net::IpAddr;
+
+use pqdns_wire::{Name, Rcode, WireError};
+
+use crate::Limit;
+
+/// A lookup that ended without an answer or a denial.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("zone {zone}: {cause}")]
+pub struct LookupError {
+    /// The zone whose servers were being asked.
+    pub zone: Name,
+    /// What went wrong.
+    pub cause: Cause,
+}
+
+/// What stopped a lookup.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages describe the variants")]
+pub enum Cause {
+    #[error("no name server gave an answer; {server} {fault}")]
+    Servers { server: IpAddr, fault: ServerFault },
+    #[error("no name server has a usable address")]
+    NoAddress,
+    #[error("the addresses of its name servers depend on each other in a cycle")]
+    Cycle,
+    #[error(transparent)]
+    Spent(#[from] Limit),
+}
+
+/// What one server did wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages describe the variants")]
+pub enum ServerFault {
+    #[error("did not reply")]
+    Silent,
+    #[error("is left alone after repeated silence")]
+    HeldDown,
+    #[error("could not be reached: {0}")]
+    Unreachable(io::ErrorKind),
+    #[error("truncated its reply and failed over TCP")]
+    TcpFailed,
+    #[error("sent a malformed reply: {0}")]
+    Malformed(WireError),
+    #[error("replied {0}")]
+    Rcode(Rcode),
+    #[error("does not serve the zone")]
+    Lame,
+}

@@ -1,0 +1,151 @@
+//! How fast each server is, and which have gone silent.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use pqdns_cache::{Store, failure_hold};
+use pqdns_wire::RrType;
+use tokio::time::Instant;
+
+const FIRST_TIMEOUT: Duration = Duration::from_millis(400);
+const MIN_TIMEOUT: Duration = Duration::from_millis(250);
+const MAX_TIMEOUT: Duration = Duration::from_millis(3000);
+
+/// After this long a server is forgotten, and so measured afresh.
+const MEMORY: Duration = Duration::from_secs(900);
+
+/// Silences in a row after which a server, or a whole address family, is taken to be down.
+const STRIKES: u8 = 3;
+const MAX_SILENT_TYPES: usize = 4;
+
+/// Added to the rank for a fault, and halved by each good reply.
+const PENALTY: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+struct Server {
+    /// Smoothed round-trip time and its variation (RFC 6298).
+    rtt: Option<(Duration, Duration)>,
+    /// Timeouts since the last reply. Each doubles the next timeout.
+    timeouts: u8,
+    last_timeout: Option<Instant>,
+    penalty: Duration,
+    /// Kept by type, since some servers drop HTTPS or AAAA queries and answer the rest.
+    silences: Vec<Silence>,
+}
+
+struct Silence {
+    rtype: RrType,
+    count: u8,
+    last: Instant,
+}
+
+pub(crate) struct Health {
+    servers: Store<Arc<Mutex<Server>>>,
+    /// Failures in a row over IPv4 and over IPv6. Many homes have an IPv6 route that leads nowhere.
+    family_failures: [AtomicU8; 2],
+}
+
+impl Health {
+    pub(crate) fn new(capacity: usize) -> Self {
+        Self { servers: Store::new(capacity), family_failures: Default::default() }
+    }
+
+    /// Lower is better. A server never tried comes first, so that it gets measured.
+    /// `None` while the server is held down for this type (RFC 9520 section 3.2).
+    pub(crate) fn rank(&self, address: IpAddr, rtype: RrType, now: Instant) -> Option<Duration> {
+        let family =
+            if self.family_is_down(address.is_ipv6()) { MAX_TIMEOUT } else { Duration::ZERO };
+        let rank = self.read(address, now, |server| {
+            let holds = |silence: &Silence| {
+                let extra = silence.count.checked_sub(STRIKES);
+                silence.rtype == rtype
+                    && extra.is_some_and(|extra| now < silence.last + failure_hold(extra))
+            };
+            (!server.silences.iter().any(holds))
+                .then(|| server.rtt.unwrap_or_default().0 + server.penalty)
+        });
+        Some(family + rank?)
+    }
+
+    pub(crate) fn family_is_down(&self, ipv6: bool) -> bool {
+        self.family_failures[usize::from(ipv6)].load(Relaxed) >= STRIKES
+    }
+
+    pub(crate) fn timeout(&self, address: IpAddr, now: Instant) -> Duration {
+        self.read(address, now, |server| {
+            let base = server
+                .rtt
+                .map_or(FIRST_TIMEOUT, |(rtt, variation)| (rtt + 4 * variation).max(rtt * 3 / 2));
+            (base.max(MIN_TIMEOUT) * (1 << server.timeouts.min(4))).min(MAX_TIMEOUT)
+        })
+    }
+
+    pub(crate) fn replied(&self, address: IpAddr, rtype: RrType, sample: Duration) {
+        self.family(address).store(0, Relaxed);
+        self.update(address, |server| {
+            server.rtt = Some(server.rtt.map_or((sample, sample / 2), |(rtt, variation)| {
+                ((7 * rtt + sample) / 8, (3 * variation + rtt.abs_diff(sample)) / 4)
+            }));
+            server.timeouts = 0;
+            server.penalty /= 2;
+            server.silences.retain(|silence| silence.rtype != rtype);
+        });
+    }
+
+    /// Queries that were in flight together count as one silence, so a burst of loss is not death.
+    pub(crate) fn timed_out(&self, address: IpAddr, rtype: RrType, sent: Instant) {
+        let now = Instant::now();
+        self.unreachable(address);
+        self.update(address, |server| {
+            if server.last_timeout.is_some_and(|last| sent < last) {
+                return;
+            }
+            (server.timeouts, server.last_timeout) = (server.timeouts.saturating_add(1), Some(now));
+            let earlier = server.silences.extract_if(.., |silence| silence.rtype == rtype).next();
+            let count = earlier.map_or(1, |silence| silence.count.saturating_add(1));
+            server.silences.truncate(MAX_SILENT_TYPES - 1);
+            server.silences.insert(0, Silence { rtype, count, last: now });
+        });
+    }
+
+    pub(crate) fn unreachable(&self, address: IpAddr) {
+        let _ =
+            self.family(address).try_update(Relaxed, Relaxed, |failures| failures.checked_add(1));
+        self.misbehaved(address);
+    }
+
+    /// Moves a server down the order. It is still asked when others fail.
+    pub(crate) fn misbehaved(&self, address: IpAddr) {
+        self.update(address, |server| server.penalty = (server.penalty + PENALTY).min(4 * PENALTY));
+    }
+
+    fn family(&self, address: IpAddr) -> &AtomicU8 {
+        &self.family_failures[usize::from(address.is_ipv6())]
+    }
+
+    fn read<R>(&self, address: IpAddr, now: Instant, read: impl Fn(&Server) -> R) -> R {
+        let known = self.servers.read(&key(address), now, |server| read(&server.lock()));
+        known.unwrap_or_else(|| read(&Server::default()))
+    }
+
+    fn update(&self, address: IpAddr, update: impl FnOnce(&mut Server)) {
+        let now = Instant::now();
+        let server = self.servers.get(&key(address), now).unwrap_or_else(|| {
+            let (server, bytes) =
+                (Arc::default(), size_of::<Server>() + MAX_SILENT_TYPES * size_of::<Silence>());
+            self.servers.insert(&key(address), Arc::clone(&server), bytes, now + MEMORY);
+            server
+        });
+        update(&mut server.lock());
+    }
+}
+
+fn key(address: IpAddr) -> [u8; 16] {
+    match address {
+        IpAddr::V4(v4) => v4.to_ipv6_mapped().octets(),
+        IpAddr::V6(v6) => v6.octets(),
+    }
+}

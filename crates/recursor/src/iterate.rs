@@ -1,0 +1,86 @@
+//! The walk down the tree.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use pqdns_cache::MAX_NEGATIVE_TTL;
+use pqdns_wire::{Content, Name, Question, RrType, Step};
+use tokio::time::Instant;
+
+use crate::delegation::{Delegation, MIN_TTL};
+use crate::minimise::Minimiser;
+use crate::scrub::Reply;
+use crate::zone_query::Persistence;
+use crate::{Budget, Cause, LookupError, Recursor};
+
+/// The context of one lookup.
+#[derive(Clone, Copy)]
+pub(crate) struct Lookup<'a> {
+    pub(crate) recursor: &'a Arc<Recursor>,
+    pub(crate) budget: &'a Budget,
+    /// Servers whose answer to this question was bogus.
+    pub(crate) avoid: &'a [IpAddr],
+    /// The name servers whose addresses this lookup is part of finding.
+    pub(crate) waiting_on: &'a [Name],
+}
+
+impl Lookup<'_> {
+    /// Each turn ends the lookup or moves to a zone strictly closer to the name.
+    pub(crate) async fn run(self, question: &Question) -> Result<(Step, Vec<Step>), LookupError> {
+        let delegations = &self.recursor.delegations;
+        let mut delegation = delegations.closest(&question.authority_name(), Instant::now());
+        if Arc::ptr_eq(&delegation, delegations.hints()) {
+            self.recursor.prime_in_background();
+        }
+        let mut minimiser = Minimiser::default();
+        loop {
+            let reply = self.descend(&delegation, question, &mut minimiser).await;
+            match reply.map_err(|cause| LookupError { zone: delegation.zone.clone(), cause })? {
+                Reply::Answer(first, rest) => return Ok((first, rest)),
+                Reply::Referral(child) => delegation = delegations.insert(child, &delegation),
+            }
+        }
+    }
+
+    /// Looks for the next cut with minimised queries, and failing that asks the question itself.
+    async fn descend(
+        self,
+        delegation: &Delegation,
+        question: &Question,
+        minimiser: &mut Minimiser,
+    ) -> Result<Reply, Cause> {
+        let non_cuts = &self.recursor.non_cuts;
+        let mut shown = delegation.zone.label_count();
+        while self.recursor.settings.minimise
+            && let Some(name) = minimiser.next(&question.name, shown)
+        {
+            shown = name.label_count();
+            if non_cuts.get(name.as_wire(), Instant::now()).is_some() {
+                continue;
+            }
+            let probe = Question::new(name, RrType::A);
+            match (Self { avoid: &[], ..self })
+                .ask_zone(delegation, &probe, Persistence::Probe)
+                .await
+            {
+                Ok(Reply::Answer(
+                    step @ Step { content: Content::Records(_) | Content::NoData, .. },
+                    _,
+                )) => {
+                    let ttl = step.ttl().unwrap_or(0).clamp(MIN_TTL, MAX_NEGATIVE_TTL);
+                    non_cuts.insert(
+                        probe.name.as_wire(),
+                        (),
+                        0,
+                        Instant::now() + Duration::from_secs(ttl.into()),
+                    );
+                }
+                // Many servers give NXDOMAIN, an alias or an error for a name that only has children.
+                Ok(Reply::Answer(..)) | Err(Cause::Servers { .. }) => break,
+                referral_or_failure => return referral_or_failure,
+            }
+        }
+        self.ask_zone(delegation, question, Persistence::Full).await
+    }
+}

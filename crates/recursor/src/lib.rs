@@ -1,0 +1,136 @@
+//! Iterative resolution (RFC 1034 section 5.3.3): from the closest known delegation down to the
+//! server that has the answer.
+//!
+//! The recursor scrubs what it receives and never validates it. It follows no alias out of a
+//! reply: that is for its caller, which judges each step.
+
+mod addresses;
+mod budget;
+mod delegation;
+mod error;
+mod exchange;
+mod health;
+mod hints;
+mod iterate;
+mod minimise;
+mod priming;
+mod scrub;
+mod zone_query;
+
+use std::io;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use pqdns_cache::{Capacities, InFlight, Store};
+use pqdns_wire::{Name, Question, Step};
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
+use tokio::time::Instant;
+
+pub use budget::{Budget, Limit, MAX_ALIASES, Usage};
+use delegation::Delegations;
+pub use error::{Cause, LookupError, ServerFault};
+use health::Health;
+pub use hints::RootHints;
+use iterate::Lookup;
+
+/// How a query travels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "standard names")]
+pub enum Protocol {
+    Udp,
+    Tcp,
+}
+
+/// The way to name servers.
+pub trait Network: Send + Sync {
+    /// Sends `query` under a fresh random ID, and waits without limit for a reply that has that ID
+    /// and the same question.
+    fn exchange(
+        &self,
+        server: IpAddr,
+        protocol: Protocol,
+        query: Vec<u8>,
+    ) -> BoxFuture<'_, io::Result<Vec<u8>>>;
+}
+
+/// The settings of a [`Recursor`].
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Where the root's servers are.
+    pub hints: RootHints,
+    /// Whether servers see only as much of a name as they need (RFC 9156).
+    pub minimise: bool,
+    /// Whether servers are asked over IPv4.
+    pub ipv4: bool,
+    /// Whether servers are asked over IPv6.
+    pub ipv6: bool,
+}
+
+impl Settings {
+    fn allows(&self, server: IpAddr) -> bool {
+        if server.is_ipv4() { self.ipv4 } else { self.ipv6 }
+    }
+}
+
+/// The iterator and what it has learned. All workers share one.
+pub struct Recursor {
+    settings: Settings,
+    network: Arc<dyn Network>,
+    delegations: Delegations,
+    /// The addresses of name servers, by question. An empty list is a remembered failure.
+    addresses: Store<Arc<[IpAddr]>>,
+    /// Names that a minimised query showed not to be zone cuts.
+    non_cuts: Store<()>,
+    health: Health,
+    exchanges: InFlight<(IpAddr, Question), exchange::Exchange>,
+    priming: Mutex<priming::Schedule>,
+    /// For server choice only. IDs and ports are the network's business.
+    rng: Mutex<SmallRng>,
+}
+
+impl Recursor {
+    /// A recursor that knows only its hints. `seed` makes its choice of servers repeatable.
+    pub fn new(
+        settings: Settings,
+        network: Arc<dyn Network>,
+        capacities: Capacities,
+        seed: u64,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            delegations: Delegations::new(&settings.hints, capacities.delegations),
+            addresses: Store::new(capacities.minor),
+            non_cuts: Store::new(capacities.minor),
+            health: Health::new(capacities.minor),
+            exchanges: InFlight::default(),
+            priming: Mutex::default(),
+            rng: Mutex::new(SmallRng::seed_from_u64(seed)),
+            settings,
+            network,
+        })
+    }
+
+    /// Asks the zone that holds the answer, at a server that is not in `avoid`.
+    ///
+    /// Returns the first step, and any further steps that the same reply had for its aliases.
+    pub async fn lookup(
+        self: &Arc<Self>,
+        question: &Question,
+        avoid: &[IpAddr],
+        budget: &Budget,
+    ) -> Result<(Step, Vec<Step>), LookupError> {
+        Lookup { recursor: self, budget, avoid, waiting_on: &[] }.run(question).await
+    }
+
+    /// The closest known zone cut at or above `name`.
+    pub fn closest_cut(&self, name: &Name) -> Name {
+        self.delegations.closest(name, Instant::now()).zone.clone()
+    }
+
+    /// The DS, or the proof that there is none, from the referral to `zone`.
+    pub fn ds_from_referral(&self, zone: &Name) -> Option<Step> {
+        self.delegations.ds(zone, Instant::now())
+    }
+}

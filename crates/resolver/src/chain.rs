@@ -1,0 +1,152 @@
+//! Puts an answer together from its links. It is as trustworthy as the weakest of them.
+
+use pqdns_cache::{Answer, Status};
+use pqdns_dnssec::{Security, Verified};
+use pqdns_wire::{Content, ExtendedError, Name, Question, Rcode, RrSet, RrType, Sections, Step};
+use tokio::time::Instant;
+
+use crate::failure::{Failure, remark_error};
+
+/// A denial without an SOA has no TTL. Some load balancers send one for every AAAA query.
+const BARE_DENIAL_TTL: u32 = 5;
+
+/// A run of aliases, perhaps with the records or the denial that ends it.
+pub(crate) struct Chain {
+    sections: Sections,
+    rcode: Rcode,
+    status: Status,
+    reason: Option<ExtendedError>,
+    compact_nxdomain: bool,
+    max_lifetime: u32,
+    aliases: usize,
+}
+
+impl Default for Chain {
+    fn default() -> Self {
+        Self {
+            sections: Sections::default(),
+            rcode: Rcode::NOERROR,
+            status: Status::Secure,
+            reason: None,
+            compact_nxdomain: false,
+            max_lifetime: u32::MAX,
+            aliases: 0,
+        }
+    }
+}
+
+impl Chain {
+    pub(crate) fn verified(verified: Verified) -> Self {
+        let (status, reason) = match verified.security() {
+            Security::Secure => (Status::Secure, None),
+            Security::Insecure(remark) => (Status::Insecure, remark.as_ref().map(remark_error)),
+        };
+        let compact_nxdomain = verified.is_compact_nxdomain();
+        Self { status, reason, compact_nxdomain, ..Self::of(verified.into_step()) }
+    }
+
+    pub(crate) fn local(step: Step) -> Self {
+        Self { status: Status::Insecure, ..Self::of(step) }
+    }
+
+    /// The records are kept for clients that validate for themselves.
+    pub(crate) fn bogus(step: Step, failure: &Failure) -> Self {
+        Self { status: Status::Bogus, reason: Some(failure.extended_error()), ..Self::of(step) }
+    }
+
+    pub(crate) fn failed(failure: &Failure) -> Self {
+        Self { status: Status::Failed, reason: Some(failure.extended_error()), ..Self::default() }
+    }
+
+    /// `None` for a cached failure, which may have come from the budget of the question that had it.
+    pub(crate) fn cached(question: &Question, answer: &Answer, now: Instant) -> Option<Self> {
+        let sections =
+            (answer.status() <= Status::Insecure).then(|| answer.sections(question, now))??;
+        Some(Self {
+            aliases: sections.answer.iter().filter(|set| set.rtype == RrType::CNAME).count(),
+            sections,
+            rcode: answer.rcode(),
+            status: answer.status(),
+            reason: answer.reason().cloned(),
+            compact_nxdomain: answer.is_compact_nxdomain(),
+            max_lifetime: (answer.expires() - now).as_secs() as u32,
+        })
+    }
+
+    fn of(Step { question, content, authority, .. }: Step) -> Self {
+        let mut chain = Self::default();
+        let answer = &mut chain.sections.answer;
+        let is_denial = matches!(content, Content::NoData | Content::NxDomain);
+        match content {
+            Content::Records(sets) => *answer = sets,
+            Content::Alias { set, target } => {
+                let (is_dname, ttl) = (set.rtype == RrType::DNAME, set.ttl);
+                answer.push(set);
+                match target {
+                    Some(target) if is_dname => answer.push(RrSet::single(
+                        question.name,
+                        RrType::CNAME,
+                        ttl,
+                        target.as_wire(),
+                    )),
+                    Some(_) => {}
+                    None => chain.rcode = Rcode::YXDOMAIN,
+                }
+                chain.aliases = 1;
+            }
+            Content::NoData => {}
+            Content::NxDomain => chain.rcode = Rcode::NXDOMAIN,
+        }
+        if is_denial && authority.iter().all(|set| set.rtype != RrType::SOA) {
+            chain.max_lifetime = BARE_DENIAL_TTL;
+        }
+        chain.sections.authority = authority;
+        chain
+    }
+
+    /// Where the last set leads, if it is a CNAME.
+    pub(crate) fn target(&self) -> Option<Name> {
+        self.sections.answer.last().filter(|set| set.rtype == RrType::CNAME)?.targets().next()
+    }
+
+    pub(crate) fn aliases(&self) -> usize {
+        self.aliases
+    }
+
+    pub(crate) fn is_usable(&self) -> bool {
+        self.status <= Status::Insecure
+    }
+
+    pub(crate) fn append(&mut self, link: Self) {
+        // The first fault is the one to report.
+        if self.is_usable() && (self.reason.is_none() || !link.is_usable()) {
+            self.reason = link.reason;
+        }
+        self.status = self.status.max(link.status);
+        (self.rcode, self.compact_nxdomain) = (link.rcode, link.compact_nxdomain);
+        self.max_lifetime = self.max_lifetime.min(link.max_lifetime);
+        self.aliases += link.aliases;
+        merge(&mut self.sections.answer, link.sections.answer);
+        merge(&mut self.sections.authority, link.sections.authority);
+    }
+
+    pub(crate) fn finish(&self, question: &Question) -> Answer {
+        Answer::new(question, self.rcode, &self.sections, self.status, Instant::now())
+            .because(self.reason.clone())
+            .with_compact_nxdomain(self.compact_nxdomain)
+            .lasting_at_most(self.max_lifetime)
+    }
+}
+
+/// One DNAME or one proof can serve several links, and is sent once.
+fn merge(sets: &mut Vec<RrSet>, more: Vec<RrSet>) {
+    let earlier = sets.len();
+    for set in more {
+        let same = |other: &RrSet| {
+            (other.rtype, &other.owner, &other.rdata) == (set.rtype, &set.owner, &set.rdata)
+        };
+        if !sets[..earlier].iter().any(same) {
+            sets.push(set);
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Every way in which a question fails, and its Extended DNS Error (RFC 8914).
+
+use pqdns_dnssec::{Bogus, Cause, Remark};
+use pqdns_recursor::{self as recursor, Limit, LookupError, MAX_ALIASES};
+use pqdns_wire::{ExtendedError, InfoCode, Name};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error(transparent)]
+    Lookup(#[from] LookupError),
+    #[error(transparent)]
+    Bogus(#[from] Bogus),
+    #[error("zone {zone}: aliases loop, or there are more than {MAX_ALIASES}")]
+    TooManyAliases { zone: Name },
+    #[error("{0}: the resolver is stopping")]
+    Abandoned(Name),
+}
+
+impl Failure {
+    pub(crate) fn extended_error(&self) -> ExtendedError {
+        let code = match self {
+            Self::Lookup(error) => match error.cause {
+                recursor::Cause::Spent(Limit::Queries | Limit::Bytes) => InfoCode::OTHER,
+                _ => InfoCode::NO_REACHABLE_AUTHORITY,
+            },
+            Self::Bogus(bogus) => match bogus.cause {
+                Cause::Unsigned => InfoCode::RRSIGS_MISSING,
+                Cause::Expired => InfoCode::SIGNATURE_EXPIRED,
+                Cause::NotYetValid => InfoCode::SIGNATURE_NOT_YET_VALID,
+                Cause::NoMatchingKey | Cause::UnknownKey => InfoCode::DNSKEY_MISSING,
+                Cause::UnprovenDenial | Cause::UnprovenWildcard => InfoCode::NSEC_MISSING,
+                Cause::MisplacedSignature
+                | Cause::Downgrade
+                | Cause::BadSignature(_)
+                | Cause::TooManyChecks
+                | Cause::TooManyHashes => InfoCode::DNSSEC_BOGUS,
+            },
+            Self::TooManyAliases { .. } | Self::Abandoned(_) => InfoCode::OTHER,
+        };
+        ExtendedError::new(code, self)
+    }
+}
+
+/// The note that goes with an answer from a signed zone that could not be validated.
+pub(crate) fn remark_error(remark: &Remark) -> ExtendedError {
+    let code = match remark {
+        Remark::UnsupportedAlgorithm(_) => InfoCode::UNSUPPORTED_DNSKEY_ALGORITHM,
+        Remark::UnsupportedDigest(_) => InfoCode::UNSUPPORTED_DS_DIGEST,
+        Remark::TooManyIterations(_) => InfoCode::UNSUPPORTED_NSEC3_ITERATIONS,
+    };
+    ExtendedError::new(code, remark)
+}

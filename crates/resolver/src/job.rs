@@ -1,0 +1,139 @@
+//! One piece of work with its own budget: a client's question, or the keys of a zone.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use pqdns_cache::{MAX_TTL, failure_hold};
+use pqdns_dnssec::{Effort, SignatureCheck, Source, Spent, Trust};
+use pqdns_recursor::{Budget, LookupError, Usage};
+use pqdns_wire::{Name, Question, Step};
+use tokio::time::Instant;
+
+use crate::{Failure, Resolver};
+
+/// Long enough for the steps of one question to share a zone's keys.
+const MIN_TRUST_TTL: u32 = 5;
+
+/// Roughly the names that a failure holds.
+const FAILURE_BYTES: usize = 256;
+
+pub(crate) struct Job<'a> {
+    pub(crate) resolver: &'a Arc<Resolver>,
+    pub(crate) budget: Budget,
+    effort: Effort,
+}
+
+#[derive(Clone)]
+pub(crate) struct StoredTrust {
+    result: Result<Trust, Failure>,
+    expires: Instant,
+    failures: u8,
+}
+
+/// The result of a shared job, and what each waiter is charged for it.
+#[derive(Clone)]
+pub(crate) struct SharedTrust {
+    result: Result<Trust, Failure>,
+    usage: Usage,
+    spent: Spent,
+}
+
+impl<'a> Job<'a> {
+    pub(crate) fn start(resolver: &'a Arc<Resolver>) -> Self {
+        Self { resolver, budget: Budget::start(), effort: Effort::default() }
+    }
+}
+
+impl Source for Job<'_> {
+    type Error = Failure;
+
+    async fn fetch(&self, question: &Question, avoid: &[IpAddr]) -> Result<Step, Failure> {
+        Ok(Box::pin(self.resolver.recursor.lookup(question, avoid, &self.budget)).await?.0)
+    }
+
+    fn ds_from_referral(&self, zone: &Name) -> Option<Step> {
+        self.resolver.recursor.ds_from_referral(zone)
+    }
+
+    fn cut_above(&self, name: &Name) -> Name {
+        self.resolver.recursor.closest_cut(&name.parent().unwrap_or_else(Name::root))
+    }
+
+    async fn trust(&self, name: &Name) -> Result<Trust, Failure> {
+        if let Some(known) = self.resolver.known_trust(name) {
+            return known;
+        }
+        let spent =
+            |limit: pqdns_recursor::Limit| LookupError { zone: name.clone(), cause: limit.into() };
+        self.budget.check().map_err(spent)?;
+        let job = self
+            .resolver
+            .trust_jobs
+            .join(name.clone(), || establish(self.resolver.clone(), name.clone()));
+        let shared = self.budget.wait(job).await.map_err(spent)?;
+        self.budget.absorb(shared.usage);
+        self.effort.absorb(shared.spent);
+        shared.result
+    }
+
+    async fn verify(&self, check: SignatureCheck) -> bool {
+        self.resolver.verifier.verify(check).await
+    }
+
+    fn effort(&self) -> &Effort {
+        &self.effort
+    }
+
+    fn unix_time(&self) -> u32 {
+        self.resolver.clock.unix_time()
+    }
+}
+
+/// Runs on a fresh budget, so what it caches does not depend on who asked first.
+fn establish(resolver: Arc<Resolver>, name: Name) -> BoxFuture<'static, SharedTrust> {
+    Box::pin(async move {
+        let job = Job::start(&resolver);
+        // Another job may have finished between our starter's miss and now.
+        let result = match resolver.known_trust(&name) {
+            Some(known) => known,
+            None => {
+                let result = resolver.validator.establish(&name, &job).await;
+                resolver.store_trust(&name, result.clone());
+                result
+            }
+        };
+        SharedTrust { result, usage: job.budget.usage(), spent: job.effort.spent() }
+    })
+}
+
+impl Resolver {
+    fn known_trust(&self, name: &Name) -> Option<Result<Trust, Failure>> {
+        let now = Instant::now();
+        let StoredTrust { result, expires, .. } = self.trusts.get(name.as_wire(), now)?;
+        Some(result.map(|trust| trust.lasting_at_most((expires - now).as_secs() as u32)))
+    }
+
+    fn store_trust(&self, name: &Name, result: Result<Trust, Failure>) {
+        let (lifetime, bytes, failures) = match &result {
+            Ok(trust) => (
+                Duration::from_secs(trust.ttl().clamp(MIN_TRUST_TTL, MAX_TTL).into()),
+                trust.weight(),
+                0,
+            ),
+            Err(_) => {
+                let earlier =
+                    self.trusts.read_stale(name.as_wire(), |stored| stored.failures).unwrap_or(0);
+                (failure_hold(earlier), FAILURE_BYTES, earlier.saturating_add(1))
+            }
+        };
+        let expires = Instant::now() + lifetime;
+        self.trusts.insert(
+            name.as_wire(),
+            StoredTrust { result, expires, failures },
+            bytes,
+            expires,
+        );
+    }
+}

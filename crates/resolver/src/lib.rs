@@ -1,0 +1,135 @@
+//! Answers questions: joins the recursor, the validator and the cache.
+//!
+//! Work is shared at three levels, and each waits only on those below it: the client's question,
+//! a zone's keys, and an exchange with a server.
+
+mod chain;
+mod failure;
+mod job;
+mod resolve;
+mod verifier;
+
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use pqdns_cache::{Answer, Capacities, InFlight, Store};
+use pqdns_dnssec::Validator;
+use pqdns_metrics::Verifications;
+use pqdns_policy::SpecialUse;
+use pqdns_recursor::{Network, Recursor};
+use pqdns_wire::{Name, Question};
+use tokio::time::Instant;
+
+use chain::Chain;
+use failure::Failure;
+use job::{SharedTrust, StoredTrust};
+use verifier::Verifier;
+
+/// The time of day, which signatures are checked against. Intervals use the runtime's clock.
+pub trait WallClock: Send + Sync {
+    /// Seconds since 1970, modulo 2³².
+    fn unix_time(&self) -> u32;
+}
+
+/// The system's time of day.
+pub struct SystemClock;
+
+impl WallClock for SystemClock {
+    fn unix_time(&self) -> u32 {
+        SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() as u32
+    }
+}
+
+/// What the operator decides.
+#[derive(Debug)]
+pub struct Settings {
+    /// How servers are found and asked.
+    pub recursion: pqdns_recursor::Settings,
+    /// How answers are validated.
+    pub validator: Validator,
+    /// The names that are answered here.
+    pub special_use: SpecialUse,
+    /// The bytes that all stores may hold together.
+    pub cache_size: usize,
+}
+
+/// The outside world.
+pub struct Environment {
+    /// The way to name servers.
+    pub network: Arc<dyn Network>,
+    /// The time of day.
+    pub clock: Arc<dyn WallClock>,
+    /// Seeds the choice among equally good servers.
+    pub seed: u64,
+}
+
+/// The resolver. All workers share one.
+pub struct Resolver {
+    answers: Store<Arc<Answer>>,
+    questions: InFlight<Question, Arc<Answer>>,
+    trusts: Store<StoredTrust>,
+    trust_jobs: InFlight<Name, SharedTrust>,
+    recursor: Arc<Recursor>,
+    validator: Validator,
+    verifier: Verifier,
+    special_use: SpecialUse,
+    clock: Arc<dyn WallClock>,
+}
+
+impl Resolver {
+    /// A resolver with an empty cache.
+    pub fn new(
+        settings: Settings,
+        environment: Environment,
+        verifications: Verifications,
+    ) -> Arc<Self> {
+        let capacities = Capacities::of(settings.cache_size);
+        Arc::new(Self {
+            answers: Store::new(capacities.answers),
+            questions: InFlight::default(),
+            trusts: Store::new(capacities.zone_keys),
+            trust_jobs: InFlight::default(),
+            recursor: Recursor::new(
+                settings.recursion,
+                environment.network,
+                capacities,
+                environment.seed,
+            ),
+            validator: settings.validator,
+            verifier: Verifier::new(verifications),
+            special_use: settings.special_use,
+            clock: environment.clock,
+        })
+    }
+
+    /// Calls `read` on the cached answer for the question with this key. Allocates nothing.
+    pub fn cached<R>(
+        &self,
+        key: &[u8],
+        now: Instant,
+        read: impl FnOnce(&Answer) -> R,
+    ) -> Option<R> {
+        self.answers.read(key, now, |answer| read(answer))
+    }
+
+    /// The answer for a name that is never sent to other servers.
+    pub fn local(&self, question: &Question) -> Option<Answer> {
+        Some(Chain::local(self.special_use.answer(question)?).finish(question))
+    }
+
+    /// Finds the answer, or joins whoever is finding it, and caches it.
+    pub async fn resolve(self: &Arc<Self>, question: Question) -> Arc<Answer> {
+        let job = self.questions.join(question.clone(), || {
+            let (resolver, question) = (self.clone(), question.clone());
+            async move { resolver.resolve_and_store(&question).await }
+        });
+        job.await.unwrap_or_else(|_| {
+            Arc::new(Chain::failed(&Failure::Abandoned(question.name.clone())).finish(&question))
+        })
+    }
+
+    /// The bytes that finished answers take.
+    pub fn answer_bytes(&self) -> usize {
+        self.answers.weight()
+    }
+}

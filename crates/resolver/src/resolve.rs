@@ -1,0 +1,132 @@
+//! Follows a question through its aliases.
+//!
+//! Each link is judged in its own zone and cached by itself: an alias as the answer to a CNAME
+//! question, and the end of the chain as the answer for its own name. A long-lived alias is then not
+//! fetched again when its short-lived target expires, and names with one target share it.
+
+use std::sync::Arc;
+
+use pqdns_cache::{Answer, Status};
+use pqdns_recursor::MAX_ALIASES;
+use pqdns_wire::{Content, Name, Question, RrType, Step};
+use tokio::time::Instant;
+
+use crate::job::Job;
+use crate::{Chain, Failure, Resolver};
+
+/// A link, and the name that it leads on to.
+type Link = (Chain, Option<Name>);
+
+impl Resolver {
+    pub(crate) async fn resolve_and_store(self: &Arc<Self>, question: &Question) -> Arc<Answer> {
+        // Another job may have finished between our starter's miss and now.
+        if let Some(answer) = self.answers.get(&question.key(), Instant::now()) {
+            return answer;
+        }
+        let mut answer = Job::start(self).follow(question).await.finish(question);
+        if answer.status() >= Status::Bogus {
+            let earlier =
+                self.answers.read_stale(&question.key(), |answer| answer.failures()).unwrap_or(0);
+            answer = answer.held_after(earlier);
+            tracing::debug!(%question, reason = answer.reason().map(|reason| &reason.text), "no answer");
+        }
+        self.store(question, answer)
+    }
+
+    fn store(&self, question: &Question, answer: Answer) -> Arc<Answer> {
+        let answer = Arc::new(answer);
+        self.answers.insert(&question.key(), answer.clone(), answer.weight(), answer.expires());
+        answer
+    }
+
+    fn cached_link(&self, question: &Question) -> Option<Link> {
+        let now = Instant::now();
+        let cached = |question: &Question| {
+            self.cached(&question.key(), now, |answer| Chain::cached(question, answer, now))?
+        };
+        if let Some(rest) = cached(question) {
+            return Some((rest, None));
+        }
+        // These can stand beside a CNAME, or for DS, above it.
+        if matches!(question.rtype, RrType::ANY | RrType::RRSIG | RrType::NSEC | RrType::DS) {
+            return None;
+        }
+        let alias = cached(&Question::new(question.name.clone(), RrType::CNAME))?;
+        let target = alias.target()?;
+        Some((alias, Some(target)))
+    }
+}
+
+impl Job<'_> {
+    async fn follow(&self, asked: &Question) -> Chain {
+        let (mut chain, mut question) = (Chain::default(), asked.clone());
+        let mut in_hand = Vec::new();
+        loop {
+            let (link, next) = match self.link(&question, asked, &mut in_hand).await {
+                Ok(link) => link,
+                Err(failure) => (Chain::failed(&failure), None),
+            };
+            chain.append(link);
+            if chain.aliases() > MAX_ALIASES {
+                let zone = self.resolver.recursor.closest_cut(&asked.name);
+                return Chain::failed(&Failure::TooManyAliases { zone });
+            }
+            match next.filter(|_| asked.rtype.follows_aliases()) {
+                Some(target) => question.name = target,
+                None => return chain,
+            }
+        }
+    }
+
+    /// `in_hand` holds the later steps of the last reply, which save asking again.
+    async fn link(
+        &self,
+        question: &Question,
+        asked: &Question,
+        in_hand: &mut Vec<Step>,
+    ) -> Result<Link, Failure> {
+        let resolver = self.resolver;
+        if let Some(step) = resolver.special_use.answer(question) {
+            return Ok((Chain::local(step), None));
+        }
+        if let Some(link) = resolver.cached_link(question) {
+            return Ok(link);
+        }
+        let step = match in_hand.iter().position(|step| step.question == *question) {
+            Some(position) => in_hand.remove(position),
+            None => {
+                let (first, rest) = resolver.recursor.lookup(question, &[], &self.budget).await?;
+                *in_hand = rest;
+                first
+            }
+        };
+        let verified = match resolver.validator.validate(&step, self).await {
+            Ok(verified) => verified,
+            Err(failure) => {
+                let next = target(&step);
+                return Ok((Chain::bogus(step, &failure), next));
+            }
+        };
+        if verified.step().server != step.server {
+            // The first server's data was bogus, so the rest of its reply is not wanted either.
+            in_hand.clear();
+        }
+        let next = target(verified.step());
+        let link = Chain::verified(verified);
+        let own_question = Question::new(
+            question.name.clone(),
+            if next.is_some() { RrType::CNAME } else { question.rtype },
+        );
+        if own_question != *asked {
+            resolver.store(&own_question, link.finish(&own_question));
+        }
+        Ok((link, next))
+    }
+}
+
+fn target(step: &Step) -> Option<Name> {
+    match &step.content {
+        Content::Alias { target, .. } => target.clone(),
+        _ => None,
+    }
+}
