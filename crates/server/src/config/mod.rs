@@ -1,0 +1,150 @@
+//! The configuration: read, checked, and turned into each part's settings.
+
+mod schema;
+mod text_file;
+mod values;
+
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use pqdns_dnssec::{Numbering, TrustAnchors, Validator};
+use pqdns_policy::{AccessList, SpecialUse};
+use pqdns_recursor::RootHints;
+use pqdns_wire::text::TextError;
+
+pub(crate) use schema::{Listen, Log, LogFormat};
+
+/// A checked configuration, with the files that it names already read.
+#[derive(Debug)]
+pub struct Config {
+    pub(crate) threads: usize,
+    pub(crate) state_dir: Option<PathBuf>,
+    pub(crate) access: AccessList,
+    pub(crate) listen: Listen,
+    pub(crate) log: Log,
+    pub(crate) resolver: pqdns_resolver::Settings,
+}
+
+/// A file that cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages describe the variants")]
+pub enum ConfigError {
+    #[error("cannot read {}: {source}", path.display())]
+    Unreadable { path: PathBuf, source: io::Error },
+    #[error("{}, {source}", path.display())]
+    Invalid { path: PathBuf, source: TextError },
+}
+
+impl Config {
+    /// Reads the file at `path`, or with none, takes every default.
+    pub fn load(path: Option<&Path>) -> Result<Self, ConfigError> {
+        let text = path.map(text_file::read).transpose()?.unwrap_or_default();
+        let source = Source { path: path.unwrap_or(Path::new("")), text: &text };
+        let file = schema::parse(&text).map_err(|error| source.invalid(error))?;
+        let state_dir = file.server.state_dir.map(|dir| source.resolve(&dir));
+        Ok(Self {
+            threads: match file.server.threads.0 {
+                0 => std::thread::available_parallelism().map_or(1, NonZero::get),
+                threads => threads,
+            },
+            state_dir: state_dir.or_else(default_state_dir),
+            access: file
+                .server
+                .allow
+                .map_or_else(AccessList::default, |all| AccessList::new(values::unwrap_all(all))),
+            listen: source.listen(file.listen)?,
+            log: file.log,
+            resolver: pqdns_resolver::Settings {
+                special_use: SpecialUse::new(file.recursion.root_hints.is_some()),
+                recursion: source.recursion(file.recursion)?,
+                validator: source.validator(file.dnssec)?,
+                cache_size: file.cache.size.0.0,
+            },
+        })
+    }
+}
+
+/// The configuration file, for errors and relative paths.
+struct Source<'a> {
+    path: &'a Path,
+    text: &'a str,
+}
+
+impl Source<'_> {
+    fn listen(&self, listen: Option<toml::Spanned<Listen>>) -> Result<Listen, ConfigError> {
+        match listen {
+            None => Ok(Listen::on_loopback()),
+            Some(listen) if listen.get_ref().dns.is_empty() => Err(self.invalid_at(
+                listen.span().start,
+                "[listen] has no `dns` address, so no query could arrive",
+            )),
+            Some(listen) => Ok(listen.into_inner()),
+        }
+    }
+
+    fn recursion(
+        &self,
+        recursion: schema::Recursion,
+    ) -> Result<pqdns_recursor::Settings, ConfigError> {
+        let (ipv4, ipv6) = (*recursion.ipv4.get_ref(), *recursion.ipv6.get_ref());
+        if !ipv4 && !ipv6 {
+            return Err(self.invalid_at(
+                recursion.ipv6.span().start,
+                "`ipv4` and `ipv6` are both off, so no server could be asked",
+            ));
+        }
+        let hints =
+            recursion.root_hints.map(|path| self.read(&path, RootHints::parse)).transpose()?;
+        let hints = hints.unwrap_or_else(RootHints::public);
+        Ok(pqdns_recursor::Settings { hints, minimise: recursion.qname_minimisation, ipv4, ipv6 })
+    }
+
+    fn validator(&self, dnssec: schema::Dnssec) -> Result<Validator, ConfigError> {
+        let mut numbering = Numbering::default();
+        for (zone, numbers) in dnssec.numbering {
+            for (number, algorithm) in numbers {
+                numbering.insert(zone.0.clone(), number.0.0, algorithm.0);
+            }
+        }
+        let mut anchors = match dnssec.trust_anchors {
+            _ if !dnssec.validate => TrustAnchors::default(),
+            Some(path) => self.read(&path, |text| TrustAnchors::parse(text, &numbering))?,
+            None => TrustAnchors::root(),
+        };
+        dnssec.insecure.into_iter().for_each(|name| anchors.add_negative(name.0));
+        Ok(Validator::new(anchors, numbering, dnssec.refuse_downgrade))
+    }
+
+    /// Reads and parses a file that the configuration names.
+    fn read<T>(
+        &self,
+        named: &toml::Spanned<PathBuf>,
+        parse: impl FnOnce(&str) -> Result<T, TextError>,
+    ) -> Result<T, ConfigError> {
+        let path = self.resolve(named.get_ref());
+        let text =
+            text_file::read(&path).map_err(|error| self.invalid_at(named.span().start, error))?;
+        parse(&text).map_err(|source| ConfigError::Invalid { path, source })
+    }
+
+    fn resolve(&self, path: &Path) -> PathBuf {
+        self.path.parent().unwrap_or(Path::new("")).join(path)
+    }
+
+    fn invalid_at(&self, offset: usize, cause: impl ToString) -> ConfigError {
+        self.invalid(TextError::new(text_file::line_at(self.text, offset), cause))
+    }
+
+    fn invalid(&self, source: TextError) -> ConfigError {
+        ConfigError::Invalid { path: self.path.to_owned(), source }
+    }
+}
+
+/// systemd's choice, or else the XDG one.
+fn default_state_dir() -> Option<PathBuf> {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let user_state =
+        || variable("XDG_STATE_HOME").or_else(|| Some(env::home_dir()?.join(".local/state")));
+    variable("STATE_DIRECTORY").or_else(|| Some(user_state()?.join("pqdns")))
+}

@@ -1,0 +1,93 @@
+//! The life of the process: logs, limits, and a clean stop on a signal.
+
+use std::io::{self, Write};
+
+use pqdns_resolver::Environment;
+
+use crate::config::{Log, LogFormat};
+use crate::demo::Demo;
+use crate::{Config, Server, StartError, network};
+
+const DNS_PORT: u16 = 53;
+
+/// Runs the resolver until SIGTERM or Ctrl-C.
+pub fn run(config: Config) -> Result<(), StartError> {
+    serve(config, network::environment(|server| Some((server, DNS_PORT).into())), |_| String::new())
+}
+
+/// Runs the resolver over the demo's zones, which replace the configured hints and anchors.
+pub fn run_demo(mut config: Config) -> Result<(), StartError> {
+    let demo = Demo::start(&mut config)?;
+    serve(config, demo.environment(), Demo::guide)
+}
+
+fn serve(
+    config: Config,
+    environment: Environment,
+    greeting: fn(&Server) -> String,
+) -> Result<(), StartError> {
+    start_logging(&config.log);
+    #[cfg(unix)]
+    raise_file_limit();
+    if let Some(dir) = &config.state_dir
+        && let Err(error) = std::fs::create_dir_all(dir)
+    {
+        tracing::warn!(path = %dir.display(), %error, "cannot make the state folder");
+    }
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    // Before the ports open, so that whoever sees them open can stop us cleanly.
+    let stop = runtime.block_on(async { stop_signal() })?;
+
+    let threads = config.threads;
+    let server = Server::start(config, environment)?;
+    for (listener, address) in server.addresses() {
+        tracing::info!(%listener, %address, "listening");
+    }
+    tracing::info!(version = %env!("CARGO_PKG_VERSION"), threads, "ready");
+    let _ = io::stdout().write_all(greeting(&server).as_bytes());
+
+    runtime.block_on(stop);
+    tracing::info!("stopping");
+    server.stop();
+    Ok(())
+}
+
+fn start_logging(log: &Log) {
+    let builder = tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .with_target(false)
+        .with_max_level(log.level.0);
+    // A program that embeds the server may have set up logging already.
+    let _ = match log.format.0 {
+        LogFormat::Text => builder.log_internal_errors(false).try_init(),
+        LogFormat::Json => builder.log_internal_errors(false).json().flatten_event(true).try_init(),
+    };
+}
+
+/// Each upstream query has a socket of its own, and the usual soft limit is only 1024.
+#[cfg(unix)]
+fn raise_file_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let limit = getrlimit(Resource::Nofile);
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }) {
+        tracing::debug!(%error, "cannot raise the limit on open files");
+    }
+}
+
+#[cfg(unix)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}

@@ -1,0 +1,151 @@
+//! A small signed tree on loopback, for the real resolver to work on.
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::fmt::Write;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+
+use pqdns_crypto::Algorithm;
+use pqdns_dnssec::records::RrsigHead;
+use pqdns_dnssec::{Numbering, TrustAnchors, Validator};
+use pqdns_recursor::RootHints;
+use pqdns_resolver::{Environment, SystemClock, WallClock};
+use pqdns_transport::{Handler, Outcome, serve_tcp, serve_udp};
+use pqdns_wire::{Message, RrType};
+use pqdns_zone::{Tree, Validity, ZoneKey, ZoneSpec};
+use tokio::time::Instant;
+
+use crate::server::{Task, Workers, bind_udp_and_tcp};
+use crate::{Config, Server, StartError, network};
+
+const TAMPERED: &str = "tampered.demo";
+const DOWNGRADED: &str = "downgraded.demo";
+
+/// Each zone, its algorithms, and what to expect of `www` in it.
+const ZONES: [(&str, &[&str], &str); 9] = [
+    (".", &["ml-dsa-44"], ""),
+    ("demo", &["ml-dsa-44"], ""),
+    ("ml-dsa.demo", &["ml-dsa-44"], "secure, ML-DSA-44 from the root down"),
+    ("falcon.demo", &["falcon-512"], "secure, Falcon-512"),
+    ("slh-dsa.demo", &["slh-dsa-sha2-128s"], "secure, SLH-DSA (SPHINCS+)"),
+    ("ecdsa.demo", &["ecdsa-p256"], "secure, classical ECDSA"),
+    ("unsigned.demo", &[], "answered, but not secure"),
+    (TAMPERED, &["ml-dsa-44"], "SERVFAIL: the address was changed after signing"),
+    (DOWNGRADED, &["ml-dsa-44", "ecdsa-p256"], "SERVFAIL: the post-quantum signature was stripped"),
+];
+
+/// The demo's name servers, running.
+pub(crate) struct Demo {
+    /// The addresses in the zones' glue, and the loopback ports that stand for them.
+    ports: HashMap<IpAddr, SocketAddr>,
+    _servers: Workers,
+}
+
+impl Demo {
+    /// Signs and serves the zones, and points `config` at them.
+    pub(crate) fn start(config: &mut Config) -> Result<Self, StartError> {
+        let tree = Arc::new(build_tree(config).map_err(StartError::Demo)?);
+        let (mut ports, mut tasks) = (HashMap::new(), Vec::<Task>::new());
+        for address in (0..ZONES.len()).map(glue_address) {
+            let (port, (udp, tcp)) = bind_udp_and_tcp((Ipv4Addr::LOCALHOST, 0).into(), 1)?;
+            let authority =
+                |over_udp| Arc::new(Authority { tree: tree.clone(), address, over_udp });
+            for (udp, tcp) in udp.into_iter().zip(tcp) {
+                tasks.push(Box::pin(serve_udp(udp, authority(true))));
+                tasks.push(Box::pin(serve_tcp(tcp, authority(false))));
+            }
+            ports.insert(address, port);
+        }
+        let mut servers = Workers::new();
+        servers.spawn("demo".into(), tasks)?;
+        Ok(Self { ports, _servers: servers })
+    }
+
+    /// A network in which only the demo's servers exist.
+    pub(crate) fn environment(&self) -> Environment {
+        let ports = self.ports.clone();
+        network::environment(move |server| ports.get(&server).copied())
+    }
+
+    /// The queries to try.
+    pub(crate) fn guide(server: &Server) -> String {
+        let mut text = String::from(
+            "\nThe demo is running on a private tree of signed zones. In another terminal, try:\n\n",
+        );
+        let Some(dns) = server.address("dns") else { return text };
+        for (zone, _, expected) in ZONES.iter().filter(|(.., expected)| !expected.is_empty()) {
+            let _ =
+                writeln!(text, "  pqdns query {:<20} @{dns}  # {expected}", format!("www.{zone}"));
+        }
+        let _ = writeln!(
+            text,
+            "\nIn the source folder, `pqdns` is `cargo run --release --bin pqdns --`. dig works too:\n"
+        );
+        let _ = writeln!(text, "  dig @{} -p {} www.ml-dsa.demo", dns.ip(), dns.port());
+        if let Some(admin) = server.address("admin") {
+            let _ = writeln!(
+                text,
+                "\nThen see what each algorithm cost:\n\n  curl -s http://{admin}/metrics | grep verify_cpu"
+            );
+        }
+        text + "\nCtrl-C stops the demo.\n"
+    }
+}
+
+fn glue_address(index: usize) -> IpAddr {
+    Ipv4Addr::new(192, 0, 2, 1 + index as u8).into()
+}
+
+fn build_tree(config: &mut Config) -> Result<Tree, Box<dyn Error + Send + Sync>> {
+    let mut specs = Vec::new();
+    for (index, (zone, algorithms, expected)) in ZONES.into_iter().enumerate() {
+        let records = if expected.is_empty() {
+            String::new()
+        } else {
+            format!("www 300 A 203.0.113.{index}")
+        };
+        let mut spec = ZoneSpec::new(zone.parse()?, glue_address(index), &records);
+        for algorithm in algorithms {
+            spec.keys.push(ZoneKey::generate(Algorithm::by_name(algorithm)?)?);
+        }
+        specs.push(spec);
+    }
+    let mut tree = Tree::build(&specs, Validity::around(SystemClock.unix_time()))?;
+
+    for set in tree.zone_mut(&TAMPERED.parse()?).into_iter().flat_map(|zone| zone.sets_mut()) {
+        if set.rtype == RrType::A {
+            set.rdata = vec![Arc::from([203, 0, 113, 66])];
+        }
+    }
+    for set in tree.zone_mut(&DOWNGRADED.parse()?).into_iter().flat_map(|zone| zone.sets_mut()) {
+        let algorithm = |rrsig: &[u8]| Algorithm::by_number(RrsigHead::parse(rrsig)?.0.algorithm);
+        if set.rtype != RrType::DNSKEY {
+            set.signatures
+                .retain(|rrsig| !algorithm(rrsig).is_some_and(Algorithm::is_post_quantum));
+        }
+    }
+
+    let anchors = TrustAnchors::parse(tree.anchors(), &Numbering::default())?;
+    let resolver = &mut config.resolver;
+    resolver.validator =
+        Validator::new(anchors, Numbering::default(), resolver.validator.refuses_downgrade());
+    resolver.recursion.hints = RootHints::parse(tree.hints())?;
+    resolver.recursion.ipv4 = true;
+    Ok(tree)
+}
+
+struct Authority {
+    tree: Arc<Tree>,
+    address: IpAddr,
+    over_udp: bool,
+}
+
+impl Handler for Authority {
+    fn handle(&self, request: &[u8], _: IpAddr, _: Instant, out: &mut Vec<u8>) -> Outcome {
+        let Ok(query) = Message::parse(request) else { return Outcome::Ignored };
+        let Some(reply) = self.tree.answer(self.address, &query) else { return Outcome::Ignored };
+        out.extend(if self.over_udp { reply.to_datagram(&query) } else { reply.to_bytes() });
+        Outcome::Answered
+    }
+}

@@ -1,0 +1,179 @@
+//! From a request's bytes to its reply's. Every transport goes through here.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use pqdns_metrics::{Metrics, QueryCounters, Source};
+use pqdns_policy::AccessList;
+use pqdns_resolver::Resolver;
+use pqdns_transport::{Handler, Outcome};
+use pqdns_wire::{
+    CLASS_IN, ExtendedError, Flags, InfoCode, MAX_MESSAGE_LEN, Query, Rcode, ReplyHead, RrType,
+};
+use tokio::time::Instant;
+
+use crate::waiting::WaitingRoom;
+
+/// How queries reach a listener.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Transport {
+    Udp,
+    Tcp,
+}
+
+impl Transport {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Udp => "udp",
+            Self::Tcp => "tcp",
+        }
+    }
+
+    fn limit(self, query: &Query) -> usize {
+        if self == Self::Udp { query.udp_limit() } else { MAX_MESSAGE_LEN }
+    }
+}
+
+/// What all workers share.
+pub(crate) struct Shared {
+    pub(crate) resolver: Arc<Resolver>,
+    pub(crate) access: AccessList,
+    pub(crate) waiting: Arc<WaitingRoom>,
+    pub(crate) metrics: Metrics,
+}
+
+/// Answers for one worker on one transport.
+#[derive(Clone)]
+pub(crate) struct Responder {
+    shared: Arc<Shared>,
+    transport: Transport,
+    counters: Arc<QueryCounters>,
+}
+
+impl Handler for Responder {
+    /// A hit takes no lock and allocates nothing.
+    fn handle(&self, request: &[u8], client: IpAddr, now: Instant, out: &mut Vec<u8>) -> Outcome {
+        let allowed = self.shared.access.allows(client);
+        let query = match Query::parse(request) {
+            Ok(query) => query,
+            Err(Some(rejected)) if allowed => return self.answered(rejected.write_reply(out), now),
+            Err(_) => return Outcome::Ignored,
+        };
+        if !allowed {
+            // No text: the address may be forged, and the reply must not amplify.
+            self.decline(&query, (Rcode::REFUSED, InfoCode::PROHIBITED, ""), now, out);
+            return Outcome::Refused;
+        }
+        if let Some(objection) = objection(&query) {
+            return self.decline(&query, objection, now, out);
+        }
+        let limit = self.transport.limit(&query);
+        match self
+            .shared
+            .resolver
+            .cached(&query.key(), now, |answer| answer.write_reply(&query, now, limit, out))
+        {
+            Some(rcode) => {
+                self.counters.count(rcode.0);
+                Outcome::Hit
+            }
+            None => self.miss(request, &query, client, now, out),
+        }
+    }
+
+    fn hits_sent(&self, since: Instant, count: u64) {
+        if count > 0 {
+            self.counters.observe(Source::Cache, since.elapsed(), count);
+        }
+    }
+}
+
+impl Responder {
+    pub(crate) fn new(shared: &Arc<Shared>, transport: Transport) -> Arc<Self> {
+        Arc::new(Self {
+            shared: shared.clone(),
+            transport,
+            counters: shared.metrics.query_counters(transport.label()),
+        })
+    }
+
+    #[inline(never)]
+    fn miss(
+        &self,
+        request: &[u8],
+        query: &Query,
+        client: IpAddr,
+        since: Instant,
+        out: &mut Vec<u8>,
+    ) -> Outcome {
+        let (question, limit) = (query.to_question(), self.transport.limit(query));
+        if let Some(answer) = self.shared.resolver.local(&question) {
+            return self.answered(answer.write_reply(query, since, limit, out), since);
+        }
+        let Some(seat) = self.shared.waiting.enter(client) else {
+            let text = format!("{question}: too many queries are waiting for other servers");
+            return self.decline(query, (Rcode::SERVFAIL, InfoCode::OTHER, &text), since, out);
+        };
+        let (responder, request) = (self.clone(), request.to_vec());
+        Outcome::Pending(Box::pin(async move {
+            let answer = responder.shared.resolver.resolve(question).await;
+            let now = Instant::now();
+            if responder.transport == Transport::Udp && seat.is_too_late(now - since) {
+                return None;
+            }
+            let mut reply = Vec::with_capacity(512);
+            responder
+                .counters
+                .count(answer.write_reply(&Query::parse(&request).ok()?, now, limit, &mut reply).0);
+            responder.counters.observe(Source::Upstream, now - since, 1);
+            Some(reply)
+        }))
+    }
+
+    #[cold]
+    fn decline(
+        &self,
+        query: &Query,
+        (rcode, code, text): Objection,
+        since: Instant,
+        out: &mut Vec<u8>,
+    ) -> Outcome {
+        let head =
+            ReplyHead { rcode, authentic: false, error: Some(&ExtendedError::new(code, text)) };
+        query.write_empty_reply(head, self.transport.limit(query), out);
+        self.answered(rcode, since)
+    }
+
+    fn answered(&self, rcode: Rcode, since: Instant) -> Outcome {
+        self.counters.count(rcode.0);
+        self.counters.observe(Source::Local, since.elapsed(), 1);
+        Outcome::Answered
+    }
+}
+
+type Objection<'a> = (Rcode, InfoCode, &'a str);
+
+/// Why a well-formed query is not one for a resolver.
+fn objection(query: &Query) -> Option<Objection<'static>> {
+    Some(match query.rtype() {
+        _ if query.class() != CLASS_IN => {
+            (Rcode::REFUSED, InfoCode::NOT_SUPPORTED, "only class IN is served")
+        }
+        RrType(251..=254) => (
+            Rcode::NOTIMP,
+            InfoCode::NOT_SUPPORTED,
+            "zone transfers and mail queries are not served",
+        ),
+        rtype if rtype.is_meta() && rtype != RrType::ANY => {
+            (Rcode::FORMERR, InfoCode::INVALID_QUERY_TYPE, "")
+        }
+        // Answering from the cache alone would show one client what the others have asked.
+        _ if !query.flags().has(Flags::RD) => {
+            (Rcode::REFUSED, InfoCode::NOT_AUTHORITATIVE, "recursion must be asked for")
+        }
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,117 @@
+//! Asks a server over UDP or TCP. The caller sets the time limit.
+
+use std::io;
+use std::net::SocketAddr;
+
+use pqdns_wire::{HEADER_LEN, is_reply_to};
+use socket2::{Domain, Socket, Type};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpStream, UdpSocket};
+
+use crate::stream::first_frame;
+
+/// Well above what we offer, for servers that ignore the offer.
+const RECEIVE_SIZE: usize = 4096;
+
+/// Sends `query` under a random ID from a new socket, whose port the system picks at random.
+/// Datagrams that do not match are passed over, so a forger cannot end the wait (RFC 5452).
+pub async fn over_udp(server: SocketAddr, mut query: Vec<u8>) -> io::Result<Vec<u8>> {
+    randomise_id(&mut query)?;
+    let socket = nonblocking_datagram_socket(server)?;
+    socket.connect(&server.into())?;
+    socket.send(&query)?;
+    let socket = UdpSocket::from_std(socket.into())?;
+    let mut reply = Vec::with_capacity(RECEIVE_SIZE);
+    while !is_reply_to(&reply, &query) {
+        reply.clear();
+        socket.recv_buf(&mut reply).await?;
+    }
+    Ok(reply)
+}
+
+/// Sends `query` under a random ID on a new connection.
+pub async fn over_tcp(server: SocketAddr, mut query: Vec<u8>) -> io::Result<Vec<u8>> {
+    randomise_id(&mut query)?;
+    let mut stream = TcpStream::connect(server).await?;
+    stream.write_all(&[&(query.len() as u16).to_be_bytes(), &query[..]].concat()).await?;
+    let mut input = Vec::with_capacity(RECEIVE_SIZE);
+    loop {
+        match first_frame(&input) {
+            Some(reply) if is_reply_to(reply, &query) => return Ok(reply.to_vec()),
+            Some(_) => {
+                return Err(io::Error::new(
+                    io::ErrorKind::InvalidData,
+                    "the reply is to another query",
+                ));
+            }
+            None => {}
+        }
+        if stream.read_buf(&mut input).await? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+    }
+}
+
+fn randomise_id(query: &mut [u8]) -> io::Result<()> {
+    let header = query.get_mut(..HEADER_LEN).ok_or(io::ErrorKind::InvalidInput)?;
+    header[..2].copy_from_slice(&rand::random::<[u8; 2]>());
+    Ok(())
+}
+
+fn nonblocking_datagram_socket(server: SocketAddr) -> io::Result<Socket> {
+    #[cfg(target_os = "linux")]
+    return Socket::new(Domain::for_address(server), Type::DGRAM.nonblocking(), None);
+    #[cfg(not(target_os = "linux"))]
+    Socket::new(Domain::for_address(server), Type::DGRAM, None)
+        .and_then(|socket| socket.set_nonblocking(true).map(|()| socket))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use pqdns_wire::{Flags, Message, Name, Question, Rcode, RrType};
+
+    use super::*;
+
+    fn query() -> Vec<u8> {
+        Message::query(Question::new(Name::root(), RrType::A), Flags::NONE, None).to_bytes()
+    }
+
+    #[tokio::test]
+    async fn forged_replies_are_passed_over_and_each_query_has_its_own_port_and_id() {
+        let server = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+        let (mut ports, mut ids) = (HashSet::new(), HashSet::new());
+        for _ in 0..20 {
+            let exchange = tokio::spawn(over_udp(server.local_addr().unwrap(), query()));
+            let mut bytes = Vec::with_capacity(512);
+            let (_, client) = server.recv_buf_from(&mut bytes).await.unwrap();
+            let asked = Message::parse(&bytes).unwrap();
+            let forged = asked.reply(Rcode::NXDOMAIN);
+            let other_question = Some(Question::new(Name::root(), RrType::MX));
+            for reply in [
+                Message { id: asked.id ^ 1, ..forged.clone() },
+                Message { question: other_question, ..forged.clone() },
+                Message { question: None, ..forged.clone() },
+                Message { flags: Flags::NONE, ..forged },
+                asked.reply(Rcode::NOERROR),
+            ] {
+                server.send_to(&reply.to_bytes(), client).await.unwrap();
+            }
+            assert_eq!(exchange.await.unwrap().unwrap(), asked.reply(Rcode::NOERROR).to_bytes());
+            ports.insert(client.port());
+            ids.insert(asked.id);
+        }
+        assert!(ports.len() > 15 && ids.len() > 15);
+    }
+
+    #[cfg(target_os = "linux")]
+    #[tokio::test]
+    async fn a_closed_port_fails_at_once() {
+        // A socket that is connected elsewhere holds the port and refuses our datagram.
+        let holder = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+        holder.connect(holder.local_addr().unwrap()).await.unwrap();
+        let error = over_udp(holder.local_addr().unwrap(), query()).await.unwrap_err();
+        assert_eq!(error.kind(), io::ErrorKind::ConnectionRefused);
+    }
+}

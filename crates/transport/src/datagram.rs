@@ -1,0 +1,55 @@
+//! The UDP listener.
+
+use std::io;
+use std::net::UdpSocket;
+use std::sync::Arc;
+
+use pqdns_udp::{BATCH_LEN, Batch};
+use tokio::io::Interest;
+use tokio::time::Instant;
+
+use crate::{Handler, Outcome};
+
+/// Answers the datagrams of `socket`, a batch at a time. Returns only if the runtime fails.
+pub async fn serve_udp(socket: UdpSocket, handler: Arc<impl Handler>) -> io::Result<()> {
+    let readiness = tokio::net::UdpSocket::from_std(socket.try_clone()?)?;
+    let socket = Arc::new(socket);
+    let mut batch = Batch::new();
+    loop {
+        readiness.readable().await?;
+        let mut received = 0;
+        // A short batch has emptied the socket. Saying so saves a call that would find nothing.
+        let _ = readiness.try_io(Interest::READABLE, || {
+            received = batch.receive(&socket)?;
+            let emptied = received < BATCH_LEN && cfg!(target_os = "linux");
+            if emptied { Err(io::ErrorKind::WouldBlock.into()) } else { Ok(()) }
+        });
+        if received > 0 {
+            answer_batch(&mut batch, &socket, &*handler);
+        }
+        if received == BATCH_LEN {
+            // More is waiting, but so may be misses and other sockets.
+            tokio::task::yield_now().await;
+        }
+    }
+}
+
+fn answer_batch(batch: &mut Batch, socket: &Arc<UdpSocket>, handler: &impl Handler) {
+    let (now, mut hits) = (Instant::now(), 0);
+    for (request, route, out) in batch.requests() {
+        match handler.handle(request, route.peer.ip(), now, out) {
+            Outcome::Hit => hits += 1,
+            Outcome::Answered | Outcome::Refused | Outcome::Ignored => {}
+            Outcome::Pending(reply) => {
+                let socket = socket.clone();
+                tokio::spawn(async move {
+                    if let Some(reply) = reply.await {
+                        pqdns_udp::send(&socket, route, &reply);
+                    }
+                });
+            }
+        }
+    }
+    batch.send_replies(socket);
+    handler.hits_sent(now, hits);
+}

@@ -1,0 +1,81 @@
+//! Binds one socket for each worker to the same address.
+
+use std::io;
+use std::net::{SocketAddr, TcpListener, UdpSocket};
+
+use socket2::{Domain, Socket, Type};
+
+/// Room for a burst of a few thousand queries. The system may grant less.
+const RECEIVE_BUFFER: usize = 4 << 20;
+const BACKLOG: i32 = 1024;
+
+/// `count` UDP sockets on `address`, ready for [`crate::serve_udp`].
+pub fn bind_udp(address: SocketAddr, count: usize) -> io::Result<Vec<UdpSocket>> {
+    let prepare = |socket: Socket| {
+        let _ = socket.set_recv_buffer_size(RECEIVE_BUFFER);
+        let socket = socket.into();
+        pqdns_udp::configure(&socket).map(|()| socket)
+    };
+    bind_many(address, Type::DGRAM, count)?.into_iter().map(prepare).collect()
+}
+
+/// `count` TCP listeners on `address`, ready for [`crate::serve_tcp`].
+pub fn bind_tcp(address: SocketAddr, count: usize) -> io::Result<Vec<TcpListener>> {
+    Ok(bind_many(address, Type::STREAM, count)?.into_iter().map(Into::into).collect())
+}
+
+fn bind_many(address: SocketAddr, kind: Type, count: usize) -> io::Result<Vec<Socket>> {
+    // With SO_REUSEPORT we would silently share the port with another resolver, so try without.
+    let alone = bind(address, kind, |_| Ok(()))?;
+    #[cfg(target_os = "linux")]
+    if count > 1 {
+        let address = alone.local_addr()?.as_socket().unwrap_or(address);
+        drop(alone);
+        return (0..count)
+            .map(|_| bind(address, kind, |socket| socket.set_reuse_port(true)))
+            .collect();
+    }
+    // Other systems do not spread the load over such sockets, so workers take turns at one.
+    (0..count).map(|_| alone.try_clone()).collect()
+}
+
+fn bind(
+    address: SocketAddr,
+    kind: Type,
+    prepare: impl Fn(&Socket) -> io::Result<()>,
+) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::for_address(address), kind, None)?;
+    prepare(&socket)?;
+    if address.is_ipv6() {
+        socket.set_only_v6(true)?;
+    }
+    if kind == Type::STREAM && cfg!(unix) {
+        // Lets a restart bind while old connections linger.
+        socket.set_reuse_address(true)?;
+    }
+    socket.set_nonblocking(true)?;
+    socket.bind(&address.into())?;
+    if kind == Type::STREAM {
+        socket.listen(BACKLOG)?;
+    }
+    Ok(socket)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_port_that_another_resolver_shares_among_its_workers_is_busy() {
+        let any = "127.0.0.1:0".parse().unwrap();
+        let (udp, tcp) = (bind_udp(any, 2).unwrap(), bind_tcp(any, 2).unwrap());
+        assert_eq!(
+            bind_udp(udp[1].local_addr().unwrap(), 2).unwrap_err().kind(),
+            io::ErrorKind::AddrInUse
+        );
+        assert_eq!(
+            bind_tcp(tcp[1].local_addr().unwrap(), 2).unwrap_err().kind(),
+            io::ErrorKind::AddrInUse
+        );
+    }
+}

@@ -1,0 +1,224 @@
+//! The stream listener (RFC 7766): pipelined queries, answers in any order, merged writes.
+
+use std::io;
+use std::net::{IpAddr, TcpListener};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::{Handler, Outcome, accept_each};
+
+/// For each listener of each worker.
+const MAX_CONNECTIONS: usize = 1024;
+
+/// A connection is closed after this long without a whole query, or with a reply left unread.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Beyond this many unanswered queries, a connection is not read.
+const MAX_PENDING: usize = 256;
+
+/// Replies are written once they reach this size, so small queries cannot pile up large answers.
+const FLUSH_AT: usize = 32 * 1024;
+const READ_SIZE: usize = 2048;
+
+/// Accepts and serves connections. Returns only if the runtime fails.
+pub async fn serve_tcp(listener: TcpListener, handler: Arc<impl Handler>) -> io::Result<()> {
+    accept_each(listener, MAX_CONNECTIONS, |stream, client| {
+        let handler = handler.clone();
+        async move { serve_stream(stream, client, &*handler).await }
+    })
+    .await
+}
+
+struct Connection<'a, S, H> {
+    stream: S,
+    client: IpAddr,
+    handler: &'a H,
+    input: Vec<u8>,
+    output: Vec<u8>,
+    pending: FuturesUnordered<BoxFuture<'static, Option<Vec<u8>>>>,
+    /// Cleared when the client has finished or must go. Pending replies are still sent.
+    reading: bool,
+    last_active: Instant,
+}
+
+pub(crate) async fn serve_stream(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    client: IpAddr,
+    handler: &impl Handler,
+) -> io::Result<()> {
+    let (input, output, pending) = (Vec::new(), Vec::new(), FuturesUnordered::new());
+    Connection {
+        stream,
+        client,
+        handler,
+        input,
+        output,
+        pending,
+        reading: true,
+        last_active: Instant::now(),
+    }
+    .run()
+    .await
+}
+
+impl<S: AsyncRead + AsyncWrite + Unpin, H: Handler> Connection<'_, S, H> {
+    async fn run(&mut self) -> io::Result<()> {
+        // Moved only when it fires, since resetting a timer for each query costs more than a hit.
+        let mut idle = std::pin::pin!(sleep(IDLE_TIMEOUT));
+        while self.reading || !self.pending.is_empty() {
+            self.input.reserve(READ_SIZE);
+            let may_read = self.reading && self.pending.len() < MAX_PENDING;
+            tokio::select! {
+                biased;
+                Some(reply) = self.pending.next() => self.queue_finished(reply),
+                read = self.stream.read_buf(&mut self.input), if may_read => self.reading = read? > 0,
+                () = &mut idle, if self.pending.is_empty() => {
+                    let deadline = self.last_active + IDLE_TIMEOUT;
+                    self.reading &= Instant::now() < deadline;
+                    idle.as_mut().reset(deadline);
+                }
+            }
+            self.answer_input().await?;
+        }
+        timeout(IDLE_TIMEOUT, self.stream.shutdown()).await?
+    }
+
+    /// Queues `first`, and the other replies that are ready with it.
+    fn queue_finished(&mut self, first: Option<Vec<u8>>) {
+        let mut next = Some(first);
+        while let Some(reply) = next {
+            if let Some(reply) = reply {
+                self.output.extend_from_slice(&(reply.len() as u16).to_be_bytes());
+                self.output.extend_from_slice(&reply);
+            }
+            next = (self.output.len() < FLUSH_AT)
+                .then(|| self.pending.next().now_or_never())
+                .flatten()
+                .flatten();
+        }
+        self.last_active = Instant::now();
+    }
+
+    /// Handles every whole query that has arrived, and writes all replies at once.
+    async fn answer_input(&mut self) -> io::Result<()> {
+        let (mut now, mut used, mut hits) = (Instant::now(), 0, 0);
+        while self.pending.len() < MAX_PENDING
+            && let Some(request) = first_frame(&self.input[used..])
+        {
+            used += 2 + request.len();
+            self.last_active = now;
+            let start = self.output.len();
+            self.output.extend_from_slice(&[0, 0]);
+            match self.handler.handle(request, self.client, now, &mut self.output) {
+                Outcome::Hit => hits += 1,
+                Outcome::Answered => {}
+                Outcome::Pending(reply) => self.pending.push(reply),
+                Outcome::Refused | Outcome::Ignored => {
+                    (self.reading, used) = (false, self.input.len())
+                }
+            }
+            match self.output.len() - start - 2 {
+                0 => self.output.truncate(start),
+                len => self.output[start..start + 2].copy_from_slice(&(len as u16).to_be_bytes()),
+            }
+            if self.output.len() >= FLUSH_AT {
+                self.flush().await?;
+                self.handler.hits_sent(now, std::mem::take(&mut hits));
+                now = Instant::now();
+            }
+        }
+        self.input.drain(..used);
+        self.flush().await?;
+        self.handler.hits_sent(now, hits);
+        Ok(())
+    }
+
+    async fn flush(&mut self) -> io::Result<()> {
+        if !self.output.is_empty() {
+            let write =
+                async { self.stream.write_all(&self.output).await.and(self.stream.flush().await) };
+            timeout(IDLE_TIMEOUT, write).await??;
+            self.output.clear();
+        }
+        Ok(())
+    }
+}
+
+/// The first length-prefixed message of `bytes`, if it is all there.
+pub(crate) fn first_frame(bytes: &[u8]) -> Option<&[u8]> {
+    let (&len, rest) = bytes.split_first_chunk()?;
+    rest.get(..u16::from_be_bytes(len).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::DuplexStream;
+
+    use super::*;
+
+    /// Echoes a request after as many seconds as its first byte says.
+    struct Echo;
+
+    impl Handler for Echo {
+        fn handle(&self, request: &[u8], _: IpAddr, _: Instant, out: &mut Vec<u8>) -> Outcome {
+            let reply = request.to_vec();
+            match request.first() {
+                None => Outcome::Ignored,
+                Some(0) => {
+                    out.extend(reply);
+                    Outcome::Hit
+                }
+                Some(&delay) => Outcome::Pending(
+                    sleep(Duration::from_secs(delay.into())).map(|()| Some(reply)).boxed(),
+                ),
+            }
+        }
+    }
+
+    fn connect() -> DuplexStream {
+        let (client, server) = tokio::io::duplex(1 << 16);
+        tokio::spawn(serve_stream(server, [127, 0, 0, 1].into(), &Echo));
+        client
+    }
+
+    async fn rest(mut client: DuplexStream) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        client.read_to_end(&mut bytes).await.unwrap();
+        bytes
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_slow_answer_holds_up_no_other_and_survives_a_half_close() {
+        let mut client = connect();
+        for byte in [0, 1, 5, 0, 1, 2, 0, 2, 0, 9] {
+            client.write_all(&[byte]).await.unwrap();
+            tokio::task::yield_now().await;
+        }
+        client.shutdown().await.unwrap();
+        assert_eq!(rest(client).await, [0, 2, 0, 9, 0, 1, 2, 0, 1, 5]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn more_queries_than_may_be_pending_are_all_answered() {
+        let mut client = connect();
+        let queries = [0, 1, 1].repeat(3 * MAX_PENDING);
+        client.write_all(&queries).await.unwrap();
+        client.shutdown().await.unwrap();
+        assert_eq!(rest(client).await, queries);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_trickle_of_bytes_does_not_keep_a_connection_open() {
+        let (mut client, start) = (connect(), Instant::now());
+        while client.write_all(&[200]).await.is_ok() {
+            sleep(Duration::from_secs(7)).await;
+        }
+        assert_eq!(start.elapsed().as_secs(), 35);
+    }
+}

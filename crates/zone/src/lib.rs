@@ -1,0 +1,76 @@
+//! A zone signer and a small authoritative server, for the demo and for tests.
+
+mod authority;
+mod key;
+mod sign;
+mod tree;
+
+use std::collections::BTreeMap;
+
+use pqdns_crypto::CannotSign;
+use pqdns_wire::text::TextError;
+use pqdns_wire::{Name, Record, RrSet, RrType};
+
+pub use key::{Validity, ZoneKey};
+pub use sign::Denial;
+pub use tree::{Tree, ZoneSpec};
+
+/// Why a zone could not be made.
+#[derive(Clone, Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages describe the variants")]
+pub enum ZoneError {
+    #[error(transparent)]
+    Text(#[from] TextError),
+    #[error(transparent)]
+    Name(#[from] pqdns_wire::NameError),
+    #[error(transparent)]
+    CannotSign(#[from] CannotSign),
+    #[error("{0} has neither a registered number nor an OID, so it needs a number")]
+    NeedsNumber(&'static str),
+}
+
+/// The records of one zone, glue included.
+#[derive(Clone, Debug)]
+pub struct Zone {
+    origin: Name,
+    nodes: BTreeMap<Name, Vec<RrSet>>,
+    /// `None` until the zone is signed.
+    denial: Option<Denial>,
+    /// NSEC3 records by hash. Their names are not names of the zone.
+    hashed: BTreeMap<Vec<u8>, RrSet>,
+}
+
+impl Zone {
+    /// An unsigned zone.
+    pub fn new(origin: Name, records: &[Record]) -> Self {
+        let mut zone =
+            Self { origin, nodes: BTreeMap::new(), denial: None, hashed: BTreeMap::new() };
+        RrSet::group(records).into_iter().for_each(|set| zone.insert(set));
+        zone
+    }
+
+    /// The set of this name and type.
+    pub fn get(&self, name: &Name, rtype: RrType) -> Option<&RrSet> {
+        self.nodes.get(name)?.iter().find(|set| set.rtype == rtype)
+    }
+
+    /// Every set, to be changed after signing.
+    pub fn sets_mut(&mut self) -> impl Iterator<Item = &mut RrSet> {
+        self.nodes.values_mut().flatten().chain(self.hashed.values_mut())
+    }
+
+    fn insert(&mut self, set: RrSet) {
+        self.nodes.entry(set.owner.clone()).or_default().push(set);
+    }
+
+    /// The delegation at or above `name`.
+    fn cut(&self, name: &Name) -> Option<&RrSet> {
+        let inside = name.ancestry().take_while(|name| name.is_below(&self.origin));
+        inside.filter_map(|name| self.get(&name, RrType::NS)).last()
+    }
+
+    /// Whether `name` has records or descendants.
+    fn exists(&self, name: &Name) -> bool {
+        self.nodes.range(name..).next().is_some_and(|(next, _)| next.is_within(name))
+    }
+}
