@@ -60,6 +60,11 @@ impl Budget {
         *self.used.lock()
     }
 
+    /// Whether any query has been charged.
+    pub fn has_sent(&self) -> bool {
+        self.usage().queries > 0
+    }
+
     /// Charges for work that is already done, such as a shared job's.
     pub fn absorb(&self, work: Usage) {
         let mut used = self.used.lock();

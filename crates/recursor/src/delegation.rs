@@ -130,6 +130,13 @@ impl Delegations {
             .unwrap_or_else(|| self.hints.clone())
     }
 
+    /// The glue for `name` in the delegation of the zone that it lies in.
+    pub(crate) fn glue(&self, name: &Name, now: Instant) -> Vec<IpAddr> {
+        let delegation = self.closest(name, now);
+        let server = delegation.servers.iter().find(|server| server.name == *name);
+        server.map(|server| server.glue.clone()).unwrap_or_default()
+    }
+
     /// A delegation ends no later than its parent's. Otherwise a withdrawn domain could live on
     /// through ever deeper cuts of its own (the Phoenix Domain attack).
     pub(crate) fn insert(

@@ -167,7 +167,11 @@ impl ZoneQuery<'_> {
                 }
             }
         }
-        Ok(None)
+        // A server's own zone may fail to give its address, or give a wrong one, while the glue works.
+        for name in names {
+            self.add(&recursor.delegations.glue(name, Instant::now()));
+        }
+        self.try_candidates(1).await
     }
 
     fn add(&mut self, addresses: &[IpAddr]) {

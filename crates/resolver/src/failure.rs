@@ -12,6 +12,8 @@ pub(crate) enum Failure {
     Bogus(#[from] Bogus),
     #[error("zone {zone}: aliases loop, or there are more than {MAX_ALIASES}")]
     TooManyAliases { zone: Name },
+    #[error("zone {zone}: too many zones above it came without a referral")]
+    TooManyHiddenCuts { zone: Name },
     #[error("{0}: the resolver is stopping")]
     Abandoned(Name),
 }
@@ -35,7 +37,9 @@ impl Failure {
                 | Cause::TooManyChecks
                 | Cause::TooManyHashes => InfoCode::DNSSEC_BOGUS,
             },
-            Self::TooManyAliases { .. } | Self::Abandoned(_) => InfoCode::OTHER,
+            Self::TooManyAliases { .. } | Self::TooManyHiddenCuts { .. } | Self::Abandoned(_) => {
+                InfoCode::OTHER
+            }
         };
         ExtendedError::new(code, self)
     }

@@ -16,6 +16,10 @@ use crate::{Failure, Resolver};
 /// Long enough for the steps of one question to share a zone's keys.
 const MIN_TRUST_TTL: u32 = 5;
 
+/// A job that has sent queries may start one with a fresh budget, and so on, but only this deep.
+/// Each level is one more zone that its parent's server hosts without a referral.
+const MAX_GENERATION: u8 = 4;
+
 /// Roughly the names that a failure holds.
 const FAILURE_BYTES: usize = 256;
 
@@ -23,6 +27,7 @@ pub(crate) struct Job<'a> {
     pub(crate) resolver: &'a Arc<Resolver>,
     pub(crate) budget: Budget,
     effort: Effort,
+    generation: u8,
 }
 
 #[derive(Clone)]
@@ -42,7 +47,7 @@ pub(crate) struct SharedTrust {
 
 impl<'a> Job<'a> {
     pub(crate) fn start(resolver: &'a Arc<Resolver>) -> Self {
-        Self { resolver, budget: Budget::start(), effort: Effort::default() }
+        Self { resolver, budget: Budget::start(), effort: Effort::default(), generation: 0 }
     }
 }
 
@@ -68,10 +73,12 @@ impl Source for Job<'_> {
         let spent =
             |limit: pqdns_recursor::Limit| LookupError { zone: name.clone(), cause: limit.into() };
         self.budget.check().map_err(spent)?;
-        let job = self
-            .resolver
-            .trust_jobs
-            .join(name.clone(), || establish(self.resolver.clone(), name.clone()));
+        let generation = self.generation + u8::from(self.budget.has_sent());
+        if generation > MAX_GENERATION {
+            return Err(Failure::TooManyHiddenCuts { zone: name.clone() });
+        }
+        let start = || establish(self.resolver.clone(), name.clone(), generation);
+        let job = self.resolver.trust_jobs.join(name.clone(), start);
         let shared = self.budget.wait(job).await.map_err(spent)?;
         self.budget.absorb(shared.usage);
         self.effort.absorb(shared.spent);
@@ -92,9 +99,13 @@ impl Source for Job<'_> {
 }
 
 /// Runs on a fresh budget, so what it caches does not depend on who asked first.
-fn establish(resolver: Arc<Resolver>, name: Name) -> BoxFuture<'static, SharedTrust> {
+fn establish(
+    resolver: Arc<Resolver>,
+    name: Name,
+    generation: u8,
+) -> BoxFuture<'static, SharedTrust> {
     Box::pin(async move {
-        let job = Job::start(&resolver);
+        let job = Job { generation, ..Job::start(&resolver) };
         // Another job may have finished between our starter's miss and now.
         let result = match resolver.known_trust(&name) {
             Some(known) => known,

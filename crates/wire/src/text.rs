@@ -32,7 +32,7 @@ impl TextError {
     }
 }
 
-/// Reads records, each with the line on which it ends. TTL and class may be left out, and names
+/// Reads records, each with its line. TTL and class may be left out, and names
 /// without a final dot are relative to `origin`.
 pub fn parse_records(text: &str, origin: &Name) -> Result<Vec<(usize, Record)>, TextError> {
     let text = text.replace("\r\n", "\n") + "\n";

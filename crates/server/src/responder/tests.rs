@@ -1,1 +1,125 @@
+use std::time::Duration;
 
+use futures_util::future::join_all;
+use pqdns_dnssec::{Numbering, TrustAnchors, Validator};
+use pqdns_testkit::{World, question, signed};
+use pqdns_wire::{Edns, Message};
+
+use super::*;
+
+const CLIENT: [u8; 4] = [192, 168, 1, 2];
+
+fn responder(world: &World, transport: Transport) -> Arc<Responder> {
+    let (resolver, access) = (world.resolver.clone(), AccessList::default());
+    Responder::new(
+        &Arc::new(Shared {
+            resolver,
+            access,
+            waiting: Arc::default(),
+            metrics: Metrics::default(),
+        }),
+        transport,
+    )
+}
+
+fn query(text: &str, edns: Option<Edns>) -> Vec<u8> {
+    Message::query(question(text), Flags::RD, edns).to_bytes()
+}
+
+async fn exchange(responder: &Responder, request: &[u8], client: [u8; 4]) -> Option<Message> {
+    let mut out = Vec::new();
+    let reply = match responder.handle(request, client.into(), Instant::now(), &mut out) {
+        Outcome::Pending(reply) => reply.await?,
+        Outcome::Ignored => return None,
+        _ => out,
+    };
+    Some(Message::parse(&reply).unwrap())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hit_allocates_nothing() {
+    let world =
+        World::new([signed("a.tld", 3, &format!("alias CNAME www\nbig TXT {}", "x ".repeat(900)))]);
+    world.edit("a.tld", "ns.a.tld", |set| set.signatures.clear());
+    for transport in [Transport::Udp, Transport::Tcp] {
+        let responder = responder(&world, transport);
+        for asked in ["www.a.tld", "alias.a.tld", "gone.a.tld", "big.a.tld TXT", "ns.a.tld"] {
+            for request in [None, Some(Edns::new(true))].map(|edns| query(asked, edns)) {
+                exchange(&responder, &request, CLIENT).await.unwrap();
+                let mut out = Vec::with_capacity(4096);
+                let allocations = allocation_counter::measure(|| {
+                    let now = Instant::now();
+                    assert!(matches!(
+                        responder.handle(&request, CLIENT.into(), now, &mut out),
+                        Outcome::Hit
+                    ));
+                    responder.hits_sent(now, 1);
+                });
+                assert_eq!(allocations.count_total, 0, "{asked} over {transport:?}");
+            }
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn every_path_echoes_opt_and_do() {
+    let world = World::with([], |settings, _| {
+        settings.validator = Validator::new(TrustAnchors::root(), Numbering::default(), true)
+    });
+    let responder = responder(&world, Transport::Udp);
+    for (asked, client, rcode) in [
+        ("localhost", CLIENT, Rcode::NOERROR),
+        ("www.tld", CLIENT, Rcode::SERVFAIL),
+        ("localhost", [203, 0, 113, 1], Rcode::REFUSED),
+        ("tld AXFR", CLIENT, Rcode::NOTIMP),
+        ("tld TYPE128", CLIENT, Rcode::FORMERR),
+    ] {
+        for edns in [None, Some(Edns::new(false)), Some(Edns::new(true))] {
+            let reply = exchange(&responder, &query(asked, edns.clone()), client).await.unwrap();
+            assert_eq!((reply.rcode, reply.question), (rcode, Some(question(asked))));
+            assert_eq!(reply.edns.map(|edns| edns.dnssec_ok), edns.map(|edns| edns.dnssec_ok));
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn malformed_queries_get_an_error_or_silence() {
+    let responder = responder(&World::new([]), Transport::Udp);
+    let good = query("www.tld", Some(Edns::new(false)));
+    let with = |at: usize, byte: u8| [&good[..at], &[byte], &good[at + 1..]].concat();
+    for (request, expected) in [
+        (good[..11].to_vec(), None),
+        (with(2, 0x81), None),
+        (good[..20].to_vec(), Some(Rcode::FORMERR)),
+        (with(5, 0), Some(Rcode::FORMERR)),
+        (with(5, 2), Some(Rcode::FORMERR)),
+        (with(12, 0xc0), Some(Rcode::FORMERR)),
+        ([&with(11, 2), &good[25..]].concat(), Some(Rcode::FORMERR)),
+        (with(2, 0x29), Some(Rcode::NOTIMP)),
+        (with(31, 1), Some(Rcode::BADVERS)),
+        (with(24, 3), Some(Rcode::REFUSED)),
+        (with(2, 0), Some(Rcode::REFUSED)),
+    ] {
+        assert_eq!(
+            exchange(&responder, &request, CLIENT).await.map(|reply| reply.rcode),
+            expected,
+            "{request:02x?}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn queries_that_pile_up_behind_a_slow_server_are_bounded_and_do_not_return_as_a_pulse() {
+    let world = World::new([signed("a.tld", 3, "")]);
+    world.set_latency(3, Duration::from_millis(1400));
+    let (responder, request) = (responder(&world, Transport::Udp), query("www.a.tld", None));
+    let flood = join_all((0..1_200).map(|_| exchange(&responder, &request, CLIENT)));
+    let (replies, neighbour) =
+        tokio::join!(flood, exchange(&responder, &request, [192, 168, 1, 3]));
+    let count = |rcode| {
+        replies.iter().filter(|reply| reply.as_ref().map(|reply| reply.rcode) == rcode).count()
+    };
+    assert_eq!([Some(Rcode::NOERROR), None, Some(Rcode::SERVFAIL)].map(count), [64, 936, 200]);
+    assert_eq!(neighbour.unwrap().rcode, Rcode::NOERROR);
+    assert!(responder.shared.waiting.is_empty());
+}

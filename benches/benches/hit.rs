@@ -1,0 +1,37 @@
+//! A cache hit from query bytes to reply bytes, without the sockets.
+#![expect(missing_docs, reason = "criterion's macros define a public function")]
+
+use std::sync::Arc;
+
+use criterion::{Criterion, criterion_group, criterion_main};
+use pqdns_cache::{Answer, Status, Store};
+use pqdns_wire::{Edns, Flags, Message, Query, Question, Rcode, RrSet, RrType, Sections};
+use tokio::time::Instant;
+
+fn hit(criterion: &mut Criterion) {
+    let (store, now) = (Store::new(64 << 20), Instant::now());
+    let cache = |number| {
+        let question =
+            Question::new(format!("host{number}.example.org").parse().unwrap(), RrType::A);
+        let address = RrSet::single(question.name.clone(), RrType::A, 300, &[192, 0, 2, 1]);
+        let sections = Sections { answer: vec![address], authority: Vec::new() };
+        let answer =
+            Arc::new(Answer::new(&question, Rcode::NOERROR, &sections, Status::Secure, now));
+        store.insert(&question.key(), answer.clone(), answer.weight(), answer.expires());
+        Message::query(question, Flags::RD, Some(Edns::new(false))).to_bytes()
+    };
+    let queries: Vec<_> = (0..5_000).map(cache).collect();
+    let (mut queries, mut out) = (queries.iter().cycle(), Vec::new());
+    criterion.bench_function("hit among 5000 names", |b| {
+        b.iter(|| {
+            out.clear();
+            let query = Query::parse(queries.next().unwrap()).unwrap();
+            let write =
+                |answer: &Arc<Answer>| answer.write_reply(&query, now, query.udp_limit(), &mut out);
+            store.read(&query.key(), now, write).unwrap()
+        });
+    });
+}
+
+criterion_group!(benches, hit);
+criterion_main!(benches);

@@ -1,0 +1,13 @@
+//! The whole resolver on a simulated network. Each test is named for the behaviour that it holds.
+
+mod aliases;
+mod caching;
+mod denial;
+mod limits;
+mod post_quantum;
+mod recursion;
+mod servers;
+mod validation;
+
+const SECURE: &str = "secure 10.0.0.1";
+const INSECURE: &str = "insecure 10.0.0.1";

@@ -1,0 +1,100 @@
+//! Configuration files, good and bad.
+
+use std::fs;
+
+use pqdns_server::Config;
+
+const ANCHOR: &str = "; the root\n.\tin\tds\t20326 8 2 ( E06D44B80B8F1D39A95C0B0D7C65D084\n 58e880409bbc683457104237c7f8ec8d ) ; KSK";
+const HINTS: &str = ". 3600000 NS A.ROOT.\nA.ROOT. 3600000 A 192.0.2.1 ; no final newline";
+const FULL: &str = r#"
+[Server]
+THREADS = 2 # two
+state_dir = "state"
+allow = ["192.0.2.0/24", "2001:DB8::1"]
+[listen]
+dns = ["127.0.0.1:0", "[::1]:53"]
+[recursion]
+root_hints = "hints"
+[dnssec]
+trust_anchors = "anchors"
+insecure = ["Corp.", "bücher.example"]
+[dnssec.numbering."Lab."]
+17 = "Falcon-512"
+[cache]
+size = "1.5 gib"
+[log]
+level = "DEBUG"
+format = "JSON""#;
+
+fn load([config, anchors, hints]: [&[u8]; 3]) -> Result<Config, String> {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, bytes) in [("pqdnsd.toml", config), ("anchors", anchors), ("hints", hints)] {
+        fs::write(folder.path().join(name), bytes).unwrap();
+    }
+    Config::load(Some(&folder.path().join("pqdnsd.toml"))).map_err(|error| error.to_string())
+}
+
+#[test]
+fn files_load_however_an_editor_saved_them() {
+    let encodings: [fn(&str) -> Vec<u8>; 6] = [
+        |text| text.into(),
+        |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
+        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        |text| text.chars().map(|latin1| latin1 as u8).collect(),
+    ];
+    for encode in encodings {
+        let config = load([&encode(FULL), &encode(ANCHOR), &encode(HINTS)]).unwrap();
+        assert!(format!("{config:?}").contains("xn--bcher-kva.example."));
+    }
+}
+
+#[test]
+fn a_bad_configuration_names_the_file_the_line_and_the_cause() {
+    for (text, cause) in [
+        ("[server]\nthreds = 1", "unknown key `threds`; did you mean `threads`?"),
+        ("\n[dnsec]", "did you mean `dnssec`?"),
+        ("[cache]\nsiz = 1", "did you mean `size`?"),
+        ("[server]\nthreads = -1", "from 0"),
+        ("[server]\nthreads = \"two\"", "invalid type"),
+        ("[server]\nallow = [\"10.0.0.0/33\"]", "not an address or a network"),
+        ("[listen]\ndns = [\"127.0.0.1\"]", "not an address and port"),
+        ("\n[listen]", "no query could arrive"),
+        ("[cache]\nsize = \"lots\"", "not a size"),
+        ("[cache]\nsize = \"1KiB\"", "too small"),
+        ("[dnssec]\ninsecure = [\"a..b\"]", "a label is empty"),
+        ("[dnssec.numbering.lab]\n17 = \"falcon\"", "falcon-512"),
+        ("[dnssec.numbering.lab]\n254 = \"falcon-512\"", "from 1 to 252"),
+        ("[dnssec]\ntrust_anchors = \"missing\"", "cannot read"),
+        ("recursion.ipv4 = false\nrecursion.ipv6 = false", "both off"),
+        ("server.threads = 1\nserver.threads = 1", "duplicate"),
+        ("[cache]\nsize = ", "quoted"),
+    ] {
+        let error = load([text.as_bytes(), b"", b""]).unwrap_err();
+        assert!(
+            error.contains("pqdnsd.toml, line 2: ") && error.contains(cause),
+            "{text}: {error}"
+        );
+    }
+}
+
+#[test]
+fn bad_anchors_and_hints_name_their_own_file_and_line() {
+    for (anchors, hints, expected) in [
+        (&format!("{ANCHOR}\n. DS 1 8 2 XY")[..], HINTS, "anchors, line 4: "),
+        ("", HINTS, "anchors, line 1: there is no DS or DNSKEY"),
+        (ANCHOR, ". NS a.\na. A 192.0.2", "hints, line 2: "),
+        (ANCHOR, "\n. NS a.", "hints, line 2: no NS record of the root has an A"),
+        (ANCHOR, ANCHOR, "hints, line 2: hints are NS records"),
+    ] {
+        let error = load([FULL, anchors, hints].map(str::as_bytes)).unwrap_err();
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn the_example_configuration_loads() {
+    let example = include_bytes!("../../../deploy/pqdnsd.toml");
+    assert!(format!("{:?}", load([example, b"", b""]).unwrap()).contains("0.0.0.0:53"));
+}

@@ -1,0 +1,179 @@
+//! The network and the clock.
+
+use std::collections::HashMap;
+use std::io;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use pqdns_recursor::{Network, Protocol};
+use pqdns_resolver::{Environment, WallClock};
+use pqdns_wire::{Message, Question, RrSet};
+use pqdns_zone::{Tree, Validity, ZoneSpec};
+use tokio::time::Instant;
+
+use crate::{ROOT, TLD, host, name, question, signed};
+
+/// The time of day at which a simulation starts.
+pub const START: u32 = 1_800_000_000;
+const LATENCY: Duration = Duration::from_millis(10);
+
+/// A query that the resolver sent.
+#[derive(Clone, Debug)]
+pub struct Sent {
+    /// Where to.
+    pub server: IpAddr,
+    /// How.
+    pub protocol: Protocol,
+    /// What it asks.
+    pub question: Question,
+    /// The whole message.
+    pub query: Message,
+}
+
+impl Sent {
+    /// Whether it went to the server with this number.
+    pub fn to(&self, server: u8) -> bool {
+        self.server == host(server)
+    }
+
+    /// Whether it asks `NAME` or `NAME TYPE`.
+    pub fn asks(&self, text: &str) -> bool {
+        self.question == question(text)
+    }
+}
+
+type Hook = Box<dyn Fn(&Sent, &mut Option<Message>) + Send + Sync>;
+
+/// Honest servers for a tree of zones, and hooks that make them dishonest.
+pub struct Internet {
+    tree: Mutex<Tree>,
+    hooks: Mutex<Vec<Hook>>,
+    latencies: Mutex<HashMap<IpAddr, Duration>>,
+    sent: Mutex<Vec<Sent>>,
+    start: Instant,
+}
+
+impl Internet {
+    /// Serves `zones`. A signed root and a signed `tld.` are added if they are not among them.
+    pub fn new(zones: impl IntoIterator<Item = ZoneSpec>) -> Arc<Self> {
+        let mut specs: Vec<_> = zones.into_iter().collect();
+        for (origin, server) in [(".", ROOT), ("tld", TLD)] {
+            if specs.iter().all(|spec| spec.origin != name(origin)) {
+                specs.push(signed(origin, server, ""));
+            }
+        }
+        let tree = Mutex::new(Tree::build(&specs, Validity::around(START)).unwrap());
+        Arc::new(Self {
+            tree,
+            hooks: Mutex::default(),
+            latencies: Mutex::default(),
+            sent: Mutex::default(),
+            start: Instant::now(),
+        })
+    }
+
+    /// This network and clock, for a resolver.
+    pub fn environment(self: &Arc<Self>) -> Environment {
+        Environment { network: self.clone(), clock: self.clone(), seed: 1 }
+    }
+
+    /// The text of a root hints file.
+    pub fn hints(&self) -> String {
+        self.tree.lock().hints().to_owned()
+    }
+
+    /// The text of a trust anchor file.
+    pub fn anchors(&self) -> String {
+        self.tree.lock().anchors().to_owned()
+    }
+
+    /// Lets `hook` change each reply from now on. A reply of `None` is silence.
+    pub fn intercept(&self, hook: impl Fn(&Sent, &mut Option<Message>) + Send + Sync + 'static) {
+        self.hooks.lock().push(Box::new(hook));
+    }
+
+    /// Lets `change` alter the replies to the queries that `applies` picks.
+    pub fn alter(
+        &self,
+        applies: impl Fn(&Sent) -> bool + Send + Sync + 'static,
+        change: impl Fn(&mut Message) + Send + Sync + 'static,
+    ) {
+        self.intercept(move |sent, reply| {
+            reply.iter_mut().filter(|_| applies(sent)).for_each(&change)
+        });
+    }
+
+    /// Drops the queries that `applies` picks.
+    pub fn silence(&self, applies: impl Fn(&Sent) -> bool + Send + Sync + 'static) {
+        self.intercept(move |sent, reply| drop(reply.take_if(|_| applies(sent))));
+    }
+
+    /// Removes every hook.
+    pub fn heal(&self) {
+        self.hooks.lock().clear();
+    }
+
+    /// Changes one set of a zone, after it was signed.
+    pub fn edit(&self, zone: &str, set: &str, change: impl FnOnce(&mut RrSet)) {
+        let (mut tree, wanted) = (self.tree.lock(), question(set));
+        let mut sets = tree.zone_mut(&name(zone)).unwrap().sets_mut();
+        change(sets.find(|set| set.owner == wanted.name && set.rtype == wanted.rtype).unwrap());
+    }
+
+    /// The honest reply of `server` to a question with DO set, to be replayed elsewhere.
+    pub fn honest_reply(&self, server: u8, text: &str) -> Message {
+        let query =
+            Message::query(question(text), Default::default(), Some(pqdns_wire::Edns::new(true)));
+        self.tree.lock().answer(host(server), &query).unwrap()
+    }
+
+    /// Sets the round-trip time of a server.
+    pub fn set_latency(&self, server: u8, latency: Duration) {
+        self.latencies.lock().insert(host(server), latency);
+    }
+
+    /// The queries sent since the last call.
+    pub fn take_sent(&self) -> Vec<Sent> {
+        std::mem::take(&mut self.sent.lock())
+    }
+
+    fn reply(&self, server: IpAddr, protocol: Protocol, query: &[u8]) -> Option<Vec<u8>> {
+        let query = Message::parse(query).unwrap();
+        let mut reply = self.tree.lock().answer(server, &query);
+        let sent = Sent { server, protocol, question: query.question.clone().unwrap(), query };
+        self.hooks.lock().iter().for_each(|hook| hook(&sent, &mut reply));
+        let bytes = reply.map(|reply| match protocol {
+            Protocol::Udp => reply.to_datagram(&sent.query),
+            Protocol::Tcp => reply.to_bytes(),
+        });
+        self.sent.lock().push(sent);
+        bytes
+    }
+}
+
+impl Network for Internet {
+    fn exchange(
+        &self,
+        server: IpAddr,
+        protocol: Protocol,
+        query: Vec<u8>,
+    ) -> BoxFuture<'_, io::Result<Vec<u8>>> {
+        Box::pin(async move {
+            let Some(reply) = self.reply(server, protocol, &query) else {
+                return std::future::pending().await;
+            };
+            let latency = self.latencies.lock().get(&server).copied().unwrap_or(LATENCY);
+            tokio::time::sleep(latency).await;
+            Ok(reply)
+        })
+    }
+}
+
+impl WallClock for Internet {
+    fn unix_time(&self) -> u32 {
+        START + self.start.elapsed().as_secs() as u32
+    }
+}

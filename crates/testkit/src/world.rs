@@ -1,0 +1,115 @@
+//! A resolver on a simulated Internet, and a client's view of it.
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
+
+use pqdns_dnssec::{Numbering, TrustAnchors, Validator};
+use pqdns_metrics::Metrics;
+use pqdns_policy::SpecialUse;
+use pqdns_recursor::RootHints;
+use pqdns_resolver::{Resolver, Settings};
+use pqdns_wire::text::rdata_text;
+use pqdns_wire::{Edns, Flags, MAX_MESSAGE_LEN, Message, Query, Rcode, RrType};
+use pqdns_zone::ZoneSpec;
+use tokio::time::Instant;
+
+use crate::{Internet, question};
+
+/// The resolver under test. It dereferences to its [`Internet`].
+pub struct World {
+    internet: Arc<Internet>,
+    metrics: Metrics,
+    /// For what the helpers here do not cover.
+    pub resolver: Arc<Resolver>,
+}
+
+impl Deref for World {
+    type Target = Internet;
+
+    fn deref(&self) -> &Internet {
+        &self.internet
+    }
+}
+
+impl World {
+    /// A resolver with default settings, over `zones`.
+    pub fn new(zones: impl IntoIterator<Item = ZoneSpec>) -> Self {
+        Self::with(zones, |_, _| {})
+    }
+
+    /// The same, after `configure` has changed the settings. It also gets the root's anchors as text.
+    pub fn with(
+        zones: impl IntoIterator<Item = ZoneSpec>,
+        configure: impl FnOnce(&mut Settings, &str),
+    ) -> Self {
+        let (internet, metrics) = (Internet::new(zones), Metrics::default());
+        let anchors = TrustAnchors::parse(&internet.anchors(), &Numbering::default()).unwrap();
+        let hints = RootHints::parse(&internet.hints()).unwrap();
+        let mut settings = Settings {
+            recursion: pqdns_recursor::Settings { hints, minimise: true, ipv4: true, ipv6: true },
+            validator: Validator::new(anchors, Numbering::default(), true),
+            special_use: SpecialUse::new(false),
+            cache_size: 16 << 20,
+        };
+        configure(&mut settings, &internet.anchors());
+        let resolver =
+            Resolver::new(settings, internet.environment(), metrics.verifications().clone());
+        Self { internet, metrics, resolver }
+    }
+
+    /// The reply that a client gets for `NAME` or `NAME TYPE`.
+    pub async fn reply(&self, text: &str, flags: Flags, dnssec_ok: bool) -> Message {
+        let query = Message::query(question(text), flags, Some(Edns::new(dnssec_ok))).to_bytes();
+        let (answer, mut out) = (self.resolver.resolve(question(text)).await, Vec::new());
+        answer.write_reply(
+            &Query::parse(&query).unwrap(),
+            Instant::now(),
+            MAX_MESSAGE_LEN,
+            &mut out,
+        );
+        Message::parse(&out).unwrap()
+    }
+
+    /// The reply in one line: `secure 10.0.0.1`, `insecure NXDOMAIN`, `secure NODATA`, or
+    /// `SERVFAIL` with the code and text of the extended error.
+    pub async fn ask(&self, text: &str) -> String {
+        let reply = self.reply(text, Flags::RD, true).await;
+        if reply.rcode == Rcode::SERVFAIL {
+            let error = &reply.edns.unwrap().errors[0];
+            return format!("SERVFAIL {} {}", error.code.0, error.text);
+        }
+        let wanted = question(text).rtype;
+        let data = reply.answer.iter().filter(|record| {
+            record.rtype == wanted || wanted == RrType::ANY && record.address().is_some()
+        });
+        let outcome = match data.map(rdata_text).collect::<Vec<_>>().join(" ") {
+            _ if reply.rcode != Rcode::NOERROR => reply.rcode.to_string(),
+            data if data.is_empty() => "NODATA".into(),
+            data => data,
+        };
+        format!("{} {outcome}", if reply.flags.has(Flags::AD) { "secure" } else { "insecure" })
+    }
+
+    /// Asserts that the question fails with this extended error code and a text that has `words`.
+    pub async fn assert_fails(&self, text: &str, code: u16, words: &str) {
+        let outcome = self.ask(text).await;
+        assert!(
+            outcome.starts_with(&format!("SERVFAIL {code} zone ")) && outcome.contains(words),
+            "{text}: {outcome}"
+        );
+    }
+
+    /// The signature checks so far whose result was `valid`, or `invalid`.
+    pub fn checks(&self, result: &str) -> u32 {
+        let text = self.metrics.render();
+        let counts =
+            text.lines().filter_map(|line| line.split_once(&format!("result=\"{result}\"}} ")));
+        counts.map(|(_, count)| count.parse::<u32>().unwrap()).sum()
+    }
+
+    /// Lets time pass.
+    pub async fn wait(&self, seconds: u64) {
+        tokio::time::sleep(Duration::from_secs(seconds)).await;
+    }
+}
