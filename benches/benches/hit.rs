@@ -1,5 +1,4 @@
 //! A cache hit from query bytes to reply bytes, without the sockets.
-#![expect(missing_docs, reason = "criterion's macros define a public function")]
 
 use std::sync::Arc;
 

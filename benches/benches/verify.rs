@@ -1,5 +1,4 @@
 //! What one signature check costs, for each algorithm.
-#![expect(missing_docs, reason = "criterion's macros define a public function")]
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use pqdns_crypto::{Algorithm, KeyPair, PublicKey};

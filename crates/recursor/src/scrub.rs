@@ -170,7 +170,8 @@ impl<'a> Scrubber<'a> {
         self.message.authority.iter().filter(|record| record.rtype == RrType::NS).any(
             |Record { owner, .. }| {
                 let own_servers = owner == self.zone && self.message.flags.has(Flags::AA);
-                !own_servers && !(*owner == question.name && owner.is_below(self.zone))
+                let childs_servers = *owner == question.name && owner.is_below(self.zone);
+                !own_servers && !childs_servers
             },
         )
     }
