@@ -40,6 +40,7 @@ fn main() -> ExitCode {
 fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
     let config = Config::load(arguments.config.as_deref())?;
     if arguments.check {
+        config.warnings().for_each(|warning| eprintln!("pqdnsd: warning: {warning}"));
         println!("The configuration is valid.");
     } else if arguments.demo {
         pqdns_server::run_demo(config)?;

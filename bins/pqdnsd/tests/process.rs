@@ -63,7 +63,7 @@ fn each_query_that_the_demo_prints_does_as_it_says_and_sigterm_stops_it_cleanly(
     assert!(
         Command::new("sh")
             .arg("-c")
-            .arg(format!("kill -TERM {}", daemon.0.id()))
+            .arg(format!("kill -HUP {0}; kill -TERM {0}", daemon.0.id()))
             .status()
             .unwrap()
             .success()

@@ -39,6 +39,17 @@ impl Effort {
         self.hashes.fetch_add(spent.hashes, Relaxed);
     }
 
+    /// Whether more work may start.
+    pub fn check(&self) -> Result<(), Cause> {
+        match self.spent() {
+            spent if spent.check_units + FAILURE_FACTOR > MAX_CHECK_UNITS => {
+                Err(Cause::TooManyChecks)
+            }
+            spent if spent.hashes >= MAX_HASHES => Err(Cause::TooManyHashes),
+            _ => Ok(()),
+        }
+    }
+
     /// Pays for a check as if it will fail.
     pub(crate) fn begin_check(&self, cost: u32) -> Result<(), Cause> {
         charge(&self.check_units, cost * FAILURE_FACTOR, MAX_CHECK_UNITS)

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use pqdns_crypto::{Algorithm, Digest, PublicKey};
 use pqdns_wire::{Name, Rdata, RrSet};
 
-use crate::records::{Ds, key_tag, zone_key};
+use crate::records::{Ds, PRIVATE_OID, key_tag, zone_key};
 use crate::{Cause, Effort, Numbering, Remark};
 
 /// Tags collide by chance in pairs. More is KeyTrap.
@@ -145,7 +145,11 @@ pub(crate) fn usable_ds<'a>(
     }
     // SHA-1 yields to a better digest (RFC 4509 section 3), but never hides a whole algorithm.
     let is_weak = |ds: &Ds| ds.digest_type == Digest::Sha1;
-    let strong: HashSet<u8> = all.iter().filter(|ds| !is_weak(ds)).map(|ds| ds.algorithm).collect();
+    let strong: HashSet<u8> = all
+        .iter()
+        .filter(|ds| !is_weak(ds) && ds.algorithm != PRIVATE_OID)
+        .map(|ds| ds.algorithm)
+        .collect();
     all.retain(|ds| {
         numbering.may_support(zone, ds.algorithm)
             && !(is_weak(ds) && strong.contains(&ds.algorithm))

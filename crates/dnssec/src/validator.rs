@@ -114,9 +114,15 @@ impl Validator {
         Self { anchors, numbering, refuse_downgrade }
     }
 
-    /// Whether the downgrade rule is on.
-    pub fn refuses_downgrade(&self) -> bool {
-        self.refuse_downgrade
+    /// Trusts `anchors` in place of the present ones. Negative anchors stay.
+    pub fn replace_anchors(&mut self, mut anchors: TrustAnchors) {
+        self.anchors.negative().for_each(|name| anchors.add_negative(name.clone()));
+        self.anchors = anchors;
+    }
+
+    /// Whether an anchor applies to `name`.
+    pub fn covers(&self, name: &Name) -> bool {
+        self.anchors.governing(name).is_some()
     }
 
     /// Judges `step`. If it is bogus, other servers are asked, so the result may be a different step.
@@ -174,7 +180,9 @@ fn witnesses(step: &Step) -> &[RrSet] {
 /// The signer, if it is `zone` or lies between `zone` and `name`. A server may also host a child of
 /// the zone that it was asked for.
 fn claimed_signer(step: &Step, name: &Name, zone: &Name) -> Option<Name> {
-    let signers = witnesses(step).iter().flat_map(heads).map(|head| head.signer);
+    let plausible =
+        |set| heads(set).map(|head| head.signer).filter(|signer| set.owner.is_within(signer));
+    let signers = witnesses(step).iter().flat_map(plausible);
     signers
         .filter(|signer| signer.is_within(zone) && name.is_within(signer))
         .min_by_key(Name::label_count)

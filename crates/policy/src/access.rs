@@ -27,6 +27,11 @@ impl AccessList {
         Self(networks)
     }
 
+    /// Whether nobody may ask.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Whether `client` may ask. An IPv4 address mapped into IPv6 counts as IPv4.
     pub fn allows(&self, client: IpAddr) -> bool {
         let client = client.to_canonical();

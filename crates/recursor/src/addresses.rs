@@ -80,7 +80,7 @@ impl<'a> Lookup<'a> {
                 }
                 Ok(absent) => recursor.remember_no_addresses(question, lifetime(absent)),
                 // These say nothing about the name: another question, or another order, may find it.
-                Err(Cause::Spent(_)) => {}
+                Err(spent @ Cause::Spent(_)) => return Err(spent.clone()),
                 Err(Cause::Cycle) if !self.waiting_on.is_empty() => {}
                 Err(_) => recursor.remember_no_addresses(question, failure_hold(0)),
             }

@@ -18,6 +18,9 @@ const MAX_SPARES: usize = 4;
 /// Long enough for the question that found a delegation to validate through it.
 pub(crate) const MIN_TTL: u32 = 5;
 
+/// A zone that is simply broken must not send each question back to its parent.
+const MIN_AGE_TO_EXPIRE: Duration = Duration::from_secs(30);
+
 #[derive(Clone, Debug)]
 pub(crate) struct NameServer {
     pub(crate) name: Name,
@@ -130,11 +133,18 @@ impl Delegations {
             .unwrap_or_else(|| self.hints.clone())
     }
 
-    /// The glue for `name` in the delegation of the zone that it lies in.
+    /// The glue for `name` in the closest delegation above it that has any.
     pub(crate) fn glue(&self, name: &Name, now: Instant) -> Vec<IpAddr> {
-        let delegation = self.closest(name, now);
-        let server = delegation.servers.iter().find(|server| server.name == *name);
-        server.map(|server| server.glue.clone()).unwrap_or_default()
+        let glue_in = |delegation: &Arc<Delegation>| {
+            let server = delegation
+                .servers
+                .iter()
+                .find(|server| server.name == *name && !server.glue.is_empty());
+            server.map(|server| server.glue.clone())
+        };
+        name.ancestry()
+            .find_map(|zone| self.store.read(zone.as_wire(), now, glue_in)?)
+            .unwrap_or_default()
     }
 
     /// A delegation ends no later than its parent's. Otherwise a withdrawn domain could live on
@@ -155,6 +165,13 @@ impl Delegations {
             delegation.expires,
         );
         delegation
+    }
+
+    pub(crate) fn expire(&self, zone: &Name, now: Instant) {
+        let known = self.store.get(zone.as_wire(), now);
+        if let Some(delegation) = known.filter(|known| now >= known.received + MIN_AGE_TO_EXPIRE) {
+            self.store.insert(zone.as_wire(), delegation.clone(), delegation.weight(), now);
+        }
     }
 
     pub(crate) fn ds(&self, zone: &Name, now: Instant) -> Option<Step> {

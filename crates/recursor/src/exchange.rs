@@ -5,9 +5,10 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use pqdns_wire::{Edns, Flags, Message, Question, Rcode};
+use pqdns_wire::{Edns, Flags, Message, Name, Question, Rcode};
 use tokio::time::{Instant, timeout};
 
+use crate::health::Topic;
 use crate::{Budget, Limit, Protocol, Recursor, ServerFault, Usage};
 
 /// A handshake, the query, and a few windows of a large answer.
@@ -25,15 +26,22 @@ impl Recursor {
     pub(crate) async fn exchange(
         self: &Arc<Self>,
         server: IpAddr,
+        zone: &Name,
         question: &Question,
         budget: &Budget,
     ) -> Result<Result<Arc<Message>, ServerFault>, Limit> {
         budget.check()?;
         let job = self.exchanges.join((server, question.clone()), || {
-            let (recursor, question) = (self.clone(), question.clone());
+            let (recursor, topic, question) =
+                (self.clone(), (zone.clone(), question.rtype), question.clone());
             async move {
-                let mut conversation =
-                    Conversation { recursor: &recursor, server, question, usage: Usage::default() };
+                let mut conversation = Conversation {
+                    recursor: &recursor,
+                    server,
+                    topic,
+                    question,
+                    usage: Usage::default(),
+                };
                 let reply = conversation.run().await.map(Arc::new);
                 Exchange { reply, usage: conversation.usage }
             }
@@ -47,6 +55,7 @@ impl Recursor {
 struct Conversation<'a> {
     recursor: &'a Recursor,
     server: IpAddr,
+    topic: Topic,
     question: Question,
     usage: Usage,
 }
@@ -74,9 +83,9 @@ impl Conversation<'_> {
         let (health, sent) = (&self.recursor.health, Instant::now());
         let result = self.send(Protocol::Udp, edns, health.timeout(self.server, sent)).await;
         match result {
-            Err(ServerFault::Silent) => health.timed_out(self.server, self.question.rtype, sent),
+            Err(ServerFault::Silent) => health.timed_out(self.server, &self.topic, sent),
             Err(ServerFault::Unreachable(_)) => health.unreachable(self.server),
-            _ => health.replied(self.server, self.question.rtype, sent.elapsed()),
+            _ => health.replied(self.server, &self.topic, sent.elapsed()),
         }
         result
     }

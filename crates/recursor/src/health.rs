@@ -2,12 +2,12 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use pqdns_cache::{Store, failure_hold};
-use pqdns_wire::RrType;
+use pqdns_wire::{Name, RrType};
 use tokio::time::Instant;
 
 const FIRST_TIMEOUT: Duration = Duration::from_millis(400);
@@ -19,10 +19,14 @@ const MEMORY: Duration = Duration::from_secs(900);
 
 /// Silences in a row after which a server, or a whole address family, is taken to be down.
 const STRIKES: u8 = 3;
-const MAX_SILENT_TYPES: usize = 4;
+const MAX_SILENCES: usize = 4;
 
 /// Added to the rank for a fault, and halved by each good reply.
 const PENALTY: Duration = Duration::from_millis(500);
+
+/// A zone and a query type. Silence is held against a server for one topic alone, since some drop
+/// HTTPS queries, or those for zones that they lack, and answer the rest.
+pub(crate) type Topic = (Name, RrType);
 
 #[derive(Default)]
 struct Server {
@@ -32,12 +36,11 @@ struct Server {
     timeouts: u8,
     last_timeout: Option<Instant>,
     penalty: Duration,
-    /// Kept by type, since some servers drop HTTPS or AAAA queries and answer the rest.
     silences: Vec<Silence>,
 }
 
 struct Silence {
-    rtype: RrType,
+    topic: Topic,
     count: u8,
     last: Instant,
 }
@@ -46,22 +49,28 @@ pub(crate) struct Health {
     servers: Store<Arc<Mutex<Server>>>,
     /// Failures in a row over IPv4 and over IPv6. Many homes have an IPv6 route that leads nowhere.
     family_failures: [AtomicU8; 2],
+    /// The smoothed round trip to all servers, in microseconds.
+    typical_rtt: AtomicU64,
 }
 
 impl Health {
     pub(crate) fn new(capacity: usize) -> Self {
-        Self { servers: Store::new(capacity), family_failures: Default::default() }
+        Self {
+            servers: Store::new(capacity),
+            family_failures: Default::default(),
+            typical_rtt: AtomicU64::new(0),
+        }
     }
 
     /// Lower is better. A server never tried comes first, so that it gets measured.
-    /// `None` while the server is held down for this type (RFC 9520 section 3.2).
-    pub(crate) fn rank(&self, address: IpAddr, rtype: RrType, now: Instant) -> Option<Duration> {
+    /// `None` while the server is held down for this topic (RFC 9520 section 3.2).
+    pub(crate) fn rank(&self, address: IpAddr, topic: &Topic, now: Instant) -> Option<Duration> {
         let family =
             if self.family_is_down(address.is_ipv6()) { MAX_TIMEOUT } else { Duration::ZERO };
         let rank = self.read(address, now, |server| {
             let holds = |silence: &Silence| {
                 let extra = silence.count.checked_sub(STRIKES);
-                silence.rtype == rtype
+                silence.topic == *topic
                     && extra.is_some_and(|extra| now < silence.last + failure_hold(extra))
             };
             (!server.silences.iter().any(holds))
@@ -75,28 +84,34 @@ impl Health {
     }
 
     pub(crate) fn timeout(&self, address: IpAddr, now: Instant) -> Duration {
+        // On a satellite link every server is slow, and the first sign of that is silence.
+        let typical = Duration::from_micros(self.typical_rtt.load(Relaxed));
+        let first = (FIRST_TIMEOUT * if self.family(address).load(Relaxed) > 0 { 2 } else { 1 })
+            .max(2 * typical);
         self.read(address, now, |server| {
-            let base = server
-                .rtt
-                .map_or(FIRST_TIMEOUT, |(rtt, variation)| (rtt + 4 * variation).max(rtt * 3 / 2));
+            let base =
+                server.rtt.map_or(first, |(rtt, variation)| (rtt + 4 * variation).max(rtt * 3 / 2));
             (base.max(MIN_TIMEOUT) * (1 << server.timeouts.min(4))).min(MAX_TIMEOUT)
         })
     }
 
-    pub(crate) fn replied(&self, address: IpAddr, rtype: RrType, sample: Duration) {
+    pub(crate) fn replied(&self, address: IpAddr, topic: &Topic, sample: Duration) {
         self.family(address).store(0, Relaxed);
+        let (typical, micros) = (self.typical_rtt.load(Relaxed), sample.as_micros() as u64);
+        self.typical_rtt
+            .store(if typical == 0 { micros } else { (7 * typical + micros) / 8 }, Relaxed);
         self.update(address, |server| {
             server.rtt = Some(server.rtt.map_or((sample, sample / 2), |(rtt, variation)| {
                 ((7 * rtt + sample) / 8, (3 * variation + rtt.abs_diff(sample)) / 4)
             }));
             server.timeouts = 0;
             server.penalty /= 2;
-            server.silences.retain(|silence| silence.rtype != rtype);
+            server.silences.retain(|silence| silence.topic != *topic);
         });
     }
 
     /// Queries that were in flight together count as one silence, so a burst of loss is not death.
-    pub(crate) fn timed_out(&self, address: IpAddr, rtype: RrType, sent: Instant) {
+    pub(crate) fn timed_out(&self, address: IpAddr, topic: &Topic, sent: Instant) {
         let now = Instant::now();
         self.unreachable(address);
         self.update(address, |server| {
@@ -104,10 +119,10 @@ impl Health {
                 return;
             }
             (server.timeouts, server.last_timeout) = (server.timeouts.saturating_add(1), Some(now));
-            let earlier = server.silences.extract_if(.., |silence| silence.rtype == rtype).next();
+            let earlier = server.silences.extract_if(.., |silence| silence.topic == *topic).next();
             let count = earlier.map_or(1, |silence| silence.count.saturating_add(1));
-            server.silences.truncate(MAX_SILENT_TYPES - 1);
-            server.silences.insert(0, Silence { rtype, count, last: now });
+            server.silences.truncate(MAX_SILENCES - 1);
+            server.silences.insert(0, Silence { topic: topic.clone(), count, last: now });
         });
     }
 
@@ -135,7 +150,7 @@ impl Health {
         let now = Instant::now();
         let server = self.servers.get(&key(address), now).unwrap_or_else(|| {
             let (server, bytes) =
-                (Arc::default(), size_of::<Server>() + MAX_SILENT_TYPES * size_of::<Silence>());
+                (Arc::default(), size_of::<Server>() + MAX_SILENCES * size_of::<Silence>());
             self.servers.insert(&key(address), Arc::clone(&server), bytes, now + MEMORY);
             server
         });

@@ -1,6 +1,6 @@
 //! Root hints.
 
-use std::net::{Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use pqdns_wire::text::{TextError, parse_records};
 use pqdns_wire::{Name, RrSet, RrType};
@@ -36,6 +36,11 @@ impl RootHints {
             glue: vec![Ipv4Addr::from(v4).into(), Ipv6Addr::from(v6).into()],
         };
         Self(('a'..).zip(PUBLIC_ROOT).map(server).collect())
+    }
+
+    /// The addresses of the servers.
+    pub fn addresses(&self) -> impl Iterator<Item = IpAddr> {
+        self.0.iter().flat_map(|server| server.glue.iter().copied())
     }
 
     /// Reads NS records of the root, and their A and AAAA records.

@@ -37,7 +37,15 @@ impl Lookup<'_> {
         loop {
             let reply = self.descend(&delegation, question, &mut minimiser).await;
             match reply.map_err(|cause| LookupError { zone: delegation.zone.clone(), cause })? {
-                Reply::Answer(first, rest) => return Ok((first, rest)),
+                Reply::Answer(first, mut rest) => {
+                    // A known child zone speaks for its own names.
+                    let cut =
+                        |step: &Step| self.recursor.closest_cut(&step.question.authority_name());
+                    rest.truncate(
+                        rest.iter().take_while(|step| !cut(step).is_below(&step.zone)).count(),
+                    );
+                    return Ok((first, rest));
+                }
                 Reply::Referral(child) => delegation = delegations.insert(child, &delegation),
             }
         }

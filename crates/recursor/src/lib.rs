@@ -129,6 +129,12 @@ impl Recursor {
         self.delegations.closest(name, Instant::now()).zone.clone()
     }
 
+    /// Tells that the servers of `zone` gave bogus data. The referral may have been forged, so the
+    /// parent will be asked again.
+    pub fn distrust(&self, zone: &Name) {
+        self.delegations.expire(zone, Instant::now());
+    }
+
     /// The DS, or the proof that there is none, from the referral to `zone`.
     pub fn ds_from_referral(&self, zone: &Name) -> Option<Step> {
         self.delegations.ds(zone, Instant::now())

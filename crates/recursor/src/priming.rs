@@ -43,11 +43,12 @@ impl Recursor {
 
     /// Goes around the usual exchange, so that a failure here is not held against the server.
     async fn ask_for_root(&self) -> Option<Delegation> {
-        let usable = |address: &&IpAddr| {
-            self.settings.allows(**address) && !self.health.family_is_down(address.is_ipv6())
+        let usable = |address: &IpAddr| {
+            self.settings.allows(*address) && !self.health.family_is_down(address.is_ipv6())
         };
-        let addresses = self.settings.hints.0.iter().flat_map(|server| &server.glue);
-        let server = *addresses.filter(usable).choose(&mut *self.rng.lock())?;
+
+        let server =
+            self.settings.hints.addresses().filter(usable).choose(&mut *self.rng.lock())?;
         let question = Question::new(Name::root(), RrType::NS);
         let query =
             Message::query(question.clone(), Flags::NONE, Some(Edns::new(false))).to_bytes();

@@ -58,7 +58,9 @@ impl<'a> Scrubber<'a> {
             _ if soa.is_some() => Content::NoData,
             _ => match self.cut_towards(question) {
                 Some(ns) => return Ok(Reply::Referral(self.delegation(ns))),
-                None if self.points_elsewhere(question) => return Err(ServerFault::Lame),
+                None if self.points_elsewhere(question) && !self.is_misplaced_denial() => {
+                    return Err(ServerFault::Lame);
+                }
                 None => Content::NoData,
             },
         };
@@ -174,6 +176,12 @@ impl<'a> Scrubber<'a> {
                 !own_servers && !childs_servers
             },
         )
+    }
+
+    /// A load balancer that serves one name often believes that it has the whole parent zone.
+    fn is_misplaced_denial(&self) -> bool {
+        self.message.flags.has(Flags::AA)
+            && self.message.authority.iter().any(|record| record.rtype == RrType::SOA)
     }
 
     fn authority_of(&self, rtype: RrType) -> impl Iterator<Item = &RrSet> {

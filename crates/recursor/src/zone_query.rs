@@ -8,6 +8,7 @@ use rand::seq::SliceRandom;
 use tokio::time::Instant;
 
 use crate::delegation::{Delegation, NameServer};
+use crate::health::Topic;
 use crate::iterate::Lookup;
 use crate::scrub::{Reply, Scrubber};
 use crate::{Cause, Limit, ServerFault};
@@ -49,6 +50,8 @@ struct ZoneQuery<'a> {
     faults: usize,
     /// The best explanation so far, should no server answer.
     cause: Cause,
+    /// Why some server's address was not looked up, if that was no fault of the zone.
+    cut_short: Option<Cause>,
     /// An answer to use only if no server gives a better one.
     doubtful: Option<Reply>,
 }
@@ -69,6 +72,7 @@ impl Lookup<'_> {
             candidates,
             faults: 0,
             cause,
+            cut_short: None,
             doubtful: None,
         };
         match (query.run().await, query.doubtful) {
@@ -80,6 +84,10 @@ impl Lookup<'_> {
                 Err(query.cause)
             }
             (Err(limit), _) => Err(limit.into()),
+            // An address lookup caches its failure for everyone, so it must know that this one is not final.
+            (Ok(None), _) if query.cause == Cause::NoAddress || !self.waiting_on.is_empty() => {
+                Err(query.cut_short.unwrap_or(query.cause))
+            }
             (Ok(None), _) => Err(query.cause),
         }
     }
@@ -97,13 +105,13 @@ impl ZoneQuery<'_> {
         if let Some(reply) = self.try_looking_up(servers, |server| server.glue.is_empty()).await? {
             return Ok(Some(reply));
         }
-        if self.doubtful.is_some() {
-            return Ok(None);
-        }
         if self.persistence == Persistence::Full
             && let Some(reply) = self.try_candidates(MAX_TRIES_PER_SERVER).await?
         {
             return Ok(Some(reply));
+        }
+        if self.doubtful.is_some() {
+            return Ok(None);
         }
         if let Some(reply) = self.try_known(spares).await? {
             return Ok(Some(reply));
@@ -154,11 +162,9 @@ impl ZoneQuery<'_> {
                     Err(Cause::Spent(limit @ (Limit::Queries | Limit::Bytes | Limit::Time))) => {
                         return Err(limit);
                     }
-                    Err(cause @ Cause::Spent(_)) if self.cause == Cause::NoAddress => {
-                        self.cause = cause
-                    }
-                    Err(Cause::Cycle) if !matches!(self.cause, Cause::Servers { .. }) => {
-                        self.cause = Cause::Cycle
+                    Err(cause @ Cause::Spent(_)) => self.cut_short = Some(cause),
+                    Err(Cause::Cycle) if self.cut_short.is_none() => {
+                        self.cut_short = Some(Cause::Cycle)
                     }
                     Err(_) => {}
                 }
@@ -202,6 +208,10 @@ impl ZoneQuery<'_> {
         Ok(None)
     }
 
+    fn topic(&self) -> Topic {
+        (self.delegation.zone.clone(), self.question.rtype)
+    }
+
     fn blame(&mut self, server: IpAddr, fault: ServerFault) {
         let says_little = fault.sent_nothing() || fault == ServerFault::HeldDown;
         if !(says_little && matches!(self.cause, Cause::Servers { .. })) {
@@ -219,7 +229,7 @@ impl ZoneQuery<'_> {
         let mut best = None;
         for index in (salt..self.candidates.len()).chain(0..salt) {
             let Candidate { address, tries } = self.candidates[index];
-            match recursor.health.rank(address, self.question.rtype, now) {
+            match recursor.health.rank(address, &self.topic(), now) {
                 _ if tries >= max_tries => {}
                 None => self.blame(address, ServerFault::HeldDown),
                 Some(rank) => {
@@ -233,18 +243,21 @@ impl ZoneQuery<'_> {
 
     async fn ask(&mut self, server: IpAddr) -> Result<Result<Reply, ServerFault>, Limit> {
         let Lookup { recursor, budget, .. } = self.lookup;
-        let result = recursor.exchange(server, self.question, budget).await?.and_then(|message| {
-            let scrubber = Scrubber::new(&message, &self.delegation.zone, server);
-            let reply = scrubber.interpret(self.question)?;
-            if let Reply::Answer(first, _) = &reply {
-                self.delegation.note_child_servers(scrubber.child_servers());
-                if scrubber.is_doubtful(first) {
-                    self.doubtful.get_or_insert(reply);
-                    return Err(ServerFault::Lame);
+        let result = recursor
+            .exchange(server, &self.delegation.zone, self.question, budget)
+            .await?
+            .and_then(|message| {
+                let scrubber = Scrubber::new(&message, &self.delegation.zone, server);
+                let reply = scrubber.interpret(self.question)?;
+                if let Reply::Answer(first, _) = &reply {
+                    self.delegation.note_child_servers(scrubber.child_servers());
+                    if scrubber.is_doubtful(first) {
+                        self.doubtful.get_or_insert(reply);
+                        return Err(ServerFault::Lame);
+                    }
                 }
-            }
-            Ok(reply)
-        });
+                Ok(reply)
+            });
         if let Err(fault) = &result {
             tracing::debug!(%server, zone = %self.delegation.zone, question = %self.question, "the server {fault}");
             if !matches!(fault, ServerFault::Silent | ServerFault::Unreachable(_)) {

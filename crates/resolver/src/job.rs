@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use pqdns_cache::{MAX_TTL, failure_hold};
-use pqdns_dnssec::{Effort, SignatureCheck, Source, Spent, Trust};
+use pqdns_dnssec::{Bogus, Effort, SignatureCheck, Source, Spent, Trust};
 use pqdns_recursor::{Budget, LookupError, Usage};
-use pqdns_wire::{Name, Question, Step};
+use pqdns_wire::{Name, Question, RrType, Step};
 use tokio::time::Instant;
 
 use crate::{Failure, Resolver};
@@ -73,6 +73,8 @@ impl Source for Job<'_> {
         let spent =
             |limit: pqdns_recursor::Limit| LookupError { zone: name.clone(), cause: limit.into() };
         self.budget.check().map_err(spent)?;
+        let subject = Question::new(name.clone(), RrType::DS);
+        self.effort.check().map_err(|cause| Bogus { zone: name.clone(), subject, cause })?;
         let generation = self.generation + u8::from(self.budget.has_sent());
         if generation > MAX_GENERATION {
             return Err(Failure::TooManyHiddenCuts { zone: name.clone() });

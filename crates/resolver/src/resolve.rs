@@ -7,6 +7,7 @@
 use std::sync::Arc;
 
 use pqdns_cache::{Answer, Status};
+use pqdns_dnssec::Security;
 use pqdns_recursor::MAX_ALIASES;
 use pqdns_wire::{Content, Name, Question, RrType, Step};
 use tokio::time::Instant;
@@ -92,7 +93,8 @@ impl Job<'_> {
         if let Some(link) = resolver.cached_link(question) {
             return Ok(link);
         }
-        let step = match in_hand.iter().position(|step| step.question == *question) {
+        let position = in_hand.iter().position(|step| step.question == *question);
+        let step = match position {
             Some(position) => in_hand.remove(position),
             None => {
                 let (first, rest) = resolver.recursor.lookup(question, &[], &self.budget).await?;
@@ -103,6 +105,9 @@ impl Job<'_> {
         let verified = match resolver.validator.validate(&step, self).await {
             Ok(verified) => verified,
             Err(failure) => {
+                if matches!(failure, Failure::Bogus(_)) {
+                    resolver.recursor.distrust(&step.zone);
+                }
                 let next = target(&step);
                 return Ok((Chain::bogus(step, &failure), next));
             }
@@ -112,12 +117,17 @@ impl Job<'_> {
             in_hand.clear();
         }
         let next = target(verified.step());
+        // Unsigned data that nobody asked for serves this answer alone, or each random name would give
+        // a forger another try at it (RFC 2181 section 5.4.1). An alias in reply to a DS question was
+        // judged in the parent, which has no say over the name's other types.
+        let reusable = (position.is_none() || *verified.security() == Security::Secure)
+            && !(next.is_some() && question.rtype == RrType::DS);
         let link = Chain::verified(verified);
         let own_question = Question::new(
             question.name.clone(),
             if next.is_some() { RrType::CNAME } else { question.rtype },
         );
-        if own_question != *asked {
+        if reusable && own_question != *asked {
             resolver.store(&own_question, link.finish(&own_question));
         }
         Ok((link, next))

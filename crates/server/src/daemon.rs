@@ -27,6 +27,7 @@ fn serve(
     greeting: fn(&Server) -> String,
 ) -> Result<(), StartError> {
     start_logging(&config.log);
+    config.warnings().for_each(|warning| tracing::warn!("{warning}"));
     #[cfg(unix)]
     raise_file_limit();
     if let Some(dir) = &config.state_dir
@@ -79,10 +80,14 @@ fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut hangup = signal(SignalKind::hangup())?;
     Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
+        loop {
+            tokio::select! {
+                _ = terminate.recv() => return,
+                _ = interrupt.recv() => return,
+                _ = hangup.recv() => tracing::warn!("SIGHUP is ignored; restart to apply a new configuration"),
+            }
         }
     })
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use pqdns_crypto::Algorithm;
 use pqdns_dnssec::records::RrsigHead;
-use pqdns_dnssec::{Numbering, TrustAnchors, Validator};
+use pqdns_dnssec::{Numbering, TrustAnchors};
 use pqdns_recursor::RootHints;
 use pqdns_resolver::{Environment, SystemClock, WallClock};
 use pqdns_transport::{Handler, Outcome, serve_tcp, serve_udp};
@@ -128,8 +128,7 @@ fn build_tree(config: &mut Config) -> Result<Tree, Box<dyn Error + Send + Sync>>
 
     let anchors = TrustAnchors::parse(tree.anchors(), &Numbering::default())?;
     let resolver = &mut config.resolver;
-    resolver.validator =
-        Validator::new(anchors, Numbering::default(), resolver.validator.refuses_downgrade());
+    resolver.validator.replace_anchors(anchors);
     resolver.recursion.hints = RootHints::parse(tree.hints())?;
     resolver.recursion.ipv4 = true;
     Ok(tree)

@@ -60,8 +60,14 @@ impl Handler for Responder {
             Err(_) => return Outcome::Ignored,
         };
         if !allowed {
-            // No text: the address may be forged, and the reply must not amplify.
-            self.decline(&query, (Rcode::REFUSED, InfoCode::PROHIBITED, ""), now, out);
+            tracing::debug!(%client, "refused a client that is not in [server] allow");
+            // The address may be forged, so the text is too short to amplify.
+            self.decline(
+                &query,
+                (Rcode::REFUSED, InfoCode::PROHIBITED, "not in allow list"),
+                now,
+                out,
+            );
             return Outcome::Refused;
         }
         if let Some(objection) = objection(&query) {

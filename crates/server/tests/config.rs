@@ -4,7 +4,7 @@ use std::fs;
 
 use pqdns_server::Config;
 
-const ANCHOR: &str = "; the root\n.\tin\tds\t20326 8 2 ( E06D44B80B8F1D39A95C0B0D7C65D084\n 58e880409bbc683457104237c7f8ec8d ) ; KSK";
+const ANCHOR: &str = "; the root\n.\tin\tds\t20326 RsaSha256\u{a0}2 ( E06D44B80B8F1D39A95C0B0D7C65D084\n 58e880409bbc683457104237c7f8ec8d ) ; KSK";
 const HINTS: &str = ". 3600000 NS A.ROOT.\nA.ROOT. 3600000 A 192.0.2.1 ; no final newline";
 const FULL: &str = r#"
 [Server]
@@ -54,6 +54,9 @@ fn files_load_however_an_editor_saved_them() {
 fn a_bad_configuration_names_the_file_the_line_and_the_cause() {
     for (text, cause) in [
         ("[server]\nthreds = 1", "unknown key `threds`; did you mean `threads`?"),
+        ("\nthreads = 1", "it belongs under [server]"),
+        ("[listen]\ndns = \"[::]:53\"", "a list in brackets"),
+        ("\nlisten.dns = ['0.0.0.0:53', '127.0.0.1:53']", "need the same port"),
         ("\n[dnsec]", "did you mean `dnssec`?"),
         ("[cache]\nsiz = 1", "did you mean `size`?"),
         ("[server]\nthreads = -1", "from 0"),
@@ -86,11 +89,21 @@ fn bad_anchors_and_hints_name_their_own_file_and_line() {
         ("", HINTS, "anchors, line 1: there is no DS or DNSKEY"),
         (ANCHOR, ". NS a.\na. A 192.0.2", "hints, line 2: "),
         (ANCHOR, "\n. NS a.", "hints, line 2: no NS record of the root has an A"),
-        (ANCHOR, ANCHOR, "hints, line 2: hints are NS records"),
+        (ANCHOR, "\n. MX 1 a.", "hints, line 2: hints are NS records"),
     ] {
         let error = load([FULL, anchors, hints].map(str::as_bytes)).unwrap_err();
         assert!(error.contains(expected), "{error}");
     }
+}
+
+#[test]
+fn a_configuration_that_validates_nothing_public_gets_a_warning() {
+    let warnings = |config: &str, anchors: &str| {
+        load([config, anchors, ""].map(str::as_bytes)).unwrap().warnings().count()
+    };
+    assert_eq!(warnings("dnssec.trust_anchors = 'anchors'", ANCHOR), 0);
+    assert_eq!(warnings("dnssec.trust_anchors = 'anchors'", &ANCHOR.replace("\n.", "\nlab.")), 1);
+    assert_eq!(warnings("dnssec.validate = false", ""), 1);
 }
 
 #[test]

@@ -35,7 +35,7 @@ impl TextError {
 /// Reads records, each with its line. TTL and class may be left out, and names
 /// without a final dot are relative to `origin`.
 pub fn parse_records(text: &str, origin: &Name) -> Result<Vec<(usize, Record)>, TextError> {
-    let text = text.replace("\r\n", "\n") + "\n";
+    let text = text.replace("\r\n", "\n").replace('\u{a0}', " ") + "\n";
     let mut file = Zonefile::from(text.as_str()).allow_invalid();
     file.set_default_class(Class::IN);
     if let Ok(origin) = domain::base::Name::from_octets(Bytes::copy_from_slice(origin.as_wire())) {
@@ -55,11 +55,16 @@ pub fn parse_records(text: &str, origin: &Name) -> Result<Vec<(usize, Record)>, 
             Ok(None) => return Ok(records),
             Ok(Some(Entry::Record(record))) => convert(&record),
             Ok(Some(Entry::Include { .. })) => Err("$INCLUDE is not supported".into()),
-            // The library's message starts with its own "line:column: ".
-            Err(error) => Err(error.to_string().split_once(": ").unwrap_or_default().1.into()),
+            Err(error) => Err(explain(&error.to_string())),
         };
         records.push((line, record.map_err(|cause| TextError { line, cause })?));
     }
+}
+
+/// The library's message starts with its own "line:column: ".
+fn explain(message: &str) -> String {
+    let detail = message.split_once(": ").map_or(message, |(_, detail)| detail);
+    format!("this is not a record in zone-file form, as in `name. TYPE data` ({detail})")
 }
 
 fn convert(record: &ScannedRecord) -> Result<Record, String> {

@@ -79,6 +79,10 @@ impl Responder<'_> {
                 .answer
                 .extend(RrSet { owner: name.clone(), ..set.clone() }.records(self.dnssec_ok));
         }
+        if *rtype == RrType::RRSIG {
+            let all = zone.nodes.get(name).into_iter().flatten().flat_map(|set| set.records(true));
+            self.reply.answer.extend(all.filter(|record| record.rtype == RrType::RRSIG));
+        }
         if self.reply.answer.is_empty() {
             self.reply.rcode = if zone.exists(&source) { Rcode::NOERROR } else { Rcode::NXDOMAIN };
             zone.get(&zone.origin, RrType::SOA).into_iter().for_each(|soa| self.add_authority(soa));

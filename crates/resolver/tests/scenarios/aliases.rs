@@ -91,3 +91,26 @@ async fn a_chain_inside_one_reply_needs_no_second_query() {
     assert_eq!([world.ask("alias.a.tld").await, world.ask("www.a.tld").await], [SECURE; 2]);
     assert!(!world.take_sent().iter().any(|sent| sent.asks("www.a.tld")));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_unsigned_record_that_rides_on_an_alias_is_not_cached_for_its_own_name() {
+    let world = World::new([unsigned("a.tld", 3, "* CNAME www")]);
+    world.alter(
+        |sent| sent.asks("random.a.tld"),
+        |reply| reply.answer.extend(records("www.a.tld. A 10.6.6.6")),
+    );
+    assert_eq!(world.ask("random.a.tld").await, "insecure 10.6.6.6");
+    assert_eq!(world.ask("www.a.tld").await, INSECURE);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dname_cannot_pass_as_insecure_by_naming_a_signer_below_it() {
+    let world = World::with([unsigned("open.tld", 3, "")], |settings, _| {
+        settings.recursion.minimise = false
+    });
+    let forged = records(
+        "tld. DNAME evil.\n RRSIG DNAME 15 1 60 20300101000000 20200101000000 1 open.tld. AAAA",
+    );
+    world.alter(|sent| sent.asks("www.open.tld"), move |reply| reply.answer = forged.clone());
+    world.assert_fails("www.open.tld", 6, "zone tld.").await;
+}

@@ -209,3 +209,45 @@ async fn zones_nested_on_one_server_cannot_chain_fresh_budgets_without_end() {
         assert!(world.take_sent().len() < 20);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn bad_signatures_spread_over_many_key_jobs_still_end_the_question() {
+    let deep = "x.".repeat(60) + "a.tld";
+    let world = World::new([signed("a.tld", 3, &format!("{deep}. A 10.0.0.1"))]);
+    world.edit("a.tld", &deep, |set| set.signatures.clear());
+    world.edit("a.tld", "a.tld SOA", |soa| {
+        let good = soa.signatures[0].clone();
+        soa.signatures
+            .splice(..0, (1..25).map(|number| [&good[..5], &[number], &good[6..]].concat().into()));
+    });
+    world.assert_fails(&deep, 10, "no signature").await;
+    assert_eq!(world.checks("invalid"), 2 * 24);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_question_out_of_address_lookups_leaves_no_failure_behind_for_a_provider() {
+    // The provider has one dead server with glue. With one length of chain or another, the lookups
+    // run out just before its working server's.
+    for links in 5..10 {
+        let hops: String =
+            (0..2 * links).map(|hop| format!("h{hop} CNAME h{}\n", hop + 1)).collect();
+        for last in [2 * links - 1, 2 * links] {
+            let world = World::new([
+                unsigned("chain.tld", 3, &format!("{hops}h{} CNAME good.provider.tld.", 2 * links)),
+                glueless("evil.tld", 6, &[&format!("h{}.chain.tld", 2 * links - last)]),
+                unsigned("hosts.tld", 4, "good A 192.0.2.5"),
+                ZoneSpec {
+                    records: "good A 192.0.2.6".into(),
+                    ..glueless("provider.tld", 5, &["dead.tld", "good.hosts.tld"])
+                },
+                glueless("victim.tld", 6, &["good.provider.tld"]),
+            ]);
+            world.alter(
+                |sent| sent.asks("provider.tld"),
+                |reply| reply.additional = records("dead.tld. A 192.0.2.99"),
+            );
+            world.ask("www.evil.tld").await;
+            assert_eq!(world.ask("www.victim.tld").await, INSECURE, "{last} links");
+        }
+    }
+}

@@ -124,3 +124,41 @@ async fn a_family_that_is_switched_off_is_not_used() {
     world.silence(|sent| sent.to(3));
     assert_eq!(world.ask("www.a.tld").await, INSECURE);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_server_that_ignores_one_zone_is_still_asked_for_another() {
+    let world = World::new([unsigned("gone.tld", 3, ""), unsigned("a.tld", 3, "")]);
+    world.silence(|sent| sent.to(3) && sent.asks("www.gone.tld"));
+    world.assert_fails("www.gone.tld", 22, "did not reply").await;
+    assert_eq!(world.ask("www.a.tld").await, INSECURE);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cold_name_resolves_over_a_satellite_link() {
+    let on_thirteen = |origin, first: u8| ZoneSpec {
+        servers: (first..first + 13).map(host).collect(),
+        ..signed(origin, first, "")
+    };
+    let world =
+        World::new([on_thirteen(".", 10), on_thirteen("tld", 30), on_thirteen("a.tld", 50)]);
+    (10..70).for_each(|server| world.set_latency(server, Duration::from_millis(650)));
+    assert_eq!(world.ask("www.a.tld").await, SECURE);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_load_balancer_that_claims_the_parent_zone_can_still_say_nodata() {
+    let world = World::new([unsigned("a.tld", 3, ""), unsigned("lb.a.tld", 4, "")]);
+    world.alter(
+        |sent| sent.to(4),
+        |reply| reply.authority = records("a.tld. SOA . . 1 1 1 1 1\n NS lb."),
+    );
+    assert_eq!(world.ask("lb.a.tld AAAA").await, "insecure NODATA");
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_lost_packet_does_not_let_a_lame_server_win() {
+    let (world, lost) = (on_two_servers(), std::sync::atomic::AtomicBool::new(false));
+    world.alter(|sent| sent.to(3), |reply| (reply.flags, reply.answer) = (Flags::QR, Vec::new()));
+    world.silence(move |sent| sent.to(4) && !lost.swap(true, std::sync::atomic::Ordering::Relaxed));
+    assert_eq!(world.ask("www.a.tld").await, INSECURE);
+}

@@ -248,3 +248,48 @@ async fn signatures_hold_whatever_the_order_case_and_repetition_of_records() {
     );
     assert!(world.ask("a.tld MX").await.starts_with("secure 2 B.Example."));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_insecure_parent_cannot_plant_an_alias_on_an_anchor() {
+    let island = signed("a.tld", 3, "@ A 10.0.0.1");
+    let anchor = Record {
+        owner: name("a.tld"),
+        rtype: RrType::DNSKEY,
+        ttl: 0,
+        rdata: island.keys[0].dnskey(),
+    };
+    let anchors = TrustAnchors::parse(&anchor.to_string(), &Numbering::default()).unwrap();
+    let world = World::with([island], |settings, _| settings.validator.replace_anchors(anchors));
+    world.alter(
+        |sent| sent.asks("a.tld DS"),
+        |reply| reply.answer = records("a.tld. CNAME www.tld."),
+    );
+    assert_eq!(world.ask("a.tld DS").await, "insecure NODATA");
+    assert_eq!(world.ask("a.tld").await, SECURE);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_forged_referral_is_dropped_once_it_leads_to_bogus_data() {
+    let world = World::new([signed("a.tld", 3, ""), unsigned("evil.tld", 66, "")]);
+    world.alter(
+        |sent| sent.asks("www.a.tld"),
+        |reply| {
+            (reply.answer, reply.authority) =
+                (Vec::new(), records("www.a.tld. 86400 NS ns.www.a.tld."));
+            reply.additional = records("ns.www.a.tld. 86400 A 192.0.2.66");
+        },
+    );
+    let forge = |reply: &mut pqdns_wire::Message| {
+        (reply.rcode, reply.answer) = (Rcode::NOERROR, records("www.a.tld. A 10.6.6.6"))
+    };
+    world.alter(|sent| sent.to(66), forge);
+    world.assert_fails("www.a.tld", 10, "zone a.tld.").await;
+    world.heal();
+    world.alter(|sent| sent.to(66), forge);
+    for _ in 0..2 {
+        world.wait(60).await;
+        world.ask("www.a.tld").await;
+    }
+    assert_eq!(world.ask("www.a.tld").await, SECURE);
+    assert!(world.ask("www.a.tld RRSIG").await.starts_with("insecure A 15 3"));
+}

@@ -11,6 +11,7 @@ use std::{env, io};
 use pqdns_dnssec::{Numbering, TrustAnchors, Validator};
 use pqdns_policy::{AccessList, SpecialUse};
 use pqdns_recursor::RootHints;
+use pqdns_wire::Name;
 use pqdns_wire::text::TextError;
 
 pub(crate) use schema::{Listen, Log, LogFormat};
@@ -63,6 +64,19 @@ impl Config {
             },
         })
     }
+
+    /// What is allowed, but is more often a mistake than meant.
+    pub fn warnings(&self) -> impl Iterator<Item = &'static str> {
+        let unvalidated = !self.resolver.validator.covers(&Name::root());
+        let checks = [
+            (
+                unvalidated,
+                "the root has no trust anchor in [dnssec], so public names are not validated",
+            ),
+            (self.access.is_empty(), "[server] allow is empty, so every query is refused"),
+        ];
+        checks.into_iter().filter_map(|(applies, warning)| applies.then_some(warning))
+    }
 }
 
 /// The configuration file, for errors and relative paths.
@@ -79,7 +93,10 @@ impl Source<'_> {
                 listen.span().start,
                 "[listen] has no `dns` address, so no query could arrive",
             )),
-            Some(listen) => Ok(listen.into_inner()),
+            Some(listen) => match listen.get_ref().clash() {
+                Some(cause) => Err(self.invalid_at(listen.span().start, cause)),
+                None => Ok(listen.into_inner()),
+            },
         }
     }
 
@@ -97,6 +114,13 @@ impl Source<'_> {
         let hints =
             recursion.root_hints.map(|path| self.read(&path, RootHints::parse)).transpose()?;
         let hints = hints.unwrap_or_else(RootHints::public);
+        if !hints.addresses().any(|address| if address.is_ipv4() { ipv4 } else { ipv6 }) {
+            let off = if ipv4 { &recursion.ipv6 } else { &recursion.ipv4 };
+            return Err(self.invalid_at(
+                off.span().start,
+                "the root hints have addresses only in the family that this turns off",
+            ));
+        }
         Ok(pqdns_recursor::Settings { hints, minimise: recursion.qname_minimisation, ipv4, ipv6 })
     }
 

@@ -43,6 +43,21 @@ pub(crate) struct Listen {
 }
 
 impl Listen {
+    /// Describes two listeners that need the same socket.
+    pub(super) fn clash(&self) -> Option<String> {
+        let tcp = self.dns.iter().map(|address| ("dns", address.0));
+        let all: Vec<_> = tcp.chain(self.admin.map(|address| ("admin", address.0))).collect();
+        let overlap = |a: SocketAddr, b: SocketAddr| {
+            let same_host = a.ip() == b.ip() || a.ip().is_unspecified() || b.ip().is_unspecified();
+            a.port() == b.port() && a.port() != 0 && a.is_ipv4() == b.is_ipv4() && same_host
+        };
+        all.iter().enumerate().find_map(|(index, &(key, address))| {
+            let (other_key, other) =
+                all[..index].iter().find(|(_, other)| overlap(address, *other))?;
+            Some(format!("`{other_key}` on {other} and `{key}` on {address} need the same port"))
+        })
+    }
+
     pub(super) fn on_loopback() -> Self {
         let port = |port| Text((Ipv4Addr::LOCALHOST, port).into());
         Self { dns: vec![port(5335)], admin: Some(port(9153)) }
@@ -124,7 +139,7 @@ pub(super) fn parse(text: &str) -> Result<File, TextError> {
         let line = line_at(text, error.span().map_or(0, |span| span.start));
         TextError::new(
             line,
-            suggest_key(error.message()).unwrap_or_else(|| error.message().to_owned()),
+            suggest_key(error.message()).unwrap_or_else(|| in_plain_words(error.message())),
         )
     };
     let mut table = DeTable::parse(text).map_err(explain)?;
@@ -154,16 +169,42 @@ fn lower_case_keys(table: &mut DeTable, text: &str) -> Result<(), TextError> {
     Ok(())
 }
 
+fn in_plain_words(message: &str) -> String {
+    message
+        .replace("expected a sequence", "expected a list in brackets")
+        .replace("expected i64", "expected a whole number without quotes")
+        .replace("expected a string", "expected text in quotes")
+}
+
 /// Rewrites serde's "unknown field `a`, expected one of `b`, `c`".
 fn suggest_key(message: &str) -> Option<String> {
-    let (unknown, known) = message.strip_prefix("unknown field `")?.rsplit_once("`, expected")?;
-    let known: Vec<_> = known.split('`').skip(1).step_by(2).collect();
-    let nearest = known.iter().max_by(|a, b| {
-        strsim::jaro_winkler(a, unknown).total_cmp(&strsim::jaro_winkler(b, unknown))
-    })?;
-    let unknown = unknown.escape_debug();
+    let (unknown, known) = split_unknown_key(message)?;
+    let likeness = |key: &str| strsim::jaro_winkler(key, unknown);
+    let nearest = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?;
+    let advice = match table_with_key(unknown) {
+        Some(table) => format!("it belongs under [{table}]."),
+        None => format!("did you mean `{nearest}`?"),
+    };
     Some(format!(
-        "unknown key `{unknown}`; did you mean `{nearest}`? The keys here are {}",
+        "unknown key `{}`; {advice} The keys here are {}",
+        unknown.escape_debug(),
         known.join(", ")
     ))
+}
+
+fn split_unknown_key(message: &str) -> Option<(&str, Vec<&str>)> {
+    let (unknown, known) = message.strip_prefix("unknown field `")?.rsplit_once("`, expected")?;
+    Some((unknown, known.split('`').skip(1).step_by(2).collect()))
+}
+
+/// Asks serde for each table's keys by offering it a wrong one, so that they are listed only once.
+fn table_with_key(key: &str) -> Option<String> {
+    let keys_at = |prefix: &str| {
+        let error = toml::from_str::<File>(&format!("{prefix}- = 0")).err();
+        let keys = error.as_ref().and_then(|error| split_unknown_key(error.message()));
+        keys.into_iter().flat_map(|(_, keys)| keys).map(str::to_owned).collect::<Vec<_>>()
+    };
+    keys_at("")
+        .into_iter()
+        .find(|table| keys_at(&format!("{table}.")).iter().any(|known| known == key))
 }
