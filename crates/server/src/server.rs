@@ -172,14 +172,16 @@ fn bind_only_tcp(address: SocketAddr, count: usize) -> Bound<Vec<TcpListener>> {
     Ok((listeners[0].local_addr()?, listeners))
 }
 
-/// For port 0, the port that TCP gets may be taken for UDP, so it tries a few.
+/// UDP comes first, so that whoever waits for the TCP port to open loses no datagram. For port 0,
+/// the port that UDP gets may be taken for TCP, so it tries a few.
 pub(crate) fn bind_udp_and_tcp(
     address: SocketAddr,
     count: usize,
 ) -> Bound<(Vec<UdpSocket>, Vec<TcpListener>)> {
     let attempt = || {
-        let (address, tcp) = bind_only_tcp(address, count)?;
-        Ok((address, (bind_udp(address, count)?, tcp)))
+        let udp = bind_udp(address, count)?;
+        let address = udp[0].local_addr()?;
+        Ok((address, (udp, bind_tcp(address, count)?)))
     };
     let retries = if address.port() == 0 { 8 } else { 0 };
     (0..retries).fold(attempt(), |result, _| result.or_else(|_: io::Error| attempt()))

@@ -147,3 +147,27 @@ fn the_admin_port_shows_health_and_metrics() {
         assert!(page.contains(expected), "{request}: {page}");
     }
 }
+
+#[test]
+fn no_datagram_is_lost_once_the_tcp_port_is_open() {
+    let internet = Internet::new([]);
+    // No other test uses this address, so its port stays free between the rounds.
+    let host = if cfg!(target_os = "linux") { "127.0.0.44:0" } else { "127.0.0.1:0" };
+    let address = start(&internet, "", host).unwrap().address("dns").unwrap();
+    for _ in 0..20 {
+        let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+        socket.set_read_timeout(PATIENCE).unwrap();
+        std::thread::scope(|scope| {
+            let server = scope.spawn(|| start(&internet, "", &address.to_string()).unwrap());
+            while TcpStream::connect(address).is_err() && !server.is_finished() {}
+            socket
+                .send_to(
+                    &Message::query(question("localhost"), Flags::RD, None).to_bytes(),
+                    address,
+                )
+                .unwrap();
+            assert_eq!(receive(&socket).answers.len(), 1);
+            drop(server.join());
+        });
+    }
+}

@@ -21,7 +21,8 @@ pub fn bind_udp(address: SocketAddr, count: usize) -> io::Result<Vec<UdpSocket>>
 
 /// `count` TCP listeners on `address`, ready for [`crate::serve_tcp`].
 pub fn bind_tcp(address: SocketAddr, count: usize) -> io::Result<Vec<TcpListener>> {
-    Ok(bind_many(address, Type::STREAM, count)?.into_iter().map(Into::into).collect())
+    let listen = |socket: Socket| socket.listen(BACKLOG).map(|()| socket.into());
+    bind_many(address, Type::STREAM, count)?.into_iter().map(listen).collect()
 }
 
 fn bind_many(address: SocketAddr, kind: Type, count: usize) -> io::Result<Vec<Socket>> {
@@ -55,9 +56,6 @@ fn bind(
     }
     socket.set_nonblocking(true)?;
     socket.bind(&address.into())?;
-    if kind == Type::STREAM {
-        socket.listen(BACKLOG)?;
-    }
     Ok(socket)
 }
 
