@@ -1,5 +1,6 @@
 //! The operator's tool.
 
+mod cert;
 mod query;
 mod report;
 
@@ -15,12 +16,17 @@ enum Command {
     /// Ask a DNS server one question
     #[command(override_usage = "pqdns query [OPTIONS] NAME [TYPE] [@SERVER]")]
     Query(query::Arguments),
+
+    /// Make and inspect certificates, and export the local CA
+    #[command(subcommand)]
+    Cert(cert::Command),
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Query(arguments) => query::run(arguments).await,
+        Command::Cert(command) => cert::run(command),
     };
     match result {
         Ok(output) => {

@@ -1,10 +1,14 @@
 //! `pqdns query`.
 
 use std::error::Error;
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use pqdns_transport::client;
+use pqdns_server::Config;
+use pqdns_tls::names::Group;
+use pqdns_tls::{LocalCa, Policy, PostQuantum, Roots};
+use pqdns_transport::{Address, Host, Remote};
 use pqdns_wire::{Edns, Flags, Message, Name, Question, RrType};
 
 use crate::report::Report;
@@ -13,8 +17,9 @@ const DEFAULT_SERVER: &str = "127.0.0.1:5335";
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// The name, or an address for a reverse lookup; the type [default: A]; and the server, as
-    /// @ADDRESS[:PORT], @udp://… or @tcp://… [default: @127.0.0.1:5335]
+    /// The name, or an address for a reverse lookup; the type [default: A]; and the server
+    /// [default: @127.0.0.1:5335]. A server is @ADDRESS, or @SCHEME://HOST[:PORT][/PATH][#NAME] with
+    /// udp, tcp, tls, https, h3 or quic. Without a port it is 53, 853 or 443
     #[arg(required = true, value_name = "NAME TYPE @SERVER")]
     words: Vec<String>,
 
@@ -30,82 +35,114 @@ pub(crate) struct Arguments {
     #[arg(long)]
     cd: bool,
 
-    /// Seconds to wait for the reply
+    /// Use this port, whatever the server's address says
+    #[arg(short, long)]
+    port: Option<u16>,
+
+    /// Seconds to wait for a connection, and then for the reply
     #[arg(long, value_name = "SECONDS", default_value_t = 10)]
     timeout: u16,
+
+    /// Trust only the CAs in this PEM file [default: the system's, and this user's local CA]
+    #[arg(long, value_name = "FILE")]
+    ca: Option<PathBuf>,
+
+    /// Accept any certificate
+    #[arg(short = 'k', long, conflicts_with = "ca")]
+    insecure: bool,
+
+    /// "prefer" or "require" a post-quantum key exchange
+    #[arg(long, value_name = "POLICY", default_value = "prefer")]
+    post_quantum: PostQuantum,
+
+    /// Offer only these key exchange groups, such as X25519MLKEM768,X25519
+    #[arg(long, value_delimiter = ',')]
+    groups: Option<Vec<Group>>,
+
+    /// For those used to dig. An address is looked up in reverse anyway
+    #[arg(short = 'x', hide = true)]
+    _reverse: bool,
 }
 
-pub(crate) async fn run(arguments: Arguments) -> Result<String, Box<dyn Error>> {
-    let (servers, words): (Vec<_>, Vec<_>) =
-        arguments.words.iter().map(String::as_str).partition(|word| word.starts_with('@'));
-    let (over_tcp, server) = match servers[..] {
-        [] => parse_server(DEFAULT_SERVER)?,
-        [server] => parse_server(&server[1..])?,
-        _ => return Err("give only one @server".into()),
-    };
+pub(crate) async fn run(mut arguments: Arguments) -> Result<String, Box<dyn Error>> {
+    let (mut servers, mut words) = (Vec::new(), Vec::new());
+    for word in &arguments.words {
+        match word.split_at_checked(1) {
+            Some(("@", server)) => servers.push(server),
+            Some(("+", "dnssec")) => arguments.dnssec = true,
+            Some(("+", "cd" | "cdflag")) => arguments.cd = true,
+            Some(("+", _)) => {
+                return Err(
+                    format!("{word} is an option of dig; `pqdns query --help` lists ours").into()
+                );
+            }
+            _ => words.push(word.as_str()),
+        }
+    }
+    if servers.len() > 1 {
+        return Err("give only one @server".into());
+    }
+    let mut server: Address = servers.first().unwrap_or(&DEFAULT_SERVER).parse()?;
+    server.port = arguments.port.unwrap_or(server.port);
     let flags = Flags::RD | Flags::AD | Flags::CD.when(arguments.cd);
     let query = Message::query(parse_question(&words)?, flags, Some(Edns::new(arguments.dnssec)));
-    let report = tokio::time::timeout(
-        Duration::from_secs(arguments.timeout.into()),
-        ask(server, over_tcp, &query),
-    )
-    .await
-    .map_err(|_| format!("no reply from {server} in {} seconds", arguments.timeout))?
-    .map_err(|error| format!("no answer from {server}: {error}"))?;
+    let report =
+        ask(&connect(&server, &arguments)?, &query, Duration::from_secs(arguments.timeout.into()))
+            .await;
+    let report = report.map_err(|error| format!("no answer from {server}: {error}"))?;
     Ok(if arguments.json { format!("{:#}\n", report.to_json()) } else { report.to_string() })
 }
 
-async fn ask(
-    server: SocketAddr,
-    mut over_tcp: bool,
-    query: &Message,
-) -> Result<Report, Box<dyn Error>> {
-    let start = Instant::now();
-    loop {
-        let bytes = match over_tcp {
-            true => client::over_tcp(server, query.to_bytes()).await?,
-            false => client::over_udp(server, query.to_bytes()).await?,
-        };
-        let reply = Message::parse(&bytes)?;
-        if over_tcp || !reply.flags.has(Flags::TC) {
-            let transport = if over_tcp { "tcp" } else { "udp" };
-            return Ok(Report {
-                reply,
-                server,
-                transport,
-                size: bytes.len(),
-                elapsed: start.elapsed(),
-            });
-        }
-        over_tcp = true;
+fn connect(server: &Address, arguments: &Arguments) -> Result<Remote, Box<dyn Error>> {
+    let encrypted = server.transport.is_encrypted();
+    if !encrypted && arguments.post_quantum == PostQuantum::Require {
+        return Err(format!("{server} is not encrypted, so it cannot be post-quantum").into());
     }
+    let roots = match &arguments.ca {
+        _ if arguments.insecure || !encrypted => None,
+        Some(path) => Some(Roots::load(path)?),
+        None => {
+            let local =
+                Config::load_tls_folder(None)?.and_then(|folder| LocalCa::open(&folder).ok());
+            Some(Roots::system(
+                &local
+                    .map(|local| [local.root(true), local.root(false)].concat())
+                    .unwrap_or_default(),
+            )?)
+        }
+    };
+    let policy = Policy::new(arguments.post_quantum, arguments.groups.clone(), None)?;
+    Ok(Remote::new(server.clone(), &policy, roots.as_ref(), None)?)
 }
 
-fn parse_server(text: &str) -> Result<(bool, SocketAddr), String> {
-    let (scheme, address) = text.split_once("://").unwrap_or(("udp", text));
-    let over_tcp = match scheme.to_ascii_lowercase().as_str() {
-        "udp" => false,
-        "tcp" => true,
-        _ => return Err(format!("{scheme:?} is not a transport: use udp:// or tcp://")),
+async fn ask(
+    remote: &Remote,
+    query: &Message,
+    patience: Duration,
+) -> Result<Report, Box<dyn Error>> {
+    let server = remote.address().clone();
+    let hosts = match &server.host {
+        Host::Address(address) => vec![*address],
+        Host::Name(name) => {
+            let found =
+                tokio::net::lookup_host((name.to_string().trim_end_matches('.').to_owned(), 0))
+                    .await?;
+            found.map(|address| address.ip()).collect()
+        }
     };
-    let address = address
-        .parse()
-        .or_else(|_| address.trim_matches(['[', ']']).parse().map(|ip| SocketAddr::new(ip, 53)));
-    Ok((
-        over_tcp,
-        address.map_err(|_| {
-            format!("{text:?} is not a server address, such as 192.0.2.1 or [::1]:5335")
-        })?,
-    ))
+    let start = Instant::now();
+    let bytes = remote.exchange(&hosts, query.to_bytes(), patience).await?;
+    let (elapsed, handshake) = (start.elapsed(), remote.last_handshake());
+    Ok(Report { reply: Message::parse(&bytes)?, server, size: bytes.len(), elapsed, handshake })
 }
 
 fn parse_question(words: &[&str]) -> Result<Question, String> {
+    let is_type = |word: &str| word.parse::<RrType>().is_ok();
     let (name, rtype) = match *words {
         [name] => (name, None),
+        [name, class, rtype] if class.eq_ignore_ascii_case("in") => (name, Some(rtype)),
         // As with dig, the type may come first.
-        [first, second] if second.contains('.') && first.parse::<RrType>().is_ok() => {
-            (second, Some(first))
-        }
+        [first, second] if is_type(first) && !is_type(second) => (second, Some(first)),
         [name, rtype] => (name, Some(rtype)),
         _ => return Err("give a name, and at most one type".into()),
     };

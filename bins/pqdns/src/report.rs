@@ -1,17 +1,18 @@
 //! Shows a reply, as dig does or as JSON.
 
 use std::fmt;
-use std::net::SocketAddr;
 use std::time::Duration;
 
+use pqdns_metrics::Handshake;
+use pqdns_transport::Address;
 use pqdns_wire::text::rdata_text;
-use pqdns_wire::{ExtendedError, Flags, Message, Record};
+use pqdns_wire::{ExtendedError, Flags, Message, Rcode, Record};
 use serde_json::{Value, json};
 
 pub(crate) struct Report {
     pub(crate) reply: Message,
-    pub(crate) server: SocketAddr,
-    pub(crate) transport: &'static str,
+    pub(crate) server: Address,
+    pub(crate) handshake: Option<Handshake>,
     pub(crate) size: usize,
     pub(crate) elapsed: Duration,
 }
@@ -29,10 +30,6 @@ impl Report {
         self.reply.edns.iter().flat_map(|edns| &edns.errors)
     }
 
-    fn milliseconds(&self) -> f64 {
-        self.elapsed.as_micros() as f64 / 1e3
-    }
-
     pub(crate) fn to_json(&self) -> Value {
         let reply = &self.reply;
         let mut value = json!({
@@ -42,9 +39,18 @@ impl Report {
             "secure": reply.flags.has(Flags::AD),
             "extended_errors": self.errors().map(|error| json!({"code": error.code.0, "text": error.text})).collect::<Value>(),
             "server": self.server.to_string(),
-            "transport": self.transport,
+            "transport": self.server.transport.label(),
             "size": self.size,
-            "time_ms": self.milliseconds(),
+            "time_ms": milliseconds(self.elapsed),
+            "tls": self.handshake.map(|handshake| json!({
+                "group": handshake.group,
+                "post_quantum": is_post_quantum(&handshake),
+                "signature": handshake.signature,
+                "cipher": handshake.cipher,
+                "handshake_ms": milliseconds(handshake.duration),
+                "bytes_sent": handshake.bytes[0],
+                "bytes_received": handshake.bytes[1],
+            })),
         });
         for (section, records) in self.sections() {
             let record = |r: &Record| json!({"name": r.owner.to_string(), "type": r.rtype.to_string(), "ttl": r.ttl, "data": rdata_text(r)});
@@ -59,14 +65,22 @@ impl fmt::Display for Report {
         let reply = &self.reply;
         writeln!(f, ";; status: {}, id: {}", reply.rcode, reply.id)?;
         writeln!(f, ";; flags: {}", reply.flags.names().collect::<Vec<_>>().join(" "))?;
-        writeln!(
-            f,
-            ";; DNSSEC: {}",
-            if reply.flags.has(Flags::AD) { "secure, says the server" } else { "not secure" }
-        )?;
+        if matches!(reply.rcode, Rcode::NOERROR | Rcode::NXDOMAIN) {
+            writeln!(
+                f,
+                ";; DNSSEC: {}",
+                if reply.flags.has(Flags::AD) {
+                    "secure, says the server"
+                } else {
+                    "not validated"
+                }
+            )?;
+        }
         for error in self.errors() {
             // Quoting keeps a server's control characters away from the terminal.
-            writeln!(f, ";; EDE: {}: {:?}", error.code, error.text)?;
+            let text =
+                if error.text.is_empty() { String::new() } else { format!(": {:?}", error.text) };
+            writeln!(f, ";; EDE: {}{text}", error.code)?;
         }
         if let Some(question) = &reply.question {
             writeln!(
@@ -84,11 +98,28 @@ impl fmt::Display for Report {
         }
         writeln!(
             f,
-            "\n;; {} bytes from {}://{} in {:.1} ms",
+            "\n;; {} bytes from {} in {:.1} ms",
             self.size,
-            self.transport,
             self.server,
-            self.milliseconds()
+            milliseconds(self.elapsed)
+        )?;
+        let Some(handshake) = &self.handshake else { return Ok(()) };
+        let Handshake { group, signature, cipher, duration, bytes: [sent, received], .. } =
+            handshake;
+        let kind = if is_post_quantum(handshake) { "post-quantum" } else { "classical" };
+        writeln!(f, ";; TLS: group {group} ({kind}), signature {signature}, cipher {cipher}")?;
+        writeln!(
+            f,
+            ";; handshake: {:.1} ms, {sent} bytes sent, {received} received",
+            milliseconds(*duration)
         )
     }
+}
+
+fn is_post_quantum(handshake: &Handshake) -> bool {
+    handshake.group.parse().is_ok_and(|group: pqdns_tls::names::Group| group.post_quantum)
+}
+
+fn milliseconds(time: Duration) -> f64 {
+    time.as_micros() as f64 / 1e3
 }

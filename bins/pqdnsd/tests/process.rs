@@ -39,7 +39,7 @@ fn each_query_that_the_demo_prints_does_as_it_says_and_sigterm_stops_it_cleanly(
     let lines = BufReader::new(daemon.0.stdout.take().unwrap()).lines().map(Result::unwrap);
     let suggestions: Vec<_> = lines
         .take_while(|line| !line.contains("Ctrl-C"))
-        .filter(|line| line.contains("pqdns query"))
+        .filter(|line| line.contains("pqdns query") && line.contains('#'))
         .collect();
     assert_eq!(suggestions.len(), 7);
 

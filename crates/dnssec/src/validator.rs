@@ -1,8 +1,6 @@
 //! Judges one step of an answer, in the zone that it belongs to.
 
-use std::net::IpAddr;
-
-use pqdns_wire::{Content, Name, Question, RrSet, RrType, Step};
+use pqdns_wire::{Content, Name, Question, RrSet, RrType, ServerId, Step};
 
 use crate::denial::{Claim, Finding, find_proof};
 use crate::keys::ZoneKeys;
@@ -21,7 +19,7 @@ pub trait Source: Sync {
     fn fetch(
         &self,
         question: &Question,
-        avoid: &[IpAddr],
+        avoid: &[ServerId],
     ) -> impl Future<Output = Result<Step, Self::Error>> + Send;
 
     /// The DS, or its denial, that came with the referral to `zone`.
@@ -298,7 +296,7 @@ impl<S: Source> Checker<'_, S> {
 /// Asks other servers for data that proved bogus.
 #[derive(Default)]
 pub(crate) struct Retry {
-    avoid: Vec<IpAddr>,
+    avoid: Vec<ServerId>,
     count: usize,
 }
 

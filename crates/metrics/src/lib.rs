@@ -2,12 +2,16 @@
 //!
 //! Label values come from fixed tables, never from the network.
 
+mod cpu;
+mod handshakes;
 mod queries;
 mod verifications;
 
 use prometheus::core::Collector;
 use prometheus::{Registry, TextEncoder};
 
+pub use cpu::cpu_time_of;
+pub use handshakes::{Handshake, HandshakeCounters};
 use queries::QueryShards;
 pub use queries::{QueryCounters, Source};
 pub use verifications::Verifications;
@@ -20,13 +24,19 @@ pub struct Metrics {
     registry: Registry,
     queries: QueryShards,
     verifications: Verifications,
+    handshakes: handshakes::Families,
 }
 
 impl Default for Metrics {
     fn default() -> Self {
         let registry = Registry::new();
         let queries = register(&registry, Ok(QueryShards::default()));
-        Self { verifications: Verifications::new(&registry), queries, registry }
+        Self {
+            verifications: Verifications::new(&registry),
+            handshakes: handshakes::Families::new(&registry),
+            queries,
+            registry,
+        }
     }
 }
 
@@ -39,6 +49,11 @@ impl Metrics {
     /// The counters of signature checks.
     pub fn verifications(&self) -> &Verifications {
         &self.verifications
+    }
+
+    /// The counters of TLS handshakes over `transport`.
+    pub fn handshakes(&self, transport: &'static str) -> HandshakeCounters {
+        self.handshakes.of(transport)
     }
 
     /// Every metric, in Prometheus's text format.

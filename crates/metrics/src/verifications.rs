@@ -1,10 +1,10 @@
 //! What each DNSSEC algorithm costs.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use prometheus::{CounterVec, HistogramVec, IntCounterVec, Registry, histogram_opts, opts};
 
-use crate::register;
+use crate::{cpu_time_of, register};
 
 /// Counts and times signature checks by algorithm.
 #[derive(Clone)]
@@ -44,22 +44,12 @@ impl Verifications {
 
     /// Runs `check`, records its cost and its result, and returns the result.
     pub fn measure(&self, algorithm: &'static str, check: impl FnOnce() -> bool) -> bool {
-        let (start, cpu_start) = (Instant::now(), thread_cpu_time());
-        let valid = check();
+        let start = Instant::now();
+        let (valid, cpu) = cpu_time_of(check);
         let elapsed = start.elapsed();
-        let cpu = thread_cpu_time()
-            .zip(cpu_start)
-            .map_or(elapsed, |(end, start)| end.saturating_sub(start));
         self.results.with_label_values(&[algorithm, if valid { "valid" } else { "invalid" }]).inc();
         self.durations.with_label_values(&[algorithm]).observe(elapsed.as_secs_f64());
         self.cpu.with_label_values(&[algorithm]).inc_by(cpu.as_secs_f64());
         valid
     }
-}
-
-fn thread_cpu_time() -> Option<Duration> {
-    #[cfg(unix)]
-    return rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().ok();
-    #[cfg(not(unix))]
-    None
 }

@@ -36,6 +36,7 @@ const REVERSE_V6: [&str; 6] = ["d.f", "8.e.f", "9.e.f", "a.e.f", "b.e.f", "8.b.d
 pub struct SpecialUse {
     zones: HashSet<Name>,
     loopback_names: [Name; 2],
+    forwarded: Vec<Name>,
 }
 
 impl SpecialUse {
@@ -55,12 +56,24 @@ impl SpecialUse {
         Self {
             zones: zones.map(|zone| constant(&zone)).collect(),
             loopback_names: [LOOPBACK_V4, &loopback_v6].map(constant),
+            forwarded: Vec::new(),
         }
+    }
+
+    /// Leaves `zone` to its forward rule. A rule for everything does not take special names, and no
+    /// rule takes `localhost`.
+    pub fn yield_to(&mut self, zone: &Name) {
+        self.forwarded.extend((!zone.is_root()).then(|| zone.clone()));
     }
 
     /// The answer, if the name is special.
     pub fn answer(&self, question: &Question) -> Option<Step> {
         let zone = question.name.ancestry().find(|name| self.zones.contains(name))?;
+        if zone.as_wire() != LOCALHOST
+            && self.forwarded.iter().any(|forwarded| question.name.is_within(forwarded))
+        {
+            return None;
+        }
         // A validating client must learn from the real parent that the zone is unsigned (RFC 8375
         // section 4). The question gives nothing away.
         if question.rtype == RrType::DS && question.name == zone && zone.as_wire() != LOCALHOST {

@@ -18,8 +18,8 @@ use crate::{Cause, Recursor, Usage};
 
 type Addresses = Arc<[IpAddr]>;
 
-struct Found {
-    addresses: Addresses,
+pub(crate) struct Found {
+    pub(crate) addresses: Vec<IpAddr>,
     ttl: u32,
     name_exists: bool,
 }
@@ -75,8 +75,10 @@ impl<'a> Lookup<'a> {
             let lifetime = |found: &Found| Duration::from_secs(found.ttl.max(MIN_TTL).into());
             match &result {
                 Ok(found) if found.name_exists => {
-                    recursor.remember_addresses(question, found.addresses.clone(), lifetime(found));
-                    return Ok(found.addresses.clone());
+                    let addresses: Addresses =
+                        found.addresses.iter().copied().filter(is_plausible).collect();
+                    recursor.remember_addresses(question, addresses.clone(), lifetime(found));
+                    return Ok(addresses);
                 }
                 Ok(absent) => recursor.remember_no_addresses(question, lifetime(absent)),
                 // These say nothing about the name: another question, or another order, may find it.
@@ -90,7 +92,7 @@ impl<'a> Lookup<'a> {
     }
 
     /// RFC 2181 forbids a name server's name to be an alias, but such names are in use.
-    async fn follow(self, question: &Question) -> Result<Found, Cause> {
+    pub(crate) async fn follow(self, question: &Question) -> Result<Found, Cause> {
         let (mut question, mut ttl) = (question.clone(), u32::MAX);
         loop {
             self.budget.begin_address_lookup()?;
@@ -101,7 +103,7 @@ impl<'a> Lookup<'a> {
                     question.name = target;
                     continue;
                 }
-                let addresses = step.sets().iter().flat_map(RrSet::addresses).filter(is_plausible);
+                let addresses = step.sets().iter().flat_map(RrSet::addresses);
                 let name_exists = !matches!(step.content, Content::NxDomain);
                 return Ok(Found {
                     addresses: addresses.take(MAX_ADDRESSES).collect(),

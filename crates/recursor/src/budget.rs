@@ -60,6 +60,10 @@ impl Budget {
         *self.used.lock()
     }
 
+    pub(crate) fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
     /// Whether any query has been charged.
     pub fn has_sent(&self) -> bool {
         self.usage().queries > 0

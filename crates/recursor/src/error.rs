@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use pqdns_wire::{Name, Rcode, WireError};
 
@@ -23,6 +24,8 @@ pub struct LookupError {
 pub enum Cause {
     #[error("no name server gave an answer; {server} {fault}")]
     Servers { server: IpAddr, fault: ServerFault },
+    #[error("no upstream gave an answer; {0}")]
+    Upstream(Arc<str>),
     #[error("no name server has a usable address")]
     NoAddress,
     #[error("the addresses of its name servers depend on each other in a cycle")]

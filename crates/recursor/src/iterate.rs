@@ -1,11 +1,10 @@
 //! The walk down the tree.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use pqdns_cache::MAX_NEGATIVE_TTL;
-use pqdns_wire::{Content, Name, Question, RrType, Step};
+use pqdns_wire::{Content, Name, Question, RrType, ServerId, Step};
 use tokio::time::Instant;
 
 use crate::delegation::{Delegation, MIN_TTL};
@@ -20,14 +19,38 @@ pub(crate) struct Lookup<'a> {
     pub(crate) recursor: &'a Arc<Recursor>,
     pub(crate) budget: &'a Budget,
     /// Servers whose answer to this question was bogus.
-    pub(crate) avoid: &'a [IpAddr],
-    /// The name servers whose addresses this lookup is part of finding.
+    pub(crate) avoid: &'a [ServerId],
+    /// The servers whose addresses this lookup is part of finding.
     pub(crate) waiting_on: &'a [Name],
 }
 
 impl Lookup<'_> {
-    /// Each turn ends the lookup or moves to a zone strictly closer to the name.
     pub(crate) async fn run(self, question: &Question) -> Result<(Step, Vec<Step>), LookupError> {
+        let (first, mut rest) = match self.route(question) {
+            Some((route, peers)) => {
+                let forwarded = Box::pin(self.forward(route, peers, question)).await;
+                forwarded.map_err(|cause| LookupError { zone: route.zone.clone(), cause })?
+            }
+            None => self.iterate(question).await?,
+        };
+        rest.truncate(rest.iter().take_while(|step| self.is_senders_to_answer(step)).count());
+        Ok((first, rest))
+    }
+
+    /// A forward rule or a known child zone speaks for its own names.
+    fn is_senders_to_answer(self, step: &Step) -> bool {
+        let name = step.question.authority_name();
+        match (self.recursor.routes.find(&name), step.server) {
+            (Some(route), Some(ServerId::Upstream(_))) => route.zone == step.zone,
+            (None, Some(ServerId::Authority(_))) => {
+                !self.recursor.closest_cut(&name).is_below(&step.zone)
+            }
+            _ => false,
+        }
+    }
+
+    /// Each turn ends the lookup or moves to a zone strictly closer to the name.
+    async fn iterate(self, question: &Question) -> Result<(Step, Vec<Step>), LookupError> {
         let delegations = &self.recursor.delegations;
         let mut delegation = delegations.closest(&question.authority_name(), Instant::now());
         if Arc::ptr_eq(&delegation, delegations.hints()) {
@@ -37,15 +60,7 @@ impl Lookup<'_> {
         loop {
             let reply = self.descend(&delegation, question, &mut minimiser).await;
             match reply.map_err(|cause| LookupError { zone: delegation.zone.clone(), cause })? {
-                Reply::Answer(first, mut rest) => {
-                    // A known child zone speaks for its own names.
-                    let cut =
-                        |step: &Step| self.recursor.closest_cut(&step.question.authority_name());
-                    rest.truncate(
-                        rest.iter().take_while(|step| !cut(step).is_below(&step.zone)).count(),
-                    );
-                    return Ok((first, rest));
-                }
+                Reply::Answer(first, rest) => return Ok((first, rest)),
                 Reply::Referral(child) => delegation = delegations.insert(child, &delegation),
             }
         }

@@ -1,20 +1,23 @@
 //! Iterative resolution (RFC 1034 section 5.3.3): from the closest known delegation down to the
-//! server that has the answer.
+//! server that has the answer. Or forwarding, for the zones that have a rule.
 //!
 //! The recursor scrubs what it receives and never validates it. It follows no alias out of a
 //! reply: that is for its caller, which judges each step.
 
 mod addresses;
+mod bootstrap;
 mod budget;
 mod delegation;
 mod error;
 mod exchange;
+mod forward;
 mod health;
 mod hints;
 mod iterate;
 mod minimise;
 mod priming;
 mod scrub;
+mod upstream;
 mod zone_query;
 
 use std::io;
@@ -24,7 +27,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use pqdns_cache::{Capacities, InFlight, Store};
-use pqdns_wire::{Name, Question, Step};
+use pqdns_wire::{Name, Question, ServerId, Step};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 use tokio::time::Instant;
@@ -32,9 +35,12 @@ use tokio::time::Instant;
 pub use budget::{Budget, Limit, MAX_ALIASES, Usage};
 use delegation::Delegations;
 pub use error::{Cause, LookupError, ServerFault};
+pub use forward::ForwardRule;
+use forward::Routes;
 use health::Health;
 pub use hints::RootHints;
 use iterate::Lookup;
+pub use upstream::Upstream;
 
 /// How a query travels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +73,8 @@ pub struct Settings {
     pub ipv4: bool,
     /// Whether servers are asked over IPv6.
     pub ipv6: bool,
+    /// The zones that other resolvers answer.
+    pub forward: Vec<ForwardRule>,
 }
 
 impl Settings {
@@ -79,6 +87,7 @@ impl Settings {
 pub struct Recursor {
     settings: Settings,
     network: Arc<dyn Network>,
+    routes: Routes,
     delegations: Delegations,
     /// The addresses of name servers, by question. An empty list is a remembered failure.
     addresses: Store<Arc<[IpAddr]>>,
@@ -100,6 +109,7 @@ impl Recursor {
         seed: u64,
     ) -> Arc<Self> {
         Arc::new(Self {
+            routes: Routes::new(&settings.forward),
             delegations: Delegations::new(&settings.hints, capacities.delegations),
             addresses: Store::new(capacities.minor),
             non_cuts: Store::new(capacities.minor),
@@ -118,7 +128,7 @@ impl Recursor {
     pub async fn lookup(
         self: &Arc<Self>,
         question: &Question,
-        avoid: &[IpAddr],
+        avoid: &[ServerId],
         budget: &Budget,
     ) -> Result<(Step, Vec<Step>), LookupError> {
         Lookup { recursor: self, budget, avoid, waiting_on: &[] }.run(question).await
@@ -127,6 +137,13 @@ impl Recursor {
     /// The closest known zone cut at or above `name`.
     pub fn closest_cut(&self, name: &Name) -> Name {
         self.delegations.closest(name, Instant::now()).zone.clone()
+    }
+
+    /// The closest name strictly above `name` that may be a zone cut. An upstream shows no
+    /// referrals, so there any name may be one.
+    pub fn possible_cut_above(&self, name: &Name) -> Name {
+        let parent = name.parent().unwrap_or_else(Name::root);
+        if self.routes.find(&parent).is_some() { parent } else { self.closest_cut(&parent) }
     }
 
     /// Tells that the servers of `zone` gave bogus data. The referral may have been forged, so the

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pqdns_cache::failure_hold;
-use pqdns_wire::{Edns, Flags, Message, Name, Question, RrType};
+use pqdns_wire::{Edns, Flags, Message, Name, Question, RrType, ServerId};
 use rand::seq::IteratorRandom;
 use tokio::time::{Instant, timeout};
 
@@ -57,7 +57,7 @@ impl Recursor {
             .ok()?
             .ok()?;
         let message = Message::parse(&bytes).ok()?;
-        let scrubber = Scrubber::new(&message, &question.name, server);
+        let scrubber = Scrubber::new(&message, &question.name, ServerId::Authority(server));
         let Ok(Reply::Answer(step, _)) = scrubber.interpret(&question) else { return None };
         let mut root = scrubber.delegation(step.sets().iter().find(|set| set.rtype == RrType::NS)?);
         // A root server's address cannot be looked up without the root.

@@ -1,9 +1,9 @@
 //! Takes from a reply only what was asked for and what the server has authority over.
 
-use std::net::IpAddr;
-
 use pqdns_cache::{MAX_NEGATIVE_TTL, MAX_TTL};
-use pqdns_wire::{Content, Flags, Message, Name, Question, Rcode, Record, RrSet, RrType, Step};
+use pqdns_wire::{
+    Content, Flags, Message, Name, Question, Rcode, Record, RrSet, RrType, ServerId, Step,
+};
 use tokio::time::Instant;
 
 use crate::delegation::Delegation;
@@ -22,15 +22,18 @@ pub(crate) enum Reply {
 pub(crate) struct Scrubber<'a> {
     message: &'a Message,
     zone: &'a Name,
-    server: IpAddr,
+    server: ServerId,
     answer: Vec<RrSet>,
     authority: Vec<RrSet>,
 }
 
 impl<'a> Scrubber<'a> {
-    pub(crate) fn new(message: &'a Message, zone: &'a Name, server: IpAddr) -> Self {
+    pub(crate) fn new(message: &'a Message, zone: &'a Name, server: ServerId) -> Self {
+        // A forwarded name need not be a zone's apex, so its SOA and proofs may lie above it. They
+        // serve this answer alone.
+        let scope = if matches!(server, ServerId::Upstream(_)) { &Name::root() } else { zone };
         let (answer, authority) =
-            (in_bailiwick(&message.answer, zone), in_bailiwick(&message.authority, zone));
+            (in_bailiwick(&message.answer, zone), in_bailiwick(&message.authority, scope));
         Self { message, zone, server, answer, authority }
     }
 
@@ -51,7 +54,7 @@ impl<'a> Scrubber<'a> {
         if let Some(first) = steps.next() {
             return Ok(Reply::Answer(first, steps.take(MAX_ALIASES).collect()));
         }
-        let soa = self.authority_of(RrType::SOA).find(|soa| question.name.is_within(&soa.owner));
+        let soa = self.soa_for(&question.name);
         let content = match rcode {
             Rcode::NXDOMAIN => Content::NxDomain,
             Rcode::YXDOMAIN => return Err(ServerFault::Rcode(rcode)),
@@ -64,11 +67,43 @@ impl<'a> Scrubber<'a> {
                 None => Content::NoData,
             },
         };
-        let mut step = self.step(question, content);
+        Ok(Reply::Answer(self.denial(question, content), Vec::new()))
+    }
+
+    /// A resolver has followed the aliases to their end, so its denial there is taken too.
+    pub(crate) fn interpret_forwarded(
+        &self,
+        question: &Question,
+    ) -> Result<(Step, Vec<Step>), ServerFault> {
+        let Reply::Answer(first, mut rest) = self.interpret(question)? else {
+            return Err(ServerFault::Lame);
+        };
+        if let Content::Alias { target: Some(target), .. } = &rest.last().unwrap_or(&first).content
+            && question.rtype.follows_aliases()
+            && rest.len() < MAX_ALIASES
+            && self.message.flags.has(Flags::RA)
+            && self.soa_for(target).is_some()
+        {
+            let content = if self.message.rcode == Rcode::NXDOMAIN {
+                Content::NxDomain
+            } else {
+                Content::NoData
+            };
+            rest.push(self.denial(&Question::new(target.clone(), question.rtype), content));
+        }
+        Ok((first, rest))
+    }
+
+    fn soa_for(&self, name: &Name) -> Option<&RrSet> {
+        self.authority_of(RrType::SOA).find(|soa| name.is_within(&soa.owner))
+    }
+
+    fn denial(&self, question: &Question, content: Content) -> Step {
+        let (mut step, soa) = (self.step(question, content), self.soa_for(&question.name));
         step.authority.splice(0..0, soa.cloned());
         let ttl = soa.map_or(u32::MAX, |soa| soa.ttl.min(soa.soa_minimum().unwrap_or(0)));
         step.map_ttls(|own| own.min(ttl).min(MAX_NEGATIVE_TTL));
-        Ok(Reply::Answer(step, Vec::new()))
+        step
     }
 
     /// Whether an answer may come from a cache, or from a server that lacks the zone.

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use pqdns_wire::{Question, RrType};
+use pqdns_wire::{Question, RrType, ServerId};
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use tokio::time::Instant;
@@ -184,7 +184,10 @@ impl ZoneQuery<'_> {
         let settings = &self.lookup.recursor.settings;
         for &address in addresses {
             let is_new = self.candidates.iter().all(|candidate| candidate.address != address);
-            if settings.allows(address) && is_new && !self.lookup.avoid.contains(&address) {
+            if settings.allows(address)
+                && is_new
+                && !self.lookup.avoid.contains(&ServerId::Authority(address))
+            {
                 self.candidates.push(Candidate { address, tries: 0 });
             }
         }
@@ -247,7 +250,8 @@ impl ZoneQuery<'_> {
             .exchange(server, &self.delegation.zone, self.question, budget)
             .await?
             .and_then(|message| {
-                let scrubber = Scrubber::new(&message, &self.delegation.zone, server);
+                let scrubber =
+                    Scrubber::new(&message, &self.delegation.zone, ServerId::Authority(server));
                 let reply = scrubber.interpret(self.question)?;
                 if let Reply::Answer(first, _) = &reply {
                     self.delegation.note_child_servers(scrubber.child_servers());

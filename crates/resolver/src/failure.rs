@@ -23,6 +23,7 @@ impl Failure {
         let code = match self {
             Self::Lookup(error) => match error.cause {
                 recursor::Cause::Spent(Limit::Queries | Limit::Bytes) => InfoCode::OTHER,
+                recursor::Cause::Upstream(_) => InfoCode::NETWORK_ERROR,
                 _ => InfoCode::NO_REACHABLE_AUTHORITY,
             },
             Self::Bogus(bogus) => match bogus.cause {

@@ -1,6 +1,5 @@
 //! One piece of work with its own budget: a client's question, or the keys of a zone.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,7 +7,7 @@ use futures_util::future::BoxFuture;
 use pqdns_cache::{MAX_TTL, failure_hold};
 use pqdns_dnssec::{Bogus, Effort, SignatureCheck, Source, Spent, Trust};
 use pqdns_recursor::{Budget, LookupError, Usage};
-use pqdns_wire::{Name, Question, RrType, Step};
+use pqdns_wire::{Name, Question, RrType, ServerId, Step};
 use tokio::time::Instant;
 
 use crate::{Failure, Resolver};
@@ -54,7 +53,7 @@ impl<'a> Job<'a> {
 impl Source for Job<'_> {
     type Error = Failure;
 
-    async fn fetch(&self, question: &Question, avoid: &[IpAddr]) -> Result<Step, Failure> {
+    async fn fetch(&self, question: &Question, avoid: &[ServerId]) -> Result<Step, Failure> {
         Ok(Box::pin(self.resolver.recursor.lookup(question, avoid, &self.budget)).await?.0)
     }
 
@@ -63,7 +62,7 @@ impl Source for Job<'_> {
     }
 
     fn cut_above(&self, name: &Name) -> Name {
-        self.resolver.recursor.closest_cut(&name.parent().unwrap_or_else(Name::root))
+        self.resolver.recursor.possible_cut_above(name)
     }
 
     async fn trust(&self, name: &Name) -> Result<Trust, Failure> {

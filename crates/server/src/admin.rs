@@ -16,7 +16,7 @@ use hyper_util::rt::TokioIo;
 use tokio::sync::watch;
 
 use crate::responder::Shared;
-use crate::server::Phase;
+use crate::workers::Phase;
 
 const MAX_CONNECTIONS: usize = 64;
 const MAX_REQUEST_BYTES: usize = 16 * 1024;

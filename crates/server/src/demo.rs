@@ -16,7 +16,8 @@ use pqdns_wire::{Message, RrType};
 use pqdns_zone::{Tree, Validity, ZoneKey, ZoneSpec};
 use tokio::time::Instant;
 
-use crate::server::{Task, Workers, bind_udp_and_tcp};
+use crate::server::bind_udp_and_tcp;
+use crate::workers::{Task, Workers};
 use crate::{Config, Server, StartError, network};
 
 const TAMPERED: &str = "tampered.demo";
@@ -48,7 +49,7 @@ impl Demo {
         let tree = Arc::new(build_tree(config).map_err(StartError::Demo)?);
         let (mut ports, mut tasks) = (HashMap::new(), Vec::<Task>::new());
         for address in (0..ZONES.len()).map(glue_address) {
-            let (port, (udp, tcp)) = bind_udp_and_tcp((Ipv4Addr::LOCALHOST, 0).into(), 1)?;
+            let (port, (udp, tcp)) = bind_udp_and_tcp((Ipv4Addr::LOCALHOST, 0).into(), 1, 1)?;
             let authority =
                 |over_udp| Arc::new(Authority { tree: tree.clone(), address, over_udp });
             for (udp, tcp) in udp.into_iter().zip(tcp) {
@@ -83,6 +84,11 @@ impl Demo {
             "\nIn the source folder, `pqdns` is `cargo run --release --bin pqdns --`. dig works too:\n"
         );
         let _ = writeln!(text, "  dig @{} -p {} www.ml-dsa.demo", dns.ip(), dns.port());
+        if let Some(doq) = server.address("doq") {
+            let _ =
+                writeln!(text, "\nOver QUIC, with a post-quantum key exchange and certificate:\n");
+            let _ = writeln!(text, "  pqdns query www.ml-dsa.demo @quic://{doq}");
+        }
         if let Some(admin) = server.address("admin") {
             let _ = writeln!(
                 text,
@@ -127,6 +133,7 @@ fn build_tree(config: &mut Config) -> Result<Tree, Box<dyn Error + Send + Sync>>
     }
 
     let anchors = TrustAnchors::parse(tree.anchors(), &Numbering::default())?;
+    config.forward.clear();
     let resolver = &mut config.resolver;
     resolver.validator.replace_anchors(anchors);
     resolver.recursion.hints = RootHints::parse(tree.hints())?;

@@ -1,13 +1,22 @@
 //! Joins the recursor to real sockets.
 
-use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, io};
 
 use futures_util::future::BoxFuture;
-use pqdns_recursor::{Network, Protocol};
+use pqdns_metrics::Metrics;
+use pqdns_recursor::{ForwardRule, Network, Protocol, Upstream};
 use pqdns_resolver::{Environment, SystemClock};
-use pqdns_transport::client;
+use pqdns_tls::TlsError;
+use pqdns_transport::{Address, Host, Remote, Transport, client};
+use pqdns_wire::Name;
+
+use crate::config::Forward;
+
+/// For a connection, and then for a reply. Two tries fit in the time of one question.
+const UPSTREAM_PATIENCE: Duration = Duration::from_secs(3);
 
 /// Reaches each name server at the socket address that the function gives.
 struct Sockets<F>(F);
@@ -35,5 +44,60 @@ pub(crate) fn environment(
         network: Arc::new(Sockets(locate)),
         clock: Arc::new(SystemClock),
         seed: rand::random(),
+    }
+}
+
+/// Makes no connection yet.
+pub(crate) fn forward_rule(rule: &Forward, metrics: &Metrics) -> Result<ForwardRule, TlsError> {
+    let upstream = |address: &Address| {
+        let counters = address
+            .transport
+            .is_encrypted()
+            .then(|| metrics.handshakes(address.transport.upstream_label()));
+        let remote = Remote::new(address.clone(), &rule.policy, rule.roots.as_ref(), counters)?;
+        Ok::<Arc<dyn Upstream>, TlsError>(Arc::new(RemoteUpstream(remote)))
+    };
+    Ok(ForwardRule {
+        zone: rule.zone.clone(),
+        upstreams: rule.upstreams.iter().map(upstream).collect::<Result<_, _>>()?,
+        bootstrap: rule.bootstrap.iter().map(upstream).collect::<Result<_, _>>()?,
+        checking_disabled: rule.checking_disabled,
+    })
+}
+
+struct RemoteUpstream(Remote);
+
+impl Upstream for RemoteUpstream {
+    fn host_name(&self) -> Option<&Name> {
+        match &self.0.address().host {
+            Host::Name(name) => Some(name),
+            Host::Address(_) => None,
+        }
+    }
+
+    fn is_encrypted(&self) -> bool {
+        self.0.address().transport.is_encrypted()
+    }
+
+    fn is_lossy(&self) -> bool {
+        self.0.address().transport == Transport::Udp
+    }
+
+    fn exchange<'a>(
+        &'a self,
+        addresses: &'a [IpAddr],
+        query: Vec<u8>,
+    ) -> BoxFuture<'a, io::Result<Vec<u8>>> {
+        let hosts = match &self.0.address().host {
+            Host::Address(own) => std::slice::from_ref(own),
+            Host::Name(_) => addresses,
+        };
+        Box::pin(self.0.exchange(hosts, query, UPSTREAM_PATIENCE))
+    }
+}
+
+impl fmt::Display for RemoteUpstream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.address().fmt(f)
     }
 }

@@ -1,38 +1,19 @@
 //! From a request's bytes to its reply's. Every transport goes through here.
 
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use pqdns_metrics::{Metrics, QueryCounters, Source};
 use pqdns_policy::AccessList;
 use pqdns_resolver::Resolver;
-use pqdns_transport::{Handler, Outcome};
+use pqdns_transport::{Handler, Outcome, Transport};
 use pqdns_wire::{
     CLASS_IN, ExtendedError, Flags, InfoCode, MAX_MESSAGE_LEN, Query, Rcode, ReplyHead, RrType,
 };
 use tokio::time::Instant;
 
+use crate::discovery::Discovery;
 use crate::waiting::WaitingRoom;
-
-/// How queries reach a listener.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Transport {
-    Udp,
-    Tcp,
-}
-
-impl Transport {
-    fn label(self) -> &'static str {
-        match self {
-            Self::Udp => "udp",
-            Self::Tcp => "tcp",
-        }
-    }
-
-    fn limit(self, query: &Query) -> usize {
-        if self == Self::Udp { query.udp_limit() } else { MAX_MESSAGE_LEN }
-    }
-}
 
 /// What all workers share.
 pub(crate) struct Shared {
@@ -40,6 +21,8 @@ pub(crate) struct Shared {
     pub(crate) access: AccessList,
     pub(crate) waiting: Arc<WaitingRoom>,
     pub(crate) metrics: Metrics,
+    /// Set before the workers start, if there is an encrypted listener.
+    pub(crate) discovery: OnceLock<Discovery>,
 }
 
 /// Answers for one worker on one transport.
@@ -55,7 +38,7 @@ impl Handler for Responder {
     fn handle(&self, request: &[u8], client: IpAddr, now: Instant, out: &mut Vec<u8>) -> Outcome {
         let allowed = self.shared.access.allows(client);
         let query = match Query::parse(request) {
-            Ok(query) => query,
+            Ok(query) => self.dress(query),
             Err(Some(rejected)) if allowed => return self.answered(rejected.write_reply(out), now),
             Err(_) => return Outcome::Ignored,
         };
@@ -73,7 +56,7 @@ impl Handler for Responder {
         if let Some(objection) = objection(&query) {
             return self.decline(&query, objection, now, out);
         }
-        let limit = self.transport.limit(&query);
+        let limit = self.limit(&query);
         match self
             .shared
             .resolver
@@ -85,6 +68,10 @@ impl Handler for Responder {
             }
             None => self.miss(request, &query, client, now, out),
         }
+    }
+
+    fn admits(&self, client: IpAddr) -> bool {
+        self.shared.access.allows(client)
     }
 
     fn hits_sent(&self, since: Instant, count: u64) {
@@ -103,6 +90,17 @@ impl Responder {
         })
     }
 
+    fn limit(&self, query: &Query) -> usize {
+        if self.transport == Transport::Udp { query.udp_limit() } else { MAX_MESSAGE_LEN }
+    }
+
+    /// Padding is for those who pad (RFC 7830 section 4), and always on DoQ (RFC 9250 section 5.4).
+    fn dress<'a>(&self, query: Query<'a>) -> Query<'a> {
+        let padded =
+            self.transport == Transport::Doq || self.transport.is_encrypted() && query.is_padded();
+        query.replying_with(padded, self.transport.keepalive().filter(|_| query.wants_keepalive()))
+    }
+
     #[inline(never)]
     fn miss(
         &self,
@@ -112,8 +110,10 @@ impl Responder {
         since: Instant,
         out: &mut Vec<u8>,
     ) -> Outcome {
-        let (question, limit) = (query.to_question(), self.transport.limit(query));
-        if let Some(answer) = self.shared.resolver.local(&question) {
+        let (question, limit) = (query.to_question(), self.limit(query));
+        let designation =
+            self.shared.discovery.get().and_then(|discovery| discovery.answer(&question, client));
+        if let Some(answer) = designation.or_else(|| self.shared.resolver.local(&question)) {
             return self.answered(answer.write_reply(query, since, limit, out), since);
         }
         let Some(seat) = self.shared.waiting.enter(client) else {
@@ -121,19 +121,32 @@ impl Responder {
             return self.decline(query, (Rcode::SERVFAIL, InfoCode::OTHER, &text), since, out);
         };
         let (responder, request) = (self.clone(), request.to_vec());
-        Outcome::Pending(Box::pin(async move {
+        let reply = async move {
             let answer = responder.shared.resolver.resolve(question).await;
             let now = Instant::now();
             if responder.transport == Transport::Udp && seat.is_too_late(now - since) {
                 return None;
             }
             let mut reply = Vec::with_capacity(512);
-            responder
-                .counters
-                .count(answer.write_reply(&Query::parse(&request).ok()?, now, limit, &mut reply).0);
+            responder.counters.count(
+                answer
+                    .write_reply(
+                        &responder.dress(Query::parse(&request).ok()?),
+                        now,
+                        limit,
+                        &mut reply,
+                    )
+                    .0,
+            );
             responder.counters.observe(Source::Upstream, now - since, 1);
             Some(reply)
-        }))
+        };
+        if self.transport == Transport::Udp {
+            return Outcome::Pending(Box::pin(reply));
+        }
+        // A client that cancels a query keeps its seat until the work ends.
+        let task = tokio::spawn(reply);
+        Outcome::Pending(Box::pin(async { task.await.ok()? }))
     }
 
     #[cold]
@@ -146,7 +159,7 @@ impl Responder {
     ) -> Outcome {
         let head =
             ReplyHead { rcode, authentic: false, error: Some(&ExtendedError::new(code, text)) };
-        query.write_empty_reply(head, self.transport.limit(query), out);
+        query.write_empty_reply(head, self.limit(query), out);
         self.answered(rcode, since)
     }
 

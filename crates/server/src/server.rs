@@ -1,19 +1,23 @@
 //! Binds the listeners and runs one worker on each core.
 
-use std::io;
 use std::net::{SocketAddr, TcpListener, UdpSocket};
-use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
-use futures_util::future::BoxFuture;
 use pqdns_metrics::Metrics;
 use pqdns_resolver::{Environment, Resolver};
-use pqdns_transport::{bind_tcp, bind_udp, serve_tcp, serve_udp};
-use tokio::sync::watch;
+use pqdns_transport::{
+    Transport, bind_tcp, bind_udp, serve_doh, serve_doh3, serve_doq, serve_dot, serve_tcp,
+    serve_udp,
+};
 
-use crate::responder::{Responder, Shared, Transport};
-use crate::{Config, admin};
+use crate::config::Listen;
+use crate::discovery::Discovery;
+use crate::encryption::Certificates;
+use crate::responder::{Responder, Shared};
+use crate::workers::{Phase, Task, Workers};
+use crate::{Config, admin, network};
 
 /// How long a stop waits for queries that are being resolved.
 const GRACE: Duration = Duration::from_secs(1);
@@ -26,6 +30,8 @@ pub enum StartError {
     Bind { key: &'static str, address: SocketAddr, source: io::Error },
     #[error("cannot start: {0}")]
     System(#[from] io::Error),
+    #[error(transparent)]
+    Tls(#[from] pqdns_tls::TlsError),
     #[error("cannot build the demo's zones: {0}")]
     Demo(Box<dyn std::error::Error + Send + Sync>),
 }
@@ -48,48 +54,6 @@ fn advice(error: &io::Error, address: SocketAddr) -> String {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Phase {
-    Serving,
-    Draining,
-    Stopped,
-}
-
-/// A listener's loop, not yet on a runtime.
-pub(crate) type Task = BoxFuture<'static, io::Result<()>>;
-
-/// Threads that each run some tasks on a runtime of their own, until this is dropped.
-pub(crate) struct Workers {
-    phase: watch::Sender<Phase>,
-    threads: Vec<JoinHandle<()>>,
-}
-
-impl Workers {
-    pub(crate) fn new() -> Self {
-        Self { phase: watch::Sender::new(Phase::Serving), threads: Vec::new() }
-    }
-
-    pub(crate) fn spawn(&mut self, name: String, tasks: Vec<Task>) -> io::Result<()> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        for task in tasks {
-            runtime.spawn(async {
-                task.await.inspect_err(|error| tracing::error!(%error, "a listener failed"))
-            });
-        }
-        let mut phase = self.phase.subscribe();
-        let run = move || drop(runtime.block_on(phase.wait_for(|&phase| phase == Phase::Stopped)));
-        self.threads.push(thread::Builder::new().name(name).spawn(run)?);
-        Ok(())
-    }
-}
-
-impl Drop for Workers {
-    fn drop(&mut self) {
-        self.phase.send_replace(Phase::Stopped);
-        self.threads.drain(..).for_each(|thread| drop(thread.join()));
-    }
-}
-
 /// A running resolver. Dropping it stops it at once.
 pub struct Server {
     workers: Workers,
@@ -99,37 +63,116 @@ pub struct Server {
 
 impl Server {
     /// Binds every listener and starts the workers.
-    pub fn start(config: Config, environment: Environment) -> Result<Self, StartError> {
+    pub fn start(mut config: Config, environment: Environment) -> Result<Self, StartError> {
         let metrics = Metrics::default();
+        for rule in &config.forward {
+            config.resolver.recursion.forward.push(network::forward_rule(rule, &metrics)?);
+        }
+        let certificates = Certificates::load(&config)?;
         let resolver = Resolver::new(config.resolver, environment, metrics.verifications().clone());
-        let shared =
-            Arc::new(Shared { resolver, access: config.access, waiting: Arc::default(), metrics });
+        let (access, waiting, discovery) = (config.access, Arc::default(), OnceLock::new());
+        let shared = Arc::new(Shared { resolver, access, waiting, metrics, discovery });
         let mut server =
             Self { workers: Workers::new(), shared: shared.clone(), addresses: Vec::new() };
         let mut tasks: Vec<Vec<Task>> = (0..config.threads).map(|_| Vec::new()).collect();
+        let mut chores: Vec<Task> = Vec::new();
 
-        for address in &config.listen.dns {
-            let (udp, tcp) = server
-                .bind("dns", address.0, |address| bind_udp_and_tcp(address, config.threads))?;
-            for ((tasks, udp), tcp) in tasks.iter_mut().zip(udp).zip(tcp) {
-                tasks.push(Box::pin(serve_udp(udp, Responder::new(&shared, Transport::Udp))));
-                tasks.push(Box::pin(serve_tcp(tcp, Responder::new(&shared, Transport::Tcp))));
+        if let Some(address) = config.listen.admin {
+            for listener in server.bind("admin", address.0, |address| bind_only_tcp(address, 1))? {
+                chores.push(Box::pin(admin::serve(
+                    listener,
+                    shared.clone(),
+                    server.workers.phase.subscribe(),
+                )));
             }
         }
-        let admin = config
-            .listen
-            .admin
-            .map(|address| server.bind("admin", address.0, |address| bind_only_tcp(address, 1)));
-        let admin = admin.transpose()?;
+        if let Some(certificates) = &certificates {
+            server.listen_encrypted(&config.listen, certificates, &mut tasks)?;
+            chores.push(Box::pin(certificates.clone().keep_fresh()));
+        }
+        // Last, so that whoever waits for this port finds all the others open.
+        server.listen_plain(&config.listen, &mut tasks)?;
+        if let Some(certificates) = certificates {
+            shared
+                .discovery
+                .get_or_init(|| Discovery::new(certificates.identity, server.addresses.clone()));
+        }
 
         for (index, tasks) in tasks.into_iter().enumerate() {
             server.workers.spawn(format!("worker-{index}"), tasks)?;
         }
-        for listener in admin.into_iter().flatten() {
-            let task = admin::serve(listener, shared.clone(), server.workers.phase.subscribe());
-            server.workers.spawn("admin".into(), vec![Box::pin(task)])?;
-        }
+        server.workers.spawn("admin".into(), chores)?;
         Ok(server)
+    }
+
+    fn listen_plain(&mut self, listen: &Listen, tasks: &mut [Vec<Task>]) -> Result<(), StartError> {
+        let workers = tasks.len();
+        for address in &listen.dns {
+            let (udp, tcp) =
+                self.bind("dns", address.0, |address| bind_udp_and_tcp(address, workers, workers))?;
+            for ((tasks, udp), tcp) in tasks.iter_mut().zip(udp).zip(tcp) {
+                tasks.push(Box::pin(serve_udp(udp, Responder::new(&self.shared, Transport::Udp))));
+                tasks.push(Box::pin(serve_tcp(tcp, Responder::new(&self.shared, Transport::Tcp))));
+            }
+        }
+        Ok(())
+    }
+
+    /// Each QUIC address has one socket, on one worker, so that a client may change its own address.
+    fn listen_encrypted(
+        &mut self,
+        listen: &Listen,
+        certificates: &Certificates,
+        tasks: &mut [Vec<Task>],
+    ) -> Result<(), StartError> {
+        let (shared, workers) = (self.shared.clone(), tasks.len());
+        let encryption = |transport| certificates.encryption(transport, &shared.metrics);
+        let mut quic: Vec<Task> = Vec::new();
+        for address in &listen.dot {
+            let (listeners, dot) = (
+                self.bind("dot", address.0, |address| bind_only_tcp(address, workers))?,
+                encryption(Transport::Dot)?,
+            );
+            for (tasks, tcp) in tasks.iter_mut().zip(listeners) {
+                tasks.push(Box::pin(serve_dot(
+                    tcp,
+                    dot.clone(),
+                    Responder::new(&shared, Transport::Dot),
+                )));
+            }
+        }
+        for address in &listen.doh {
+            let (udp, tcp) =
+                self.bind("doh", address.0, |address| bind_udp_and_tcp(address, 1, workers))?;
+            let doh = encryption(Transport::Doh)?;
+            for (tasks, tcp) in tasks.iter_mut().zip(tcp) {
+                tasks.push(Box::pin(serve_doh(
+                    tcp,
+                    doh.clone(),
+                    Responder::new(&shared, Transport::Doh),
+                )));
+            }
+            for udp in udp {
+                quic.push(Box::pin(serve_doh3(
+                    udp,
+                    encryption(Transport::Doh3)?,
+                    Responder::new(&shared, Transport::Doh3),
+                )));
+            }
+        }
+        for address in &listen.doq {
+            for udp in self.bind("doq", address.0, |address| bind_only_udp(address, 1))? {
+                quic.push(Box::pin(serve_doq(
+                    udp,
+                    encryption(Transport::Doq)?,
+                    Responder::new(&shared, Transport::Doq),
+                )));
+            }
+        }
+        for (task, worker) in quic.into_iter().zip((0..workers).cycle()) {
+            tasks[worker].push(task);
+        }
+        Ok(())
     }
 
     fn bind<T>(
@@ -172,16 +215,21 @@ fn bind_only_tcp(address: SocketAddr, count: usize) -> Bound<Vec<TcpListener>> {
     Ok((listeners[0].local_addr()?, listeners))
 }
 
+fn bind_only_udp(address: SocketAddr, count: usize) -> Bound<Vec<UdpSocket>> {
+    let sockets = bind_udp(address, count)?;
+    Ok((sockets[0].local_addr()?, sockets))
+}
+
 /// UDP comes first, so that whoever waits for the TCP port to open loses no datagram. For port 0,
 /// the port that UDP gets may be taken for TCP, so it tries a few.
 pub(crate) fn bind_udp_and_tcp(
     address: SocketAddr,
-    count: usize,
+    udp_count: usize,
+    tcp_count: usize,
 ) -> Bound<(Vec<UdpSocket>, Vec<TcpListener>)> {
     let attempt = || {
-        let udp = bind_udp(address, count)?;
-        let address = udp[0].local_addr()?;
-        Ok((address, (udp, bind_tcp(address, count)?)))
+        let (address, udp) = bind_only_udp(address, udp_count)?;
+        Ok((address, (udp, bind_tcp(address, tcp_count)?)))
     };
     let retries = if address.port() == 0 { 8 } else { 0 };
     (0..retries).fold(attempt(), |result, _| result.or_else(|_: io::Error| attempt()))

@@ -54,6 +54,23 @@ fn files_load_however_an_editor_saved_them() {
 fn a_bad_configuration_names_the_file_the_line_and_the_cause() {
     for (text, cause) in [
         ("[server]\nthreds = 1", "unknown key `threds`; did you mean `threads`?"),
+        ("\n[tls]\ncipher_suites = ['TLS_AES_256_GCM_SHA384']", "DoQ and HTTP/3 need"),
+        ("[tls]\ngroups = ['kyber']", "X25519MLKEM768"),
+        ("[tls]\npost_quantum = 'yes'", "prefer, require"),
+        ("\n[tls]\npost_quantum = 'require'\ngroups = ['x25519']", "needs a post-quantum group"),
+        ("[tls]\ncertificate = 'hints'", "no certificate in PEM form"),
+        ("[tls]\nkey = 'hints'", "has no certificate"),
+        ("[tls]\nnames = ['a b']", "neither a host name nor an address"),
+        ("\nlisten = { doh = ['[::]:443'], doq = ['[::1]:443'] }", "need the same port"),
+        ("\n[forward]", "double brackets"),
+        ("\n[[forward]]\nzone = 'a'", "no `upstreams`"),
+        ("[[forward]]\nupstreams = ['dot://a']", "the schemes are"),
+        ("\n[[forward]]\nupstreams = ['::1']\npost_quantum = 'require'", "not encrypted"),
+        ("\n[[forward]]\nupstreams = ['::1']\nbootstrap = ['a.example']", "by its address"),
+        (
+            "forward = [{ upstreams = ['::1'] },\n{ zone = '.', upstreams = ['::2'] }]",
+            "has a rule already",
+        ),
         ("\nthreads = 1", "it belongs under [server]"),
         ("[listen]\ndns = \"[::]:53\"", "a list in brackets"),
         ("\nlisten.dns = ['0.0.0.0:53', '127.0.0.1:53']", "need the same port"),
@@ -104,6 +121,20 @@ fn a_configuration_that_validates_nothing_public_gets_a_warning() {
     assert_eq!(warnings("dnssec.trust_anchors = 'anchors'", ANCHOR), 0);
     assert_eq!(warnings("dnssec.trust_anchors = 'anchors'", &ANCHOR.replace("\n.", "\nlab.")), 1);
     assert_eq!(warnings("dnssec.validate = false", ""), 1);
+}
+
+#[test]
+fn the_local_ca_is_found_before_the_configured_certificate_exists() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(
+        folder.path().join("config"),
+        "server.state_dir = 's'\ntls.certificate = 'to-be-made'",
+    )
+    .unwrap();
+    assert_eq!(
+        Config::load_tls_folder(Some(&folder.path().join("config"))).unwrap(),
+        Some(folder.path().join("s/tls"))
+    );
 }
 
 #[test]

@@ -3,6 +3,7 @@
 //! Tests run under `#[tokio::test(start_paused = true)]`, where waiting takes no real time.
 
 mod internet;
+mod upstream;
 mod world;
 
 use std::net::{IpAddr, Ipv4Addr};
@@ -13,6 +14,7 @@ use pqdns_wire::{Name, Question, Record};
 use pqdns_zone::{ZoneKey, ZoneSpec};
 
 pub use internet::{Internet, START, Sent};
+pub use upstream::{Condition, SimulatedUpstream};
 pub use world::World;
 
 /// The server of the root.

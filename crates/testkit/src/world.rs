@@ -43,11 +43,22 @@ impl World {
         zones: impl IntoIterator<Item = ZoneSpec>,
         configure: impl FnOnce(&mut Settings, &str),
     ) -> Self {
-        let (internet, metrics) = (Internet::new(zones), Metrics::default());
+        Self::on(Internet::new(zones), configure)
+    }
+
+    /// The same, on an Internet that other resolvers may share.
+    pub fn on(internet: Arc<Internet>, configure: impl FnOnce(&mut Settings, &str)) -> Self {
+        let metrics = Metrics::default();
         let anchors = TrustAnchors::parse(&internet.anchors(), &Numbering::default()).unwrap();
         let hints = RootHints::parse(&internet.hints()).unwrap();
         let mut settings = Settings {
-            recursion: pqdns_recursor::Settings { hints, minimise: true, ipv4: true, ipv6: true },
+            recursion: pqdns_recursor::Settings {
+                hints,
+                minimise: true,
+                ipv4: true,
+                ipv6: true,
+                forward: Vec::new(),
+            },
             validator: Validator::new(anchors, Numbering::default(), true),
             special_use: SpecialUse::new(false),
             cache_size: 16 << 20,

@@ -8,7 +8,7 @@ use socket2::{Domain, Socket, Type};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpStream, UdpSocket};
 
-use crate::stream::first_frame;
+use crate::stream::{first_frame, framed};
 
 /// Well above what we offer, for servers that ignore the offer.
 const RECEIVE_SIZE: usize = 4096;
@@ -32,8 +32,8 @@ pub async fn over_udp(server: SocketAddr, mut query: Vec<u8>) -> io::Result<Vec<
 /// Sends `query` under a random ID on a new connection.
 pub async fn over_tcp(server: SocketAddr, mut query: Vec<u8>) -> io::Result<Vec<u8>> {
     randomise_id(&mut query)?;
-    let mut stream = TcpStream::connect(server).await?;
-    stream.write_all(&[&(query.len() as u16).to_be_bytes(), &query[..]].concat()).await?;
+    let mut stream = connect_tcp(server).await?;
+    stream.write_all(&framed(&query)).await?;
     let mut input = Vec::with_capacity(RECEIVE_SIZE);
     loop {
         match first_frame(&input) {
@@ -50,6 +50,11 @@ pub async fn over_tcp(server: SocketAddr, mut query: Vec<u8>) -> io::Result<Vec<
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
     }
+}
+
+pub(crate) async fn connect_tcp(server: SocketAddr) -> io::Result<TcpStream> {
+    let stream = TcpStream::connect(server).await?;
+    stream.set_nodelay(true).map(|()| stream)
 }
 
 fn randomise_id(query: &mut [u8]) -> io::Result<()> {

@@ -1,25 +1,59 @@
-//! Carries DNS messages, as a listener and as a client. It does not look past their headers.
+//! Carries DNS messages over UDP, TCP, TLS, HTTPS and QUIC, as a listener and as a client.
 
 mod accept;
 pub mod client;
 mod datagram;
+mod doh;
+mod doq;
+mod http;
+mod observed;
+mod quic;
+mod remote;
 mod sockets;
 mod stream;
+mod tls;
 
+use std::io;
 use std::net::IpAddr;
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
 pub use accept::accept_each;
 pub use datagram::serve_udp;
+pub use doh::{serve_doh, serve_doh3};
+pub use doq::serve_doq;
+pub use http::DOH_PATH;
+pub use remote::{Address, Host, Remote, Transport};
 pub use sockets::{bind_tcp, bind_udp};
-pub use stream::serve_tcp;
+pub use stream::{serve_dot, serve_tcp};
+pub use tls::Encryption;
+
+/// For each listener of each worker.
+const MAX_CONNECTIONS: usize = 1024;
+
+/// The unanswered queries of one connection.
+const MAX_PENDING: usize = 256;
+
+/// A connection is closed after this long without a whole query.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Longer, since a new connection costs the client a handshake.
+const ENCRYPTED_IDLE_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// The time for a handshake, for the rest of a request, and for a client to take its reply.
+const STALL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Answers the requests of one listener.
 pub trait Handler: Send + Sync + 'static {
     /// Appends the reply to `out` if it is at hand. `now` is when the request was read.
     fn handle(&self, request: &[u8], client: IpAddr, now: Instant, out: &mut Vec<u8>) -> Outcome;
+
+    /// Whether `client` is worth a handshake.
+    fn admits(&self, _client: IpAddr) -> bool {
+        true
+    }
 
     /// Tells that `count` hits, read at `since`, have been sent.
     fn hits_sent(&self, _since: Instant, _count: u64) {}
@@ -37,4 +71,23 @@ pub enum Outcome {
     Ignored,
     /// The reply, if any, comes later.
     Pending(BoxFuture<'static, Option<Vec<u8>>>),
+}
+
+/// For transports that carry each request on a stream of its own.
+async fn answer_one(handler: &impl Handler, request: &[u8], client: IpAddr) -> Option<Vec<u8>> {
+    let (now, mut reply) = (Instant::now(), Vec::with_capacity(512));
+    match handler.handle(request, client, now, &mut reply) {
+        Outcome::Hit => handler.hits_sent(now, 1),
+        Outcome::Answered | Outcome::Refused => {}
+        Outcome::Ignored => return None,
+        Outcome::Pending(reply) => return reply.await,
+    }
+    Some(reply)
+}
+
+async fn unless_stalled<T>(
+    work: impl Future<Output = io::Result<T>>,
+    limit: Duration,
+) -> io::Result<T> {
+    tokio::time::timeout(limit, work).await?
 }

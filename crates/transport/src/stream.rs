@@ -1,4 +1,4 @@
-//! The stream listener (RFC 7766): pipelined queries, answers in any order, merged writes.
+//! The TCP and DoT listeners (RFC 7766, RFC 7858): pipelined queries, answers in any order, merged writes.
 
 use std::io;
 use std::net::{IpAddr, TcpListener};
@@ -11,26 +11,39 @@ use futures_util::{FutureExt, StreamExt};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::{Handler, Outcome, accept_each};
-
-/// For each listener of each worker.
-const MAX_CONNECTIONS: usize = 1024;
-
-/// A connection is closed after this long without a whole query, or with a reply left unread.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
-
-/// Beyond this many unanswered queries, a connection is not read.
-const MAX_PENDING: usize = 256;
+use crate::{
+    ENCRYPTED_IDLE_TIMEOUT, Encryption, Handler, IDLE_TIMEOUT, MAX_CONNECTIONS, MAX_PENDING,
+    Outcome, STALL_TIMEOUT, accept_each,
+};
 
 /// Replies are written once they reach this size, so small queries cannot pile up large answers.
 const FLUSH_AT: usize = 32 * 1024;
 const READ_SIZE: usize = 2048;
 
-/// Accepts and serves connections. Returns only if the runtime fails.
+/// Serves DNS over TCP. Returns only if the runtime fails.
 pub async fn serve_tcp(listener: TcpListener, handler: Arc<impl Handler>) -> io::Result<()> {
     accept_each(listener, MAX_CONNECTIONS, |stream, client| {
         let handler = handler.clone();
-        async move { serve_stream(stream, client, &*handler).await }
+        async move { serve_stream(stream, client, &*handler, IDLE_TIMEOUT).await }
+    })
+    .await
+}
+
+/// Serves DNS over TLS. Returns only if the runtime fails.
+pub async fn serve_dot(
+    listener: TcpListener,
+    encryption: Encryption,
+    handler: Arc<impl Handler>,
+) -> io::Result<()> {
+    accept_each(listener, MAX_CONNECTIONS, |stream, client| {
+        let (encryption, handler) = (encryption.clone(), handler.clone());
+        async move {
+            if handler.admits(client)
+                && let Ok(stream) = encryption.accept(stream).await
+            {
+                let _ = serve_stream(stream, client, &*handler, ENCRYPTED_IDLE_TIMEOUT).await;
+            }
+        }
     })
     .await
 }
@@ -45,12 +58,14 @@ struct Connection<'a, S, H> {
     /// Cleared when the client has finished or must go. Pending replies are still sent.
     reading: bool,
     last_active: Instant,
+    idle_timeout: Duration,
 }
 
-pub(crate) async fn serve_stream(
+async fn serve_stream(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     client: IpAddr,
     handler: &impl Handler,
+    idle_timeout: Duration,
 ) -> io::Result<()> {
     let (input, output, pending) = (Vec::new(), Vec::new(), FuturesUnordered::new());
     Connection {
@@ -62,6 +77,7 @@ pub(crate) async fn serve_stream(
         pending,
         reading: true,
         last_active: Instant::now(),
+        idle_timeout,
     }
     .run()
     .await
@@ -70,7 +86,7 @@ pub(crate) async fn serve_stream(
 impl<S: AsyncRead + AsyncWrite + Unpin, H: Handler> Connection<'_, S, H> {
     async fn run(&mut self) -> io::Result<()> {
         // Moved only when it fires, since resetting a timer for each query costs more than a hit.
-        let mut idle = std::pin::pin!(sleep(IDLE_TIMEOUT));
+        let mut idle = std::pin::pin!(sleep(self.idle_timeout));
         while self.reading || !self.pending.is_empty() {
             self.input.reserve(READ_SIZE);
             let may_read = self.reading && self.pending.len() < MAX_PENDING;
@@ -79,14 +95,14 @@ impl<S: AsyncRead + AsyncWrite + Unpin, H: Handler> Connection<'_, S, H> {
                 Some(reply) = self.pending.next() => self.queue_finished(reply),
                 read = self.stream.read_buf(&mut self.input), if may_read => self.reading = read? > 0,
                 () = &mut idle, if self.pending.is_empty() => {
-                    let deadline = self.last_active + IDLE_TIMEOUT;
+                    let deadline = self.last_active + self.idle_timeout;
                     self.reading &= Instant::now() < deadline;
                     idle.as_mut().reset(deadline);
                 }
             }
             self.answer_input().await?;
         }
-        timeout(IDLE_TIMEOUT, self.stream.shutdown()).await?
+        timeout(STALL_TIMEOUT, self.stream.shutdown()).await?
     }
 
     /// Queues `first`, and the other replies that are ready with it.
@@ -143,11 +159,16 @@ impl<S: AsyncRead + AsyncWrite + Unpin, H: Handler> Connection<'_, S, H> {
         if !self.output.is_empty() {
             let write =
                 async { self.stream.write_all(&self.output).await.and(self.stream.flush().await) };
-            timeout(IDLE_TIMEOUT, write).await??;
+            timeout(STALL_TIMEOUT, write).await??;
             self.output.clear();
         }
         Ok(())
     }
+}
+
+/// `message` behind its length.
+pub(crate) fn framed(message: &[u8]) -> Vec<u8> {
+    [&(message.len() as u16).to_be_bytes(), message].concat()
 }
 
 /// The first length-prefixed message of `bytes`, if it is all there.
@@ -183,7 +204,7 @@ mod tests {
 
     fn connect() -> DuplexStream {
         let (client, server) = tokio::io::duplex(1 << 16);
-        tokio::spawn(serve_stream(server, [127, 0, 0, 1].into(), &Echo));
+        tokio::spawn(serve_stream(server, [127, 0, 0, 1].into(), &Echo, IDLE_TIMEOUT));
         client
     }
 

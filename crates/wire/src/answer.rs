@@ -77,14 +77,15 @@ impl FinishedAnswer {
         limit: usize,
         out: &mut Vec<u8>,
     ) {
-        let Some(room) = limit.checked_sub(self.reply_len(query)) else {
+        let len = self.reply_len(query);
+        if len > limit {
             query.write_start(head, Flags::TC, [0, 0], out);
-            return query.write_end(head, 0, out);
-        };
+            return query.write_end(head, query.frame_len(), limit, out);
+        }
         let spans = self.spans(query.dnssec_ok());
         query.write_start(head, Flags::NONE, spans.map(record_count), out);
         spans.into_iter().for_each(|span| self.write_span(span, age, out));
-        query.write_end(head, room, out);
+        query.write_end(head, len, limit, out);
     }
 
     /// The records again, with TTLs lowered by `age` seconds.

@@ -30,6 +30,7 @@ impl RrType {
     pub const NSEC: Self = Self(47);
     pub const DNSKEY: Self = Self(48);
     pub const NSEC3: Self = Self(50);
+    pub const SVCB: Self = Self(64);
     pub const HTTPS: Self = Self(65);
     pub const NXNAME: Self = Self(128);
     pub const ANY: Self = Self(255);
@@ -112,6 +113,14 @@ impl Flags {
     /// Checking disabled.
     pub const CD: Self = Self(0x0010);
     pub(crate) const OPCODE: Self = Self(0x7800);
+
+    /// The flags of a message that has not been parsed.
+    pub fn of(message: &[u8]) -> Self {
+        match *message {
+            [_, _, high, low, ..] => Self(u16::from_be_bytes([high, low & 0xf0])),
+            _ => Self::NONE,
+        }
+    }
 
     /// Whether any of `flags` is set.
     pub fn has(self, flags: Self) -> bool {

@@ -13,7 +13,12 @@ pub const UDP_PAYLOAD: u16 = 1232;
 /// An OPT record without options.
 pub(crate) const OPT_LEN: usize = 11;
 const DNSSEC_OK: u32 = 0x8000;
+pub(crate) const KEEPALIVE: u16 = 11;
+pub(crate) const PADDING: u16 = 12;
 const EXTENDED_ERROR: u16 = 15;
+
+/// An option's code and length.
+pub(crate) const OPTION_HEAD_LEN: usize = 4;
 
 /// The content of an OPT record.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,10 +52,6 @@ impl ExtendedError {
     pub fn new(code: InfoCode, text: impl ToString) -> Self {
         Self { code, text: text.to_string() }
     }
-
-    pub(crate) fn option_len(&self) -> usize {
-        6 + self.text.len()
-    }
 }
 
 /// The code of an Extended DNS Error.
@@ -72,6 +73,7 @@ impl InfoCode {
     pub const NOT_AUTHORITATIVE: Self = Self(20);
     pub const NOT_SUPPORTED: Self = Self(21);
     pub const NO_REACHABLE_AUTHORITY: Self = Self(22);
+    pub const NETWORK_ERROR: Self = Self(23);
     pub const UNSUPPORTED_NSEC3_ITERATIONS: Self = Self(27);
     pub const INVALID_QUERY_TYPE: Self = Self(30);
 }
@@ -116,6 +118,10 @@ impl<'a> Opt<'a> {
         u16::from(self.ttl.to_be_bytes()[0]) << 4
     }
 
+    pub(crate) fn has(self, code: u16) -> bool {
+        self.options().any(|(option, _)| option == code)
+    }
+
     fn options(self) -> impl Iterator<Item = (u16, &'a [u8])> {
         let mut reader = Reader::new(self.options);
         std::iter::from_fn(move || Some((reader.u16().ok()?, reader.sized().ok()?.rest())))
@@ -134,26 +140,52 @@ impl<'a> Opt<'a> {
     }
 }
 
-/// Appends an OPT record. Each error is a code and its text.
-pub(crate) fn write_opt<'a>(
-    out: &mut Vec<u8>,
-    payload: u16,
-    rcode: Rcode,
-    dnssec_ok: bool,
-    errors: impl IntoIterator<Item = (InfoCode, &'a str)>,
-) {
-    let ttl = u32::from(rcode.0 >> 4) << 24 | if dnssec_ok { DNSSEC_OK } else { 0 };
-    let mut fixed = [0; OPT_LEN];
-    fixed[1..3].copy_from_slice(&RrType::OPT.0.to_be_bytes());
-    fixed[3..5].copy_from_slice(&payload.to_be_bytes());
-    fixed[5..9].copy_from_slice(&ttl.to_be_bytes());
-    out.extend_from_slice(&fixed);
-    let start = out.len();
-    for (code, text) in errors {
-        for word in [EXTENDED_ERROR, 2 + text.len() as u16, code.0] {
-            out.extend_from_slice(&word.to_be_bytes());
-        }
-        out.extend_from_slice(text.as_bytes());
+/// Appends an OPT record, and then the options.
+pub(crate) struct OptWriter<'a> {
+    out: &'a mut Vec<u8>,
+    options_start: usize,
+}
+
+impl<'a> OptWriter<'a> {
+    pub(crate) fn start(out: &'a mut Vec<u8>, payload: u16, rcode: Rcode, dnssec_ok: bool) -> Self {
+        let ttl = u32::from(rcode.0 >> 4) << 24 | if dnssec_ok { DNSSEC_OK } else { 0 };
+        let mut fixed = [0; OPT_LEN];
+        fixed[1..3].copy_from_slice(&RrType::OPT.0.to_be_bytes());
+        fixed[3..5].copy_from_slice(&payload.to_be_bytes());
+        fixed[5..9].copy_from_slice(&ttl.to_be_bytes());
+        out.extend_from_slice(&fixed);
+        Self { options_start: out.len(), out }
     }
-    crate::writer::patch_length(out, start);
+
+    /// The bytes of options so far.
+    pub(crate) fn len(&self) -> usize {
+        self.out.len() - self.options_start
+    }
+
+    pub(crate) fn error(&mut self, code: InfoCode, text: &str) {
+        let (number, rest) = self.option(EXTENDED_ERROR, 2 + text.len()).split_at_mut(2);
+        number.copy_from_slice(&code.0.to_be_bytes());
+        rest.copy_from_slice(text.as_bytes());
+    }
+
+    /// Appends an option of `len` zeros, and returns them.
+    pub(crate) fn option(&mut self, code: u16, len: usize) -> &mut [u8] {
+        self.out.extend_from_slice([code, len as u16].map(u16::to_be_bytes).as_flattened());
+        let start = self.out.len();
+        self.out.resize(start + len, 0);
+        crate::writer::patch_length(self.out, self.options_start);
+        &mut self.out[start..]
+    }
+
+    /// Pads a message, which is `before` bytes long without options, to a multiple of `block`
+    /// (RFC 7830), or as near as `room` bytes of options allow.
+    pub(crate) fn pad(&mut self, before: usize, block: usize, room: usize) {
+        let used = self.len() + OPTION_HEAD_LEN;
+        if let Some(most) = room.checked_sub(used) {
+            self.option(
+                PADDING,
+                ((before + used).next_multiple_of(block) - before - used).min(most),
+            );
+        }
+    }
 }

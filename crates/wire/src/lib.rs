@@ -14,17 +14,18 @@ mod reader;
 mod record;
 mod step;
 pub mod text;
+pub mod text_file;
 mod writer;
 
 pub use answer::{FinishedAnswer, Sections};
 pub use codes::{CLASS_IN, Flags, Rcode, RrType};
 pub use edns::{Edns, ExtendedError, InfoCode, UDP_PAYLOAD};
-pub use message::{Message, Question, is_reply_to};
+pub use message::{Message, Question, is_reply_to, reply_lifetime};
 pub use name::{Name, NameError};
-pub use query::{Query, QuestionKey, Rejected, ReplyHead};
+pub use query::{Query, QuestionKey, Rejected, ReplyHead, pad_query};
 pub use reader::WireError;
 pub use record::{Rdata, Record, RrSet};
-pub use step::{Content, Step};
+pub use step::{Content, ServerId, Step};
 
 /// Bytes in a message header.
 pub const HEADER_LEN: usize = 12;

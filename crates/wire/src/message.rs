@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::edns::{Opt, write_opt};
+use crate::edns::{Opt, OptWriter};
 use crate::name::uncompressed_len;
 use crate::reader::{Reader, WireError};
 use crate::writer::{Writer, header};
@@ -142,8 +142,8 @@ impl Message {
         }
         let mut out = writer.out;
         if let Some(edns) = &self.edns {
-            let errors = edns.errors.iter().map(|error| (error.code, error.text.as_str()));
-            write_opt(&mut out, edns.payload, self.rcode, edns.dnssec_ok, errors);
+            let mut options = OptWriter::start(&mut out, edns.payload, self.rcode, edns.dnssec_ok);
+            edns.errors.iter().for_each(|error| options.error(error.code, &error.text));
         }
         out[..HEADER_LEN].copy_from_slice(&header([
             self.id,
@@ -191,4 +191,23 @@ pub fn is_reply_to(reply: &[u8], query: &[u8]) -> bool {
     header[..2] == query[..2]
         && Flags(word) & (Flags::QR | Flags::OPCODE) == Flags::QR
         && if header[4..6] == [0, 0] { carries_nothing } else { same_question() == Some(true) }
+}
+
+/// The seconds for which an HTTP cache may keep one of our replies (RFC 8484 section 5.1).
+pub fn reply_lifetime(reply: &[u8]) -> u32 {
+    let lowest_ttl = || {
+        let mut reader = Reader::new(reply);
+        let [_, _, _, answers, authorities, _] = [(); 6].map(|()| reader.u16().unwrap_or(0));
+        reader.skip_name().and_then(|()| reader.take(4)).ok()?;
+        let mut ttl = || {
+            reader
+                .skip_name()
+                .and_then(|()| reader.take(4))
+                .and_then(|_| Ok((reader.u32()?, reader.sized()?)))
+        };
+        (0..u32::from(answers) + u32::from(authorities))
+            .map(|_| ttl().map_or(0, |(ttl, _)| ttl))
+            .min()
+    };
+    lowest_ttl().unwrap_or(0)
 }

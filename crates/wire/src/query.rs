@@ -1,8 +1,9 @@
 //! A client's query, read in place, and the frame of the reply to it.
 
 use std::ops::Deref;
+use std::time::Duration;
 
-use crate::edns::{OPT_LEN, Opt, write_opt};
+use crate::edns::{KEEPALIVE, OPT_LEN, OPTION_HEAD_LEN, Opt, OptWriter, PADDING};
 use crate::name::{MAX_NAME_LEN, uncompressed_len};
 use crate::reader::{Reader, WireError};
 use crate::writer::header;
@@ -10,6 +11,10 @@ use crate::{ExtendedError, Flags, HEADER_LEN, Name, Question, Rcode, RrType, UDP
 
 /// The UDP limit without EDNS, and the least that EDNS can ask for.
 const CLASSIC_PAYLOAD: u16 = 512;
+
+/// RFC 8467 section 4.1.
+const QUERY_BLOCK: usize = 128;
+const REPLY_BLOCK: usize = 468;
 
 /// A well-formed query with one question.
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +24,9 @@ pub struct Query<'a> {
     /// Name, type and class, as the client spelt them.
     question: &'a [u8],
     opt: Option<Opt<'a>>,
+    /// What the reply adds for its transport: padding, and a keepalive time in tenths of a second.
+    padded: bool,
+    keepalive: Option<u16>,
 }
 
 /// Bytes that are not a query we can answer.
@@ -49,7 +57,14 @@ impl<'a> Query<'a> {
             *word = reader.u16().map_err(|_| None)?;
         }
         let [id, flags, counts @ ..] = words;
-        let mut query = Self { id, flags: Flags(flags), question: &[], opt: None };
+        let mut query = Self {
+            id,
+            flags: Flags(flags),
+            question: &[],
+            opt: None,
+            padded: false,
+            keepalive: None,
+        };
         if query.flags.has(Flags::QR) {
             return Err(None);
         }
@@ -136,6 +151,21 @@ impl<'a> Query<'a> {
         self.opt.is_some_and(Opt::dnssec_ok)
     }
 
+    /// Whether the client asks how long it may keep its connection (RFC 7828).
+    pub fn wants_keepalive(&self) -> bool {
+        self.opt.is_some_and(|opt| opt.has(KEEPALIVE))
+    }
+
+    /// Whether the client padded its query (RFC 7830).
+    pub fn is_padded(&self) -> bool {
+        self.opt.is_some_and(|opt| opt.has(PADDING))
+    }
+
+    /// Makes the reply carry padding, and the idle time of the connection.
+    pub fn replying_with(self, padded: bool, keepalive: Option<Duration>) -> Self {
+        Self { padded, keepalive: keepalive.map(|time| (time.as_millis() / 100) as u16), ..self }
+    }
+
     /// The longest reply that may go to this client in a datagram.
     pub fn udp_limit(&self) -> usize {
         udp_limit(self.opt.map(|opt| opt.payload))
@@ -144,7 +174,7 @@ impl<'a> Query<'a> {
     /// Appends a reply without records, of at most `limit` bytes.
     pub fn write_empty_reply(&self, head: ReplyHead, limit: usize, out: &mut Vec<u8>) {
         self.write_start(head, Flags::NONE, [0, 0], out);
-        self.write_end(head, limit.saturating_sub(self.frame_len()), out);
+        self.write_end(head, self.frame_len(), limit, out);
     }
 
     /// The length of a reply without records or options.
@@ -174,15 +204,41 @@ impl<'a> Query<'a> {
         out.extend_from_slice(self.question);
     }
 
-    /// Appends OPT. The error is cut or left out rather than exceed `room` (RFC 8914 section 3).
-    pub(crate) fn write_end(&self, head: ReplyHead, room: usize, out: &mut Vec<u8>) {
+    /// Appends OPT to a reply that will then be `len` bytes long, without options. An option is cut or
+    /// left out rather than exceed `limit` (RFC 8914 section 3).
+    pub(crate) fn write_end(&self, head: ReplyHead, len: usize, limit: usize, out: &mut Vec<u8>) {
         let Some(opt) = self.opt else { return };
-        let error = head.error.and_then(|error| {
-            let excess = error.option_len().saturating_sub(room);
-            let kept = error.text.floor_char_boundary(error.text.len().checked_sub(excess)?);
-            Some((error.code, &error.text[..kept]))
-        });
-        write_opt(out, UDP_PAYLOAD, head.rcode, opt.dnssec_ok(), error);
+        let (mut options, room) = (
+            OptWriter::start(out, UDP_PAYLOAD, head.rcode, opt.dnssec_ok()),
+            limit.saturating_sub(len),
+        );
+        if let Some(tenths) = self.keepalive.filter(|_| room >= OPTION_HEAD_LEN + 2) {
+            options.option(KEEPALIVE, 2).copy_from_slice(&tenths.to_be_bytes());
+        }
+        if let Some(error) = head.error
+            && let Some(most) = room.checked_sub(options.len() + OPTION_HEAD_LEN + 2)
+        {
+            options.error(error.code, &error.text[..error.text.floor_char_boundary(most)]);
+        }
+        if self.padded {
+            options.pad(len, REPLY_BLOCK, room);
+        }
+    }
+}
+
+/// Pads a query that ends in an OPT record without options, as those of [`crate::Message`] do.
+pub fn pad_query(query: &mut Vec<u8>) {
+    let bare = Query::parse(query).ok().filter(|parsed| parsed.frame_len() == query.len());
+    if let Some((payload, dnssec_ok)) =
+        bare.and_then(|parsed| parsed.opt).map(|opt| (opt.payload, opt.dnssec_ok()))
+    {
+        let len = query.len();
+        query.truncate(len - OPT_LEN);
+        OptWriter::start(query, payload, Rcode::NOERROR, dnssec_ok).pad(
+            len,
+            QUERY_BLOCK,
+            usize::MAX,
+        );
     }
 }
 

@@ -18,7 +18,16 @@ pub struct Step {
     /// The zone for which the server was asked. The data may be of a zone below it.
     pub zone: Name,
     /// The server, so that a retry can go elsewhere.
-    pub server: Option<IpAddr>,
+    pub server: Option<ServerId>,
+}
+
+/// Who gave an answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ServerId {
+    /// A name server.
+    Authority(IpAddr),
+    /// An upstream resolver, by its place in its forward rule.
+    Upstream(usize),
 }
 
 /// What a name holds for a type.

@@ -192,3 +192,26 @@ fn damaged_text_is_read_or_blames_a_line_that_exists() {
         }
     }
 }
+
+#[test]
+fn padding_fills_whole_blocks_and_never_passes_the_limit() {
+    let mut request = Message::query(question(), Flags::RD, Some(Edns::new(false))).to_bytes();
+    pad_query(&mut request);
+    let query = Query::parse(&request).unwrap();
+    assert!(request.len() == 128 && query.is_padded());
+    let query = query.replying_with(true, Some(std::time::Duration::from_secs(30)));
+    for size in (400..500).chain(65_440..65_488) {
+        let set = RrSet::single(question().name, RrType(999), 60, &vec![0; size]);
+        let (sections, mut out) =
+            (Sections { answer: vec![set], authority: Vec::new() }, Vec::new());
+        FinishedAnswer::new(&question(), &sections).write_reply(
+            &query,
+            ReplyHead::default(),
+            5,
+            MAX_MESSAGE_LEN,
+            &mut out,
+        );
+        assert!(out.len() % 468 == 0 || (65_520..=MAX_MESSAGE_LEN).contains(&out.len()), "{size}");
+        assert_eq!((Message::parse(&out).unwrap().answer.len(), reply_lifetime(&out)), (1, 55));
+    }
+}

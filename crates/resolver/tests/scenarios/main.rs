@@ -3,6 +3,7 @@
 mod aliases;
 mod caching;
 mod denial;
+mod forwarding;
 mod limits;
 mod post_quantum;
 mod recursion;

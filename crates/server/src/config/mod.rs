@@ -1,7 +1,7 @@
 //! The configuration: read, checked, and turned into each part's settings.
 
+mod encrypted;
 mod schema;
-mod text_file;
 mod values;
 
 use std::num::NonZero;
@@ -11,10 +11,13 @@ use std::{env, io};
 use pqdns_dnssec::{Numbering, TrustAnchors, Validator};
 use pqdns_policy::{AccessList, SpecialUse};
 use pqdns_recursor::RootHints;
-use pqdns_wire::Name;
 use pqdns_wire::text::TextError;
+use pqdns_wire::{Name, text_file};
 
+pub(crate) use encrypted::{Forward, Tls};
 pub(crate) use schema::{Listen, Log, LogFormat};
+
+const TLS_FOLDER: &str = "tls";
 
 /// A checked configuration, with the files that it names already read.
 #[derive(Debug)]
@@ -23,6 +26,8 @@ pub struct Config {
     pub(crate) state_dir: Option<PathBuf>,
     pub(crate) access: AccessList,
     pub(crate) listen: Listen,
+    pub(crate) tls: Tls,
+    pub(crate) forward: Vec<Forward>,
     pub(crate) log: Log,
     pub(crate) resolver: pqdns_resolver::Settings,
 }
@@ -40,29 +45,46 @@ pub enum ConfigError {
 impl Config {
     /// Reads the file at `path`, or with none, takes every default.
     pub fn load(path: Option<&Path>) -> Result<Self, ConfigError> {
-        let text = path.map(text_file::read).transpose()?.unwrap_or_default();
-        let source = Source { path: path.unwrap_or(Path::new("")), text: &text };
-        let file = schema::parse(&text).map_err(|error| source.invalid(error))?;
-        let state_dir = file.server.state_dir.map(|dir| source.resolve(&dir));
+        let source = Source::open(path)?;
+        let mut file = source.parse()?;
+        let state_dir = source.state_dir(&file);
+        let listen = source.listen(file.listen)?;
+        let mut special_use = SpecialUse::new(file.recursion.root_hints.is_some());
+        let forward = source.forward_rules(file.forward, &mut file.dnssec)?;
+        forward.iter().for_each(|rule| special_use.yield_to(&rule.zone));
         Ok(Self {
             threads: match file.server.threads.0 {
                 0 => std::thread::available_parallelism().map_or(1, NonZero::get),
                 threads => threads,
             },
-            state_dir: state_dir.or_else(default_state_dir),
+            state_dir,
             access: file
                 .server
                 .allow
                 .map_or_else(AccessList::default, |all| AccessList::new(values::unwrap_all(all))),
-            listen: source.listen(file.listen)?,
+
+            tls: source.tls(file.tls, &listen)?,
+            listen,
+            forward,
             log: file.log,
             resolver: pqdns_resolver::Settings {
-                special_use: SpecialUse::new(file.recursion.root_hints.is_some()),
+                special_use,
                 recursion: source.recursion(file.recursion)?,
                 validator: source.validator(file.dnssec)?,
                 cache_size: file.cache.size.0.0,
             },
         })
+    }
+
+    /// Where the local CA is kept under the file at `path`. The files that it names are not read,
+    /// since they may be the ones about to be made.
+    pub fn load_tls_folder(path: Option<&Path>) -> Result<Option<PathBuf>, ConfigError> {
+        let source = Source::open(path)?;
+        Ok(source.state_dir(&source.parse()?).map(|dir| dir.join(TLS_FOLDER)))
+    }
+
+    pub(crate) fn tls_folder(&self) -> Option<PathBuf> {
+        self.state_dir.as_ref().map(|dir| dir.join(TLS_FOLDER))
     }
 
     /// What is allowed, but is more often a mistake than meant.
@@ -82,16 +104,29 @@ impl Config {
 /// The configuration file, for errors and relative paths.
 struct Source<'a> {
     path: &'a Path,
-    text: &'a str,
+    text: String,
 }
 
-impl Source<'_> {
+impl<'a> Source<'a> {
+    fn open(path: Option<&'a Path>) -> Result<Self, ConfigError> {
+        let text = path.map(read_file).transpose()?.unwrap_or_default();
+        Ok(Self { path: path.unwrap_or(Path::new("")), text })
+    }
+
+    fn parse(&self) -> Result<schema::File, ConfigError> {
+        schema::parse(&self.text).map_err(|error| self.invalid(error))
+    }
+
+    fn state_dir(&self, file: &schema::File) -> Option<PathBuf> {
+        file.server.state_dir.as_ref().map(|dir| self.resolve(dir)).or_else(default_state_dir)
+    }
+
     fn listen(&self, listen: Option<toml::Spanned<Listen>>) -> Result<Listen, ConfigError> {
         match listen {
             None => Ok(Listen::on_loopback()),
-            Some(listen) if listen.get_ref().dns.is_empty() => Err(self.invalid_at(
+            Some(listen) if listen.get_ref().dns.is_empty() && listen.get_ref().encrypted().next().is_none() => Err(self.invalid_at(
                 listen.span().start,
-                "[listen] has no `dns` address, so no query could arrive",
+                "[listen] has no `dns`, `dot`, `doh` or `doq` address, so no query could arrive",
             )),
             Some(listen) => match listen.get_ref().clash() {
                 Some(cause) => Err(self.invalid_at(listen.span().start, cause)),
@@ -121,7 +156,13 @@ impl Source<'_> {
                 "the root hints have addresses only in the family that this turns off",
             ));
         }
-        Ok(pqdns_recursor::Settings { hints, minimise: recursion.qname_minimisation, ipv4, ipv6 })
+        Ok(pqdns_recursor::Settings {
+            hints,
+            minimise: recursion.qname_minimisation,
+            ipv4,
+            ipv6,
+            forward: Vec::new(),
+        })
     }
 
     fn validator(&self, dnssec: schema::Dnssec) -> Result<Validator, ConfigError> {
@@ -147,8 +188,7 @@ impl Source<'_> {
         parse: impl FnOnce(&str) -> Result<T, TextError>,
     ) -> Result<T, ConfigError> {
         let path = self.resolve(named.get_ref());
-        let text =
-            text_file::read(&path).map_err(|error| self.invalid_at(named.span().start, error))?;
+        let text = read_file(&path).map_err(|error| self.invalid_at(named.span().start, error))?;
         parse(&text).map_err(|source| ConfigError::Invalid { path, source })
     }
 
@@ -157,12 +197,17 @@ impl Source<'_> {
     }
 
     fn invalid_at(&self, offset: usize, cause: impl ToString) -> ConfigError {
-        self.invalid(TextError::new(text_file::line_at(self.text, offset), cause))
+        self.invalid(TextError::new(text_file::line_at(&self.text, offset), cause))
     }
 
     fn invalid(&self, source: TextError) -> ConfigError {
         ConfigError::Invalid { path: self.path.to_owned(), source }
     }
+}
+
+fn read_file(path: &Path) -> Result<String, ConfigError> {
+    text_file::read(path)
+        .map_err(|source| ConfigError::Unreadable { path: path.to_owned(), source })
 }
 
 /// systemd's choice, or else the XDG one.

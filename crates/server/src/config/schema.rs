@@ -6,14 +6,17 @@ use std::path::PathBuf;
 
 use ipnet::IpNet;
 use pqdns_crypto::Algorithm;
+use pqdns_tls::names::{Group, Suite};
+use pqdns_tls::{CertificateName, PostQuantum};
+use pqdns_transport::Address;
 use pqdns_wire::Name;
 use pqdns_wire::text::TextError;
+use pqdns_wire::text_file::line_at;
 use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 use tracing::level_filters::LevelFilter;
 
-use super::text_file::line_at;
 use super::values::{AlgorithmNumber, ByteSize, Text, Threads};
 
 #[derive(Default, Deserialize)]
@@ -21,7 +24,9 @@ use super::values::{AlgorithmNumber, ByteSize, Text, Threads};
 pub(super) struct File {
     pub(super) server: Server,
     pub(super) listen: Option<Spanned<Listen>>,
+    pub(super) tls: Option<Spanned<Tls>>,
     pub(super) recursion: Recursion,
+    pub(super) forward: Vec<Spanned<Forward>>,
     pub(super) dnssec: Dnssec,
     pub(super) cache: Cache,
     pub(super) log: Log,
@@ -35,33 +40,86 @@ pub(super) struct Server {
     pub(super) allow: Option<Vec<Text<IpNet>>>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Listen {
     pub(crate) dns: Vec<Text<SocketAddr>>,
+    pub(crate) dot: Vec<Text<SocketAddr>>,
+    pub(crate) doh: Vec<Text<SocketAddr>>,
+    pub(crate) doq: Vec<Text<SocketAddr>>,
     pub(crate) admin: Option<Text<SocketAddr>>,
 }
 
 impl Listen {
+    /// The addresses of DoT, DoH and DoQ.
+    pub(crate) fn encrypted(&self) -> impl Iterator<Item = SocketAddr> {
+        self.dot.iter().chain(&self.doh).chain(&self.doq).map(|address| address.0)
+    }
+
     /// Describes two listeners that need the same socket.
     pub(super) fn clash(&self) -> Option<String> {
-        let tcp = self.dns.iter().map(|address| ("dns", address.0));
-        let all: Vec<_> = tcp.chain(self.admin.map(|address| ("admin", address.0))).collect();
+        let tcp = [
+            ("dns", &self.dns[..]),
+            ("dot", &self.dot),
+            ("doh", &self.doh),
+            ("admin", self.admin.as_slice()),
+        ];
+        let udp = [("dns", &self.dns[..]), ("doq", &self.doq), ("doh", &self.doh)];
         let overlap = |a: SocketAddr, b: SocketAddr| {
             let same_host = a.ip() == b.ip() || a.ip().is_unspecified() || b.ip().is_unspecified();
             a.port() == b.port() && a.port() != 0 && a.is_ipv4() == b.is_ipv4() && same_host
         };
-        all.iter().enumerate().find_map(|(index, &(key, address))| {
-            let (other_key, other) =
-                all[..index].iter().find(|(_, other)| overlap(address, *other))?;
-            Some(format!("`{other_key}` on {other} and `{key}` on {address} need the same port"))
+        [&tcp[..], &udp].into_iter().find_map(|keys| {
+            let all: Vec<_> = keys
+                .iter()
+                .flat_map(|&(key, addresses)| addresses.iter().map(move |address| (key, address.0)))
+                .collect();
+            all.iter().enumerate().find_map(|(index, &(key, address))| {
+                let (other_key, other) =
+                    all[..index].iter().find(|(_, other)| overlap(address, *other))?;
+                Some(format!(
+                    "`{other_key}` on {other} and `{key}` on {address} need the same port"
+                ))
+            })
         })
     }
 
     pub(super) fn on_loopback() -> Self {
         let port = |port| Text((Ipv4Addr::LOCALHOST, port).into());
-        Self { dns: vec![port(5335)], admin: Some(port(9153)) }
+        Self {
+            dns: vec![port(5335)],
+            dot: vec![port(8853)],
+            doh: vec![port(8443)],
+            doq: vec![port(8853)],
+            admin: Some(port(9153)),
+        }
     }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Tls {
+    pub(super) certificate: Option<Spanned<PathBuf>>,
+    pub(super) key: Option<Spanned<PathBuf>>,
+    pub(super) second_certificate: Option<Spanned<PathBuf>>,
+    pub(super) second_key: Option<Spanned<PathBuf>>,
+    pub(super) names: Vec<Text<CertificateName>>,
+    pub(super) post_quantum: Text<PostQuantum>,
+    pub(super) groups: Option<Vec<Text<Group>>>,
+    pub(super) cipher_suites: Option<Vec<Text<Suite>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Forward {
+    pub(super) zone: Option<Text<Name>>,
+    pub(super) upstreams: Vec<Text<Address>>,
+    pub(super) bootstrap: Vec<Text<Address>>,
+    pub(super) insecure: bool,
+    pub(super) ca: Option<Spanned<PathBuf>>,
+    pub(super) post_quantum: Text<PostQuantum>,
+    pub(super) groups: Option<Vec<Text<Group>>>,
+    pub(super) cipher_suites: Option<Vec<Text<Suite>>>,
 }
 
 #[derive(Deserialize)]
@@ -171,6 +229,10 @@ fn lower_case_keys(table: &mut DeTable, text: &str) -> Result<(), TextError> {
 
 fn in_plain_words(message: &str) -> String {
     message
+        .replace(
+            "map, expected a sequence",
+            "map, expected a table in double brackets, as in [[forward]]",
+        )
         .replace("expected a sequence", "expected a list in brackets")
         .replace("expected i64", "expected a whole number without quotes")
         .replace("expected a string", "expected text in quotes")

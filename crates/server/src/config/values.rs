@@ -4,6 +4,9 @@ use std::net::{IpAddr, SocketAddr};
 
 use ipnet::IpNet;
 use pqdns_crypto::Algorithm;
+use pqdns_tls::names::{Group, Suite};
+use pqdns_tls::{CertificateName, PostQuantum};
+use pqdns_transport::Address;
 use pqdns_wire::Name;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
@@ -17,7 +20,7 @@ const MAX_THREADS: usize = 1024;
 const MIN_CACHE_SIZE: usize = 1 << 20;
 
 /// A value read from a string.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Text<T>(pub(crate) T);
 
 pub(crate) trait FromText: Sized {
@@ -79,6 +82,19 @@ impl FromText for LogFormat {
         }
     }
 }
+
+/// For types whose own errors show the right form.
+macro_rules! from_text_by_parsing {
+    ($($kind:ty),*) => {$(
+        impl FromText for $kind {
+            fn from_text(text: &str) -> Result<Self, String> {
+                text.parse()
+            }
+        }
+    )*};
+}
+
+from_text_by_parsing!(Address, CertificateName, Group, PostQuantum, Suite);
 
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct AlgorithmNumber(pub(super) u8);

@@ -17,6 +17,7 @@ fn responder(world: &World, transport: Transport) -> Arc<Responder> {
             access,
             waiting: Arc::default(),
             metrics: Metrics::default(),
+            discovery: OnceLock::new(),
         }),
         transport,
     )
@@ -41,7 +42,7 @@ async fn a_hit_allocates_nothing() {
     let world =
         World::new([signed("a.tld", 3, &format!("alias CNAME www\nbig TXT {}", "x ".repeat(900)))]);
     world.edit("a.tld", "ns.a.tld", |set| set.signatures.clear());
-    for transport in [Transport::Udp, Transport::Tcp] {
+    for transport in [Transport::Udp, Transport::Tcp, Transport::Dot, Transport::Doq] {
         let responder = responder(&world, transport);
         for asked in ["www.a.tld", "alias.a.tld", "gone.a.tld", "big.a.tld TXT", "ns.a.tld"] {
             for request in [None, Some(Edns::new(true))].map(|edns| query(asked, edns)) {

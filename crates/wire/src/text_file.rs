@@ -4,20 +4,15 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::ConfigError;
-
 /// A thousand times any real configuration. It stops a wrong path, such as `/dev/zero`.
 const MAX_FILE_SIZE: u64 = 16 << 20;
 
 /// The text of the file, with line feeds for line ends.
-pub(super) fn read(path: &Path) -> Result<String, ConfigError> {
-    let unreadable = |source| ConfigError::Unreadable { path: path.to_owned(), source };
+pub fn read(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes))
-        .map_err(unreadable)?;
+    File::open(path)?.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_FILE_SIZE {
-        return Err(unreadable(io::Error::other("it is larger than 16 MiB")));
+        return Err(io::Error::other("it is larger than 16 MiB"));
     }
     Ok(decode(&bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
@@ -36,6 +31,6 @@ fn decode(bytes: &[u8]) -> String {
 }
 
 /// The line, counted from 1, that holds the byte at `offset`.
-pub(super) fn line_at(text: &str, offset: usize) -> usize {
+pub fn line_at(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
 }

@@ -1,33 +1,20 @@
-//! The server on real loopback sockets, with a simulated Internet behind it.
+//! UDP, TCP and the admin port.
 
-use std::fs;
 use std::io::{Read, Write};
 use std::net::{TcpStream, UdpSocket};
 use std::sync::Arc;
 use std::time::Duration;
 
 use hickory_proto::op::{Message as TheirMessage, ResponseCode};
-use pqdns_server::{Config, Server, StartError};
+use pqdns_server::{Server, StartError};
 use pqdns_testkit::{Internet, question, signed};
 use pqdns_wire::{Flags, Message};
 
 const PATIENCE: Option<Duration> = Some(Duration::from_secs(30));
 
 fn start(internet: &Arc<Internet>, server: &str, dns: &str) -> Result<Server, StartError> {
-    let folder = tempfile::tempdir().unwrap();
-    let config = format!(
-        "server = {{ threads = 4, {server} }}\nlisten = {{ dns = [{dns:?}], admin = '127.0.0.1:0' }}
-recursion.root_hints = 'hints'\ndnssec.trust_anchors = 'anchors'"
-    );
-    for (name, text) in
-        [("config", config), ("hints", internet.hints()), ("anchors", internet.anchors())]
-    {
-        fs::write(folder.path().join(name), text).unwrap();
-    }
-    Server::start(
-        Config::load(Some(&folder.path().join("config"))).unwrap(),
-        internet.environment(),
-    )
+    let config = format!("{server}\nlisten = {{ dns = [{dns:?}], admin = '127.0.0.1:0' }}");
+    crate::start_in(tempfile::tempdir().unwrap().path(), internet, &config)
 }
 
 fn send(server: &Server, asked: &str) -> UdpSocket {
@@ -45,7 +32,7 @@ fn receive(socket: &UdpSocket) -> TheirMessage {
 }
 
 /// Sends `request` on a new connection and returns all that comes back.
-fn converse(server: &Server, listener: &str, request: &[u8]) -> Vec<u8> {
+pub(crate) fn converse(server: &Server, listener: &str, request: &[u8]) -> Vec<u8> {
     let mut stream = TcpStream::connect(server.address(listener).unwrap()).unwrap();
     stream.set_read_timeout(PATIENCE).unwrap();
     stream.write_all(request).unwrap();
@@ -93,7 +80,7 @@ fn a_large_answer_is_truncated_over_udp_and_whole_over_tcp_in_both_families() {
 #[test]
 fn a_client_outside_the_allow_list_is_refused_and_causes_no_work() {
     let internet = Internet::new([]);
-    let server = start(&internet, "allow = ['10.0.0.0/8']", "127.0.0.1:0").unwrap();
+    let server = start(&internet, "server.allow = ['10.0.0.0/8']", "127.0.0.1:0").unwrap();
     for reply in [receive(&send(&server, "www.tld")), over_tcp(&server, "www.tld")] {
         assert_eq!(reply.metadata.response_code, ResponseCode::Refused);
     }

@@ -1,0 +1,107 @@
+//! `pqdns cert`.
+
+use std::error::Error;
+use std::path::PathBuf;
+
+use pqdns_server::Config;
+use pqdns_tls::{Certificate, CertificateName, Description, Files, KeyAlgorithm, LocalCa};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Make a key and a certificate under the local CA, which is made too if there is none
+    Make {
+        /// The host names and addresses that it is for
+        #[arg(required = true)]
+        names: Vec<CertificateName>,
+
+        /// ecdsa-p256, ecdsa-p384, ed25519, rsa, ml-dsa-44, ml-dsa-65 or ml-dsa-87
+        #[arg(long, default_value = "ecdsa-p256")]
+        algorithm: KeyAlgorithm,
+
+        /// Where to write the chain
+        #[arg(long, value_name = "FILE", default_value = "chain.pem")]
+        certificate: PathBuf,
+
+        /// Where to write the key
+        #[arg(long, value_name = "FILE", default_value = "key.pem")]
+        key: PathBuf,
+
+        /// Replace those files if they exist
+        #[arg(long)]
+        force: bool,
+
+        #[command(flatten)]
+        place: Place,
+    },
+
+    /// Describe the certificates in a PEM file
+    Inspect {
+        /// The file
+        certificate: PathBuf,
+
+        /// Also check that this key belongs to it, as pqdnsd would
+        #[arg(long, value_name = "FILE")]
+        key: Option<PathBuf>,
+    },
+
+    /// Print the local CA's certificate, for clients to trust
+    ExportCa {
+        /// The ML-DSA root in place of the ECDSA one. Few clients can use it yet
+        #[arg(long)]
+        post_quantum: bool,
+
+        #[command(flatten)]
+        place: Place,
+    },
+}
+
+/// Which resolver's CA is meant.
+#[derive(clap::Args)]
+pub(crate) struct Place {
+    /// The configuration of the pqdnsd whose CA to use
+    #[arg(short, long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl Place {
+    fn folder(&self) -> Result<PathBuf, Box<dyn Error>> {
+        Ok(Config::load_tls_folder(self.config.as_deref())?
+            .ok_or("there is no state folder; set [server] state_dir")?)
+    }
+}
+
+pub(crate) fn run(command: Command) -> Result<String, Box<dyn Error>> {
+    match command {
+        Command::Make { names, algorithm, certificate, key, force, place } => {
+            if let Some(existing) =
+                [&certificate, &key].into_iter().find(|path| !force && path.exists())
+            {
+                return Err(format!("{} exists; --force replaces it", existing.display()).into());
+            }
+            let files = Files { certificate, key };
+            LocalCa::open_or_create(&place.folder()?)?.issue(algorithm, &names, &files)?;
+            let description = Certificate::load(&files)?.description().to_string();
+            Ok(format!(
+                "Wrote {} and {}.\n\n{description}",
+                files.certificate.display(),
+                files.key.display()
+            ))
+        }
+        Command::Inspect { certificate, key } => {
+            let mut parts: Vec<_> =
+                Description::read(&certificate)?.iter().map(Description::to_string).collect();
+            if let Some(key) = key {
+                Certificate::load(&Files { certificate, key })?;
+                parts.push("The key belongs to the certificate.\n".into());
+            }
+            Ok(parts.join("\n"))
+        }
+        Command::ExportCa { post_quantum, place } => {
+            let advice =
+                "pqdnsd makes the CA at its first start. Run this as its user, with its --config";
+            let authority =
+                LocalCa::open(&place.folder()?).map_err(|error| format!("{error}. {advice}"))?;
+            Ok(authority.root(post_quantum).to_owned())
+        }
+    }
+}

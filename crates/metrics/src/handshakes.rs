@@ -1,0 +1,84 @@
+//! What each TLS group and signature scheme costs.
+
+use std::time::Duration;
+
+use prometheus::{CounterVec, HistogramVec, IntCounterVec, Registry, histogram_opts, opts};
+
+use crate::register;
+
+/// A finished TLS handshake.
+#[derive(Clone, Copy, Debug)]
+pub struct Handshake {
+    /// The key exchange group.
+    pub group: &'static str,
+    /// The scheme of the server's signature, or `none` for a resumed session.
+    pub signature: &'static str,
+    /// The cipher suite.
+    pub cipher: &'static str,
+    /// Whether an earlier session was resumed.
+    pub resumed: bool,
+    /// From its start to its end, at this side.
+    pub duration: Duration,
+    /// The CPU time of this side.
+    pub cpu: Duration,
+    /// The bytes that this side sent and received, above TCP or UDP.
+    pub bytes: [u64; 2],
+}
+
+#[derive(Clone)]
+pub(crate) struct Families {
+    totals: IntCounterVec,
+    failures: IntCounterVec,
+    durations: HistogramVec,
+    cpu: CounterVec,
+}
+
+/// Counts the handshakes of one transport.
+#[derive(Clone)]
+pub struct HandshakeCounters {
+    families: Families,
+    transport: &'static str,
+}
+
+impl Families {
+    pub(crate) fn new(registry: &Registry) -> Self {
+        let totals = opts!("pqdns_tls_handshakes_total", "Finished TLS handshakes.");
+        let failures =
+            opts!("pqdns_tls_handshake_failures_total", "TLS handshakes that failed or timed out.");
+        let durations = histogram_opts!(
+            "pqdns_tls_handshake_duration_seconds",
+            "Time that one handshake takes, with its round trips.",
+            vec![2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0]
+        );
+        let cpu =
+            opts!("pqdns_tls_handshake_cpu_seconds_total", "Thread CPU time spent in handshakes.");
+        let labels = ["transport", "group", "signature", "cipher", "resumed"];
+        Self {
+            totals: register(registry, IntCounterVec::new(totals, &labels)),
+            failures: register(registry, IntCounterVec::new(failures, &labels[..1])),
+            durations: register(registry, HistogramVec::new(durations, &labels[..3])),
+            cpu: register(registry, CounterVec::new(cpu, &labels[..3])),
+        }
+    }
+
+    pub(crate) fn of(&self, transport: &'static str) -> HandshakeCounters {
+        self.failures.with_label_values(&[transport]);
+        HandshakeCounters { families: self.clone(), transport }
+    }
+}
+
+impl HandshakeCounters {
+    /// Counts a handshake, or with `None`, a failure.
+    pub fn record(&self, handshake: Option<&Handshake>) {
+        let Families { totals, failures, durations, cpu } = &self.families;
+        let Some(handshake) = handshake else {
+            return failures.with_label_values(&[self.transport]).inc();
+        };
+        let resumed = if handshake.resumed { "true" } else { "false" };
+        let labels =
+            [self.transport, handshake.group, handshake.signature, handshake.cipher, resumed];
+        totals.with_label_values(&labels).inc();
+        durations.with_label_values(&labels[..3]).observe(handshake.duration.as_secs_f64());
+        cpu.with_label_values(&labels[..3]).inc_by(handshake.cpu.as_secs_f64());
+    }
+}

@@ -1,0 +1,50 @@
+//! Finds the addresses of an upstream that is given by name.
+//!
+//! The system's resolver is never asked, since it may well be us. A wrong address does no harm to
+//! an encrypted upstream, whose certificate is still checked against its name.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use futures_util::future::{BoxFuture, join_all};
+use pqdns_wire::Question;
+
+use crate::forward::Route;
+use crate::iterate::Lookup;
+use crate::upstream::Peer;
+
+type Peers<'a> = Vec<(usize, &'a Arc<Peer>)>;
+
+impl<'a> Lookup<'a> {
+    /// Boxed, because the lookup may itself be forwarded.
+    pub(crate) fn bootstrap(self, peer: &'a Peer) -> BoxFuture<'a, Vec<IpAddr>> {
+        Box::pin(async move {
+            let Some(host) = peer.upstream.host_name() else { return Vec::new() };
+            let waiting_on = [self.waiting_on, std::slice::from_ref(host)].concat();
+            let lookup = Lookup { avoid: &[], waiting_on: &waiting_on, ..self };
+            let find =
+                |rtype| async move { lookup.follow(&Question::new(host.clone(), rtype)).await };
+            let found = join_all(self.recursor.address_types().map(find)).await;
+            found.into_iter().flatten().flat_map(|found| found.addresses).collect()
+        })
+    }
+
+    /// The rule and the upstreams that take `question`, or `None` if it goes to the root servers.
+    ///
+    /// An upstream's own name goes to upstreams that can be reached already, and failing that to the
+    /// bootstrap servers of its rule.
+    pub(crate) fn route(self, question: &Question) -> Option<(&'a Arc<Route>, Peers<'a>)> {
+        let routes = &self.recursor.routes;
+        let numbered = |peers: &'a [Arc<Peer>]| peers.iter().enumerate();
+        let route = routes.find(&question.authority_name());
+        let Some(needy) = self.waiting_on.iter().find_map(|name| routes.of_host(name)) else {
+            return route.map(|route| (route, numbered(&route.peers).collect()));
+        };
+        let reachable =
+            |(_, peer): &(usize, &Arc<Peer>)| peer.addresses().is_some() && !peer.is_down();
+        let usual = route.map(|route| (route, numbered(&route.peers).filter(reachable).collect()));
+        let fallback =
+            needy.bootstrap.as_ref().map(|route| (route, numbered(&route.peers).collect()));
+        usual.into_iter().chain(fallback).find(|(_, peers): &(_, Peers)| !peers.is_empty())
+    }
+}

@@ -1,0 +1,268 @@
+//! Sends the questions of a zone to other resolvers.
+
+use std::collections::{HashMap, VecDeque};
+use std::fmt;
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use pqdns_wire::{Edns, Flags, Message, Name, Question, Rcode, RrType, ServerId, Step};
+use tokio::time::{Instant, sleep_until};
+
+use crate::iterate::Lookup;
+use crate::scrub::Scrubber;
+use crate::upstream::{Peer, Upstream};
+use crate::{Budget, Cause, Limit, Recursor, ServerFault, Usage};
+
+/// RFC 9520 section 3.1.
+const MAX_TRIES: u8 = 3;
+
+/// A zone whose questions go to other resolvers.
+#[derive(Clone)]
+pub struct ForwardRule {
+    /// The names at and below this one, unless a rule for a longer name has them.
+    pub zone: Name,
+    /// Where they go.
+    pub upstreams: Vec<Arc<dyn Upstream>>,
+    /// Who looks up the upstreams' own names while none of them can be reached. With none, the
+    /// root servers do.
+    pub bootstrap: Vec<Arc<dyn Upstream>>,
+    /// Whether to set CD, as a resolver that validates for itself should (RFC 6840 section 5.9).
+    pub checking_disabled: bool,
+}
+
+impl fmt::Debug for ForwardRule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ForwardRule({})", self.zone)
+    }
+}
+
+pub(crate) struct Route {
+    pub(crate) zone: Name,
+    pub(crate) peers: Vec<Arc<Peer>>,
+    /// A route for any name, to the bootstrap servers.
+    pub(crate) bootstrap: Option<Arc<Route>>,
+    checking_disabled: bool,
+}
+
+pub(crate) struct Routes(HashMap<Name, Arc<Route>>);
+
+impl Routes {
+    pub(crate) fn new(rules: &[ForwardRule]) -> Self {
+        let route = |rule: &ForwardRule| Route {
+            zone: rule.zone.clone(),
+            peers: rule.upstreams.iter().map(Peer::new).collect(),
+            bootstrap: (!rule.bootstrap.is_empty()).then(|| {
+                let peers = rule.bootstrap.iter().map(Peer::new).collect();
+                Arc::new(Route {
+                    zone: Name::root(),
+                    peers,
+                    bootstrap: None,
+                    checking_disabled: false,
+                })
+            }),
+            checking_disabled: rule.checking_disabled,
+        };
+        Self(rules.iter().map(|rule| (rule.zone.clone(), Arc::new(route(rule)))).collect())
+    }
+
+    /// The rule with the longest zone that holds `name`.
+    pub(crate) fn find(&self, name: &Name) -> Option<&Arc<Route>> {
+        if self.0.is_empty() { None } else { name.ancestry().find_map(|zone| self.0.get(&zone)) }
+    }
+
+    /// The rule of the upstream that has this host name.
+    pub(crate) fn of_host(&self, host: &Name) -> Option<&Arc<Route>> {
+        self.0
+            .values()
+            .find(|route| route.peers.iter().any(|peer| peer.upstream.host_name() == Some(host)))
+    }
+}
+
+/// An upstream's place in the order of one question.
+#[derive(Clone, Copy)]
+struct Turn<'a> {
+    index: usize,
+    peer: &'a Arc<Peer>,
+    tries: u8,
+}
+
+/// Why an upstream gave no answer.
+struct Miss {
+    text: String,
+    /// Whether asking it again could help.
+    transient: bool,
+    replied: bool,
+}
+
+impl<'a> Lookup<'a> {
+    /// Asks the fastest upstream, and the next as well whenever one is late or fails.
+    /// `peers` are the upstreams of `route` that may be used, with their numbers.
+    pub(crate) async fn forward(
+        self,
+        route: &Arc<Route>,
+        peers: Vec<(usize, &Arc<Peer>)>,
+        question: &Question,
+    ) -> Result<(Step, Vec<Step>), Cause> {
+        let mut waiting = self.line_up(route, peers);
+        let (mut running, mut started) = (FuturesUnordered::new(), Vec::<(Turn, Instant)>::new());
+        let (mut cause, mut next_start) = (None, Instant::now());
+        loop {
+            // Slowness is no reason to give up privacy: plain text waits until encryption has failed.
+            let is_private = |turn: &Turn| turn.peer.upstream.is_encrypted();
+            let hiding = started.iter().any(|(turn, _)| is_private(turn));
+            let may_start = waiting.front().is_some_and(|turn| is_private(turn) || !hiding)
+                && self.budget.check().is_ok();
+            if running.is_empty() && !may_start {
+                return Err(cause
+                    .or(self.budget.check().err().map(Cause::Spent))
+                    .unwrap_or(Cause::NoAddress));
+            }
+            tokio::select! {
+                biased;
+                Some((turn, result)) = running.next() => {
+                    let turn: Turn = turn;
+                    started.retain(|(other, _)| other.index != turn.index);
+                    let miss: Miss = match result {
+                        Ok(steps) => {
+                            started.iter().for_each(|(loser, since)| loser.peer.overtaken(since.elapsed()));
+                            return Ok(steps);
+                        }
+                        Err(miss) => miss,
+                    };
+                    // An encrypted upstream that replied, even with SERVFAIL, has not failed as a channel.
+                    let stay_private = miss.replied && is_private(&turn);
+                    waiting.retain(|other| other.index != turn.index && (is_private(other) || !stay_private));
+                    if miss.transient && turn.tries + 1 < MAX_TRIES {
+                        waiting.push_back(Turn { tries: turn.tries + 1, ..turn });
+                    }
+                    (cause, next_start) = (Some(Cause::Upstream(miss.text.into())), Instant::now());
+                }
+                () = sleep_until(self.budget.deadline()) => return Err(cause.unwrap_or(Limit::Time.into())),
+                () = until(next_start), if may_start => {
+                    let Some(turn) = waiting.pop_front() else { continue };
+                    if turn.peer.upstream.is_lossy() && turn.tries + 1 < MAX_TRIES {
+                        waiting.push_back(Turn { tries: turn.tries + 1, ..turn });
+                    }
+                    next_start = Instant::now() + turn.peer.head_start() * (1 << turn.tries);
+                    started.push((turn, Instant::now()));
+                    running.push(async move { (turn, self.ask_upstream(route, turn, question).await) });
+                }
+            }
+        }
+    }
+
+    /// Puts the upstreams in order, and starts the health checks that are due.
+    fn line_up<'p>(
+        self,
+        route: &Arc<Route>,
+        peers: Vec<(usize, &'p Arc<Peer>)>,
+    ) -> VecDeque<Turn<'p>> {
+        // An encrypted upstream that gave bogus data is no reason to try a plain one.
+        let encrypted_is_up =
+            peers.iter().any(|(_, peer)| peer.upstream.is_encrypted() && !peer.is_down());
+        let exposes = |peer: &Peer| encrypted_is_up && !peer.upstream.is_encrypted();
+        let wanted = |(index, peer): &(usize, &Arc<Peer>)| {
+            self.avoid.is_empty()
+                || !(self.avoid.contains(&ServerId::Upstream(*index)) || exposes(peer))
+        };
+        let mut turns: Vec<_> = peers
+            .into_iter()
+            .filter(wanted)
+            .map(|(index, peer)| Turn { index, peer, tries: 0 })
+            .collect();
+        turns.sort_by_cached_key(|turn| turn.peer.rank());
+        for turn in turns
+            .iter()
+            .skip(1)
+            .filter(|turn| !exposes(turn.peer) && turn.peer.claim_check(Instant::now()))
+        {
+            tokio::spawn(check_health(self.recursor.clone(), route.clone(), turn.peer.clone()));
+        }
+        turns.into()
+    }
+
+    async fn ask_upstream(
+        self,
+        route: &Route,
+        Turn { index, peer, .. }: Turn<'_>,
+        question: &Question,
+    ) -> Result<(Step, Vec<Step>), Miss> {
+        let reply = self.converse(route, peer, question).await?;
+        let scrubber = Scrubber::new(&reply, &route.zone, ServerId::Upstream(index));
+        scrubber.interpret_forwarded(question).map_err(|fault| {
+            let reasons = reply.edns.iter().flat_map(|edns| &edns.errors).take(1);
+            let reason: String = reasons
+                .map(|error| format!(", saying: {:.200}", error.text.escape_debug().to_string()))
+                .collect();
+            let fault = if fault == ServerFault::Lame {
+                "does not recurse".into()
+            } else {
+                fault.to_string()
+            };
+            Miss {
+                text: format!("{} {fault}{reason}", peer.upstream),
+                transient: false,
+                replied: reply.rcode != Rcode::REFUSED,
+            }
+        })
+    }
+
+    /// One exchange, with what it shows of the upstream's health.
+    async fn converse(
+        self,
+        route: &Route,
+        peer: &Peer,
+        question: &Question,
+    ) -> Result<Message, Miss> {
+        let addresses = match peer.addresses() {
+            Some(known) => known,
+            None => peer.update_addresses(self.bootstrap(peer).await),
+        };
+        let flags = Flags::RD | Flags::CD.when(route.checking_disabled);
+        let query = Message::query(question.clone(), flags, Some(Edns::new(true))).to_bytes();
+        self.budget.absorb(Usage { queries: 1, ..Usage::default() });
+        let sent = Instant::now();
+        let reply = peer.upstream.exchange(&addresses, query).await.and_then(|bytes| {
+            self.budget.absorb(Usage { bytes: bytes.len(), ..Usage::default() });
+            let reply = Message::parse(&bytes).map_err(std::io::Error::other)?;
+            if reply.flags.has(Flags::TC) {
+                Err(std::io::Error::other("the reply is truncated"))
+            } else {
+                Ok(reply)
+            }
+        });
+        match &reply {
+            Ok(reply) if reply.rcode == Rcode::REFUSED => peer.failed("it refuses our queries"),
+            Ok(_) => peer.answered(sent.elapsed()),
+            Err(error) => peer.failed(&error.to_string()),
+        }
+        reply.map_err(|error| Miss {
+            text: format!("{} failed: {:.200}", peer.upstream, error.to_string()),
+            transient: error.kind() == std::io::ErrorKind::TimedOut,
+            replied: false,
+        })
+    }
+}
+
+/// The timer wheel would round a time that has already come up to its next millisecond.
+async fn until(time: Instant) {
+    if Instant::now() < time {
+        sleep_until(time).await;
+    }
+}
+
+/// The question gives nothing away, and any resolver has the answer at hand.
+fn check_health(
+    recursor: Arc<Recursor>,
+    route: Arc<Route>,
+    peer: Arc<Peer>,
+) -> BoxFuture<'static, ()> {
+    Box::pin(async move {
+        let lookup =
+            Lookup { recursor: &recursor, budget: &Budget::start(), avoid: &[], waiting_on: &[] };
+        let _ =
+            lookup.converse(&route, &peer, &Question::new(route.zone.clone(), RrType::SOA)).await;
+    })
+}

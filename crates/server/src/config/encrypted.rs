@@ -1,0 +1,167 @@
+//! `[tls]` and `[[forward]]`.
+
+use std::path::PathBuf;
+
+use pqdns_tls::names::{Group, Suite};
+use pqdns_tls::{Certificate, CertificateName, Files, Policy, PostQuantum, Roots, TlsError};
+use pqdns_transport::{Address, Host, Transport};
+use pqdns_wire::Name;
+use toml::Spanned;
+
+use super::values::{Text, unwrap_all};
+use super::{ConfigError, Source, schema};
+
+/// The settings of the encrypted listeners.
+#[derive(Debug)]
+pub(crate) struct Tls {
+    pub(crate) policy: Policy,
+    /// Empty for certificates from the local CA.
+    pub(crate) certificates: Vec<Files>,
+    /// Further names for those.
+    pub(crate) names: Vec<CertificateName>,
+}
+
+/// One forward rule.
+#[derive(Debug)]
+pub(crate) struct Forward {
+    pub(crate) zone: Name,
+    pub(crate) upstreams: Vec<Address>,
+    pub(crate) bootstrap: Vec<Address>,
+    pub(crate) policy: Policy,
+    /// `None` only if nothing in the rule is encrypted.
+    pub(crate) roots: Option<Roots>,
+    pub(crate) checking_disabled: bool,
+}
+
+type Path = Option<Spanned<PathBuf>>;
+
+impl Source<'_> {
+    pub(super) fn tls(
+        &self,
+        table: Option<Spanned<schema::Tls>>,
+        listen: &schema::Listen,
+    ) -> Result<Tls, ConfigError> {
+        let (start, table) =
+            table.map(|table| (table.span().start, table.into_inner())).unwrap_or_default();
+        let policy = policy(
+            table.post_quantum.0,
+            table.groups,
+            table.cipher_suites,
+            !listen.doh.is_empty() || !listen.doq.is_empty(),
+        );
+        let first = self.certificate(table.certificate, table.key)?;
+        let second = self.certificate(table.second_certificate, table.second_key)?;
+        let certificates: Vec<_> = first.into_iter().chain(second).collect();
+        if !certificates.is_empty() && !table.names.is_empty() {
+            return Err(self.invalid_at(
+                start,
+                "`names` is for certificates that pqdnsd makes, so it cannot go with `certificate`",
+            ));
+        }
+        Ok(Tls {
+            policy: policy.map_err(|error| self.invalid_at(start, error))?,
+            certificates,
+            names: unwrap_all(table.names),
+        })
+    }
+
+    fn certificate(&self, certificate: Path, key: Path) -> Result<Option<Files>, ConfigError> {
+        let Some(certificate) = certificate else {
+            return key.map_or(Ok(None), |key| {
+                Err(self.invalid_at(key.span().start, "this key has no certificate"))
+            });
+        };
+        let key = self.resolve(key.as_ref().unwrap_or(&certificate).get_ref());
+        let files = Files { certificate: self.resolve(certificate.get_ref()), key };
+        Certificate::load(&files)
+            .map_err(|error| self.invalid_at(certificate.span().start, error))?;
+        Ok(Some(files))
+    }
+
+    /// Adds the rules' insecure zones to `dnssec`.
+    pub(super) fn forward_rules(
+        &self,
+        tables: Vec<Spanned<schema::Forward>>,
+        dnssec: &mut schema::Dnssec,
+    ) -> Result<Vec<Forward>, ConfigError> {
+        let mut rules: Vec<Forward> = Vec::new();
+        for table in tables {
+            let (start, insecure) = (table.span().start, table.get_ref().insecure);
+            let rule = self.forward_rule(table, dnssec.validate)?;
+            if rules.iter().any(|earlier| earlier.zone == rule.zone) {
+                return Err(self.invalid_at(
+                    start,
+                    format!("{} has a rule already; list all its upstreams there", rule.zone),
+                ));
+            }
+            dnssec.insecure.extend(insecure.then(|| Text(rule.zone.clone())));
+            rules.push(rule);
+        }
+        Ok(rules)
+    }
+
+    fn forward_rule(
+        &self,
+        table: Spanned<schema::Forward>,
+        validating: bool,
+    ) -> Result<Forward, ConfigError> {
+        let (start, table) = (table.span().start, table.into_inner());
+        let invalid = |cause: String| self.invalid_at(start, cause);
+        let (upstreams, bootstrap) = (unwrap_all(table.upstreams), unwrap_all(table.bootstrap));
+        if upstreams.is_empty() {
+            return Err(invalid("this rule has no `upstreams`".into()));
+        }
+        if let Some(named) = bootstrap.iter().find(|address| matches!(address.host, Host::Name(_)))
+        {
+            return Err(invalid(format!(
+                "the bootstrap server {named} must be given by its address"
+            )));
+        }
+        let plain = upstreams.iter().find(|address| !address.transport.is_encrypted());
+        if let Some(plain) = plain.filter(|_| table.post_quantum.0 == PostQuantum::Require) {
+            return Err(invalid(format!(
+                "{plain} is not encrypted, so it cannot meet `post_quantum = \"require\"`"
+            )));
+        }
+        let roots = match table.ca {
+            Some(path) => Some(
+                Roots::load(&self.resolve(path.get_ref()))
+                    .map_err(|error| self.invalid_at(path.span().start, error))?,
+            ),
+            None if upstreams
+                .iter()
+                .chain(&bootstrap)
+                .all(|address| !address.transport.is_encrypted()) =>
+            {
+                None
+            }
+            None => Some(Roots::system("").map_err(|error| invalid(error.to_string()))?),
+        };
+        let quic = upstreams
+            .iter()
+            .chain(&bootstrap)
+            .any(|address| matches!(address.transport, Transport::Doh3 | Transport::Doq));
+        let policy = policy(table.post_quantum.0, table.groups, table.cipher_suites, quic);
+        Ok(Forward {
+            zone: table.zone.map_or_else(Name::root, |zone| zone.0),
+            upstreams,
+            bootstrap,
+            policy: policy.map_err(|error| invalid(error.to_string()))?,
+            roots,
+            checking_disabled: validating,
+        })
+    }
+}
+
+fn policy(
+    post_quantum: PostQuantum,
+    groups: Option<Vec<Text<Group>>>,
+    suites: Option<Vec<Text<Suite>>>,
+    quic: bool,
+) -> Result<Policy, TlsError> {
+    let policy = Policy::new(post_quantum, groups.map(unwrap_all), suites.map(unwrap_all))?;
+    if quic {
+        policy.check_for_quic()?;
+    }
+    Ok(policy)
+}

@@ -1,0 +1,103 @@
+//! A resolver to forward to.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, io};
+
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use pqdns_recursor::Upstream;
+use pqdns_wire::{Message, Name, Question};
+
+use crate::{Internet, World, name};
+
+/// How an upstream behaves.
+#[derive(Clone, Copy)]
+pub enum Condition {
+    /// It answers after this many milliseconds.
+    Answering(u64),
+    /// It answers, after the function has changed the reply.
+    Lying(fn(&mut Message)),
+    /// Connections are refused.
+    Closed,
+    /// Queries time out.
+    Silent,
+}
+
+/// A second resolver on the simulated Internet.
+pub struct SimulatedUpstream {
+    world: World,
+    address: &'static str,
+    host_name: Option<Name>,
+    condition: Mutex<Condition>,
+    asked: Mutex<Vec<Question>>,
+}
+
+impl SimulatedUpstream {
+    /// `address` starts with `tls://` or `udp://`. A host with a dot is a name to look up.
+    pub fn new(internet: &Arc<Internet>, address: &'static str) -> Arc<Self> {
+        let host_name = address.contains('.').then(|| name(&address[6..]));
+        let (world, condition) =
+            (World::on(internet.clone(), |_, _| {}), Mutex::new(Condition::Answering(5)));
+        Arc::new(Self { world, address, host_name, condition, asked: Mutex::default() })
+    }
+
+    /// Changes how it behaves.
+    pub fn set(&self, condition: Condition) {
+        *self.condition.lock() = condition;
+    }
+
+    /// The questions since the last call, as text.
+    pub fn take_asked(&self) -> Vec<String> {
+        self.asked.lock().drain(..).map(|question| question.to_string()).collect()
+    }
+}
+
+impl Upstream for SimulatedUpstream {
+    fn host_name(&self) -> Option<&Name> {
+        self.host_name.as_ref()
+    }
+
+    fn is_encrypted(&self) -> bool {
+        self.address.starts_with("tls")
+    }
+
+    fn is_lossy(&self) -> bool {
+        !self.is_encrypted()
+    }
+
+    fn exchange<'a>(
+        &'a self,
+        addresses: &'a [IpAddr],
+        query: Vec<u8>,
+    ) -> BoxFuture<'a, io::Result<Vec<u8>>> {
+        Box::pin(async move {
+            if self.host_name.is_some() && addresses.is_empty() {
+                return Err(io::Error::other("its name has no address"));
+            }
+            let (query, condition) = (Message::parse(&query).unwrap(), *self.condition.lock());
+            let question = query.question.unwrap();
+            self.asked.lock().push(question.clone());
+            let (delay, change): (_, fn(&mut Message)) = match condition {
+                Condition::Answering(delay) => (delay, |_| {}),
+                Condition::Lying(change) => (5, change),
+                Condition::Closed => return Err(io::ErrorKind::ConnectionRefused.into()),
+                Condition::Silent => {
+                    self.world.wait(3).await;
+                    return Err(io::ErrorKind::TimedOut.into());
+                }
+            };
+            tokio::time::sleep(Duration::from_millis(delay)).await;
+            let mut reply = self.world.reply(&question.to_string(), query.flags, true).await;
+            change(&mut reply);
+            Ok(reply.to_bytes())
+        })
+    }
+}
+
+impl fmt::Display for SimulatedUpstream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.address)
+    }
+}

@@ -1,0 +1,230 @@
+//! A certificate chain with its key, read from PEM.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustls::SignatureScheme;
+use rustls::crypto::aws_lc_rs::sign::any_supported_type;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, DnsName, PrivateKeyDer};
+use rustls::sign::CertifiedKey;
+use time::OffsetDateTime;
+use x509_parser::extensions::GeneralName;
+
+use crate::{FileFault, TlsError, read};
+
+/// Where a certificate is kept. The two paths may be the same.
+#[derive(Clone, Debug)]
+pub struct Files {
+    /// The chain.
+    pub certificate: PathBuf,
+    /// Its private key.
+    pub key: PathBuf,
+}
+
+/// A host name or an address, in the form that a certificate has it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CertificateName(pub(crate) String);
+
+impl std::str::FromStr for CertificateName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let ascii =
+            pqdns_wire::Name::from_unicode(text).map(|name| name.to_string()).unwrap_or_default();
+        let name = ascii.trim_end_matches('.');
+        match text.parse::<IpAddr>() {
+            Ok(address) => Ok(Self(address.to_string())),
+            Err(_) if DnsName::try_from(name.trim_start_matches("*.")).is_ok() => {
+                Ok(Self(name.to_owned()))
+            }
+            Err(_) => Err(format!("{text:?} is neither a host name nor an address")),
+        }
+    }
+}
+
+/// A chain and the key of its first certificate.
+#[derive(Clone, Debug)]
+pub struct Certificate {
+    pub(crate) certified: Arc<CertifiedKey>,
+    description: Description,
+}
+
+/// What a certificate says.
+#[derive(Clone, Debug)]
+pub struct Description {
+    subject: String,
+    issuer: String,
+    key_algorithm: String,
+    signature_algorithm: String,
+    size: usize,
+    pub(crate) not_before: OffsetDateTime,
+    pub(crate) not_after: OffsetDateTime,
+    /// The DNS names that it is for.
+    pub names: Vec<String>,
+    /// The addresses that it is for.
+    pub addresses: Vec<IpAddr>,
+}
+
+impl Certificate {
+    /// Reads and checks a certificate. One that has expired is an error.
+    pub fn load(files: &Files) -> Result<Self, TlsError> {
+        let certificate = Self::parse(&read(&files.certificate)?, &read(&files.key)?, files)?;
+        let not_after = certificate.description.not_after;
+        if not_after < OffsetDateTime::now_utc() {
+            return Err(FileFault::Expired(not_after.date()).at(&files.certificate));
+        }
+        Ok(certificate)
+    }
+
+    pub(crate) fn parse(chain: &str, key: &str, files: &Files) -> Result<Self, TlsError> {
+        let mut chain = parse_chain(chain, &files.certificate)?;
+        let key = any_supported_type(&parse_key(key, &files.key)?)
+            .map_err(|_| FileFault::BadKey.at(&files.key))?;
+        // Some tools write the chain from the root down.
+        let is_leaf = |der: &CertificateDer<'static>| {
+            CertifiedKey::new(vec![der.clone()], key.clone()).keys_match().is_ok()
+        };
+        let descriptions = describe_all(&chain, &files.certificate)?;
+        let leaf = chain
+            .iter()
+            .position(is_leaf)
+            .ok_or_else(|| FileFault::KeyMismatch(files.key.clone()).at(&files.certificate))?;
+        chain[..=leaf].reverse();
+        Ok(Self {
+            description: descriptions[leaf].clone(),
+            certified: Arc::new(CertifiedKey::new(chain, key)),
+        })
+    }
+
+    /// What its first certificate says.
+    pub fn description(&self) -> &Description {
+        &self.description
+    }
+
+    /// The scheme that it would sign with, of those that a client offers.
+    pub(crate) fn scheme(&self, offered: &[SignatureScheme]) -> Option<SignatureScheme> {
+        self.certified.key.choose_scheme(offered).map(|signer| signer.scheme())
+    }
+
+    pub(crate) fn is_post_quantum(&self) -> bool {
+        self.scheme(&[
+            SignatureScheme::ML_DSA_44,
+            SignatureScheme::ML_DSA_65,
+            SignatureScheme::ML_DSA_87,
+        ])
+        .is_some()
+    }
+}
+
+pub(crate) fn parse_chain(
+    text: &str,
+    path: &Path,
+) -> Result<Vec<CertificateDer<'static>>, TlsError> {
+    match CertificateDer::pem_slice_iter(&unindented(text)).collect::<Result<Vec<_>, _>>() {
+        Ok(chain) if chain.is_empty() => Err(FileFault::NoCertificate.at(path)),
+        Ok(chain) => Ok(chain),
+        Err(_) => Err(FileFault::BadCertificate.at(path)),
+    }
+}
+
+fn parse_key(text: &str, path: &Path) -> Result<PrivateKeyDer<'static>, TlsError> {
+    if text.contains("BEGIN ENCRYPTED") || text.contains("4,ENCRYPTED") {
+        return Err(FileFault::EncryptedKey.at(path));
+    }
+    let fault = if text.contains("PRIVATE KEY-") { FileFault::BadKey } else { FileFault::NoKey };
+    PrivateKeyDer::from_pem_slice(&unindented(text)).map_err(|_| fault.at(path))
+}
+
+/// Pasted PEM is often indented, and files joined without a final newline run together.
+fn unindented(text: &str) -> Vec<u8> {
+    let text = text.replace("-----BEGIN", "\n-----BEGIN");
+    text.lines().flat_map(|line| line.trim().bytes().chain(*b"\n")).collect()
+}
+
+fn describe_all(chain: &[CertificateDer], path: &Path) -> Result<Vec<Description>, TlsError> {
+    chain
+        .iter()
+        .map(|der| Description::of(der).ok_or_else(|| FileFault::BadCertificate.at(path)))
+        .collect()
+}
+
+impl Description {
+    /// Describes each certificate in a PEM file.
+    pub fn read(path: &Path) -> Result<Vec<Self>, TlsError> {
+        describe_all(&parse_chain(&read(path)?, path)?, path)
+    }
+
+    fn of(der: &[u8]) -> Option<Self> {
+        let (_, certificate) = x509_parser::parse_x509_certificate(der).ok()?;
+        let (mut names, mut addresses) = (Vec::new(), Vec::new());
+        for name in certificate
+            .subject_alternative_name()
+            .ok()?
+            .iter()
+            .flat_map(|san| &san.value.general_names)
+        {
+            match *name {
+                GeneralName::DNSName(name) => names.push(name.to_ascii_lowercase()),
+                GeneralName::IPAddress(&[a, b, c, d]) => addresses.push([a, b, c, d].into()),
+                GeneralName::IPAddress(bytes) => {
+                    addresses.extend(<[u8; 16]>::try_from(bytes).map(IpAddr::from))
+                }
+                _ => {}
+            }
+        }
+        Some(Self {
+            subject: certificate.subject().to_string(),
+            issuer: certificate.issuer().to_string(),
+            key_algorithm: algorithm_name(
+                certificate.public_key().algorithm.algorithm.to_id_string(),
+            ),
+            signature_algorithm: algorithm_name(
+                certificate.signature_algorithm.algorithm.to_id_string(),
+            ),
+            size: der.len(),
+            not_before: certificate.validity().not_before.to_datetime(),
+            not_after: certificate.validity().not_after.to_datetime(),
+            names,
+            addresses,
+        })
+    }
+
+    /// The names, then the addresses.
+    pub(crate) fn all_names(&self) -> Vec<String> {
+        self.names.iter().cloned().chain(self.addresses.iter().map(IpAddr::to_string)).collect()
+    }
+}
+
+fn algorithm_name(oid: String) -> String {
+    let name = match oid.as_str() {
+        "2.16.840.1.101.3.4.3.17" => "ML-DSA-44 (post-quantum)",
+        "2.16.840.1.101.3.4.3.18" => "ML-DSA-65 (post-quantum)",
+        "2.16.840.1.101.3.4.3.19" => "ML-DSA-87 (post-quantum)",
+        "1.3.101.112" => "Ed25519",
+        ecdsa if ecdsa.starts_with("1.2.840.10045.") => "ECDSA",
+        rsa if rsa.starts_with("1.2.840.113549.1.1.") => "RSA",
+        _ => return oid,
+    };
+    name.into()
+}
+
+impl fmt::Display for Description {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let expired = if self.not_after < OffsetDateTime::now_utc() { " (expired)" } else { "" };
+        writeln!(f, "subject:    {}", self.subject.escape_debug())?;
+        writeln!(f, "issuer:     {}", self.issuer.escape_debug())?;
+        writeln!(f, "names:      {}", self.all_names().join(", ").escape_debug())?;
+        writeln!(
+            f,
+            "valid:      {} to {}{expired}",
+            self.not_before.date(),
+            self.not_after.date()
+        )?;
+        writeln!(f, "key:        {}", self.key_algorithm)?;
+        writeln!(f, "signed by:  {}", self.signature_algorithm)?;
+        writeln!(f, "size:       {} bytes", self.size)
+    }
+}

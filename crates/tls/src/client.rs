@@ -1,0 +1,175 @@
+//! rustls configurations for reaching a server.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{KeyShareSelection, KeyShareSelector, WebPkiServerVerifier};
+use rustls::crypto::{
+    SupportedKxGroup, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature,
+};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+
+use crate::certificate::parse_chain;
+use crate::{FileFault, Policy, TlsError, names, read};
+
+/// The certificates that a server's chain must lead to.
+#[derive(Clone, Debug)]
+pub struct Roots(Arc<RootCertStore>);
+
+impl Roots {
+    /// The system's, and any in the PEM text `extra`.
+    pub fn system(extra: &str) -> Result<Self, TlsError> {
+        let mut store = RootCertStore::empty();
+        store.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        store.add_parsable_certificates(parse_chain(extra, Path::new("")).unwrap_or_default());
+        if store.is_empty() { Err(TlsError::NoRoots) } else { Ok(Self(Arc::new(store))) }
+    }
+
+    /// Only those in a PEM file.
+    pub fn load(path: &Path) -> Result<Self, TlsError> {
+        let mut store = RootCertStore::empty();
+        for certificate in parse_chain(&read(path)?, path)? {
+            store.add(certificate).map_err(|_| FileFault::BadCertificate.at(path))?;
+        }
+        Ok(Self(Arc::new(store)))
+    }
+}
+
+/// The TLS side of the connections to one server. It remembers their sessions.
+#[derive(Clone, Debug)]
+pub struct ClientTls {
+    config: Arc<ClientConfig>,
+    verifier: Arc<Verifier>,
+}
+
+impl ClientTls {
+    /// Without `roots`, any certificate is accepted.
+    pub fn new(policy: &Policy, roots: Option<&Roots>, protocol: &str) -> Result<Self, TlsError> {
+        let provider = policy.provider(&policy.groups);
+        let chains = roots.map(|roots| {
+            WebPkiServerVerifier::builder_with_provider(roots.0.clone(), provider.clone()).build()
+        });
+        let verifier = Arc::new(Verifier {
+            chains: chains.transpose().map_err(|_| TlsError::NoRoots)?,
+            algorithms: provider.signature_verification_algorithms,
+            last_scheme: Mutex::default(),
+        });
+        let mut config = ClientConfig::builder_with_provider(provider)
+            .with_protocol_versions(policy.versions())?
+            .dangerous()
+            .with_custom_certificate_verifier(verifier.clone())
+            .with_no_client_auth();
+        config.alpn_protocols = vec![protocol.into()];
+        config.kx_selector = &OneOfEachKind;
+        // aws-lc gathers entropy on first use, for some 40 ms, which should not fall in a handshake.
+        config.crypto_provider().secure_random.fill(&mut [0]).map_err(Error::from)?;
+        Ok(Self { config: Arc::new(config), verifier })
+    }
+
+    /// The configuration for rustls.
+    pub fn config(&self) -> Arc<ClientConfig> {
+        self.config.clone()
+    }
+
+    /// The scheme of the server's signature in the latest full handshake. rustls does not tell.
+    pub fn last_scheme(&self) -> Option<SignatureScheme> {
+        *self.verifier.last_scheme.lock()
+    }
+}
+
+/// Sends key shares for one post-quantum and one classical group, so that neither kind of server
+/// needs a retry. rustls's default takes SecP384r1MLKEM1024 for classical, and after meeting a
+/// classical server sends that share alone, which would keep an upgraded server classical.
+#[derive(Debug)]
+struct OneOfEachKind;
+
+impl KeyShareSelector for OneOfEachKind {
+    fn select_key_shares(
+        &self,
+        last_used: Option<usize>,
+        groups: &[&'static dyn SupportedKxGroup],
+    ) -> KeyShareSelection {
+        let is_post_quantum = |index: usize| {
+            names::groups()
+                .iter()
+                .any(|known| known.post_quantum && known.exchange.name() == groups[index].name())
+        };
+        let best = |kind| {
+            last_used
+                .into_iter()
+                .chain(0..groups.len())
+                .find(|&index| is_post_quantum(index) == kind)
+        };
+        [true, false]
+            .into_iter()
+            .filter_map(best)
+            .fold(KeyShareSelection::new(), KeyShareSelection::with)
+    }
+}
+
+/// rustls's own checks, with the signature scheme noted.
+#[derive(Debug)]
+struct Verifier {
+    chains: Option<Arc<WebPkiServerVerifier>>,
+    algorithms: WebPkiSupportedAlgorithms,
+    last_scheme: Mutex<Option<SignatureScheme>>,
+}
+
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(
+        &self,
+        leaf: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        match &self.chains {
+            Some(chains) => chains.verify_server_cert(leaf, intermediates, name, ocsp, now),
+            None => Ok(ServerCertVerified::assertion()),
+        }
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        *self.last_scheme.lock() = Some(signed.scheme);
+        verify_tls12_signature(message, leaf, signed, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        *self.last_scheme.lock() = Some(signed.scheme);
+        verify_tls13_signature(message, leaf, signed, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_post_quantum_share_is_sent_whatever_the_server_chose_last_time() {
+        let groups = names::groups().map(|group| group.exchange);
+        for (last_used, [post_quantum, classical]) in
+            [(None, [0, 5]), (Some(2), [2, 5]), (Some(6), [0, 6])]
+        {
+            let expected = KeyShareSelection::new().with(post_quantum).with(classical);
+            assert_eq!(OneOfEachKind.select_key_shares(last_used, &groups), expected);
+        }
+    }
+}

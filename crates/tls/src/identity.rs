@@ -1,0 +1,129 @@
+//! The certificates that a server presents, kept up to date.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock};
+use rustls::SignatureScheme;
+use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::sign::CertifiedKey;
+use time::OffsetDateTime;
+
+use crate::local_ca::is_fresh;
+use crate::{Certificate, CertificateName, Description, Files, KeyAlgorithm, LocalCa, TlsError};
+
+/// Where certificates come from.
+#[derive(Debug)]
+pub enum Origin {
+    /// The operator's files.
+    Files(Vec<Files>),
+    /// An ECDSA and an ML-DSA certificate from a local CA.
+    Local(Box<LocalCa>),
+}
+
+impl Origin {
+    /// The local CA in `folder`. Bad state never stops a start: the files are left for the operator,
+    /// and a CA in memory stands in.
+    pub fn local(folder: Option<&Path>) -> Result<Self, TlsError> {
+        let Some(folder) = folder else {
+            tracing::warn!(
+                "there is no [server] state_dir, so the CA is temporary and no client trusts it"
+            );
+            return Ok(Self::Local(Box::new(LocalCa::generate(Path::new(""))?)));
+        };
+        let authority = LocalCa::open_or_create(folder).or_else(|error| {
+            tracing::warn!(%error, "using a temporary CA, which no client trusts");
+            LocalCa::generate(folder)
+        });
+        Ok(Self::Local(Box::new(authority?)))
+    }
+
+    fn count(&self) -> usize {
+        match self {
+            Self::Files(files) => files.len(),
+            Self::Local(_) => 2,
+        }
+    }
+
+    fn load(&self, index: usize, names: &[CertificateName]) -> Result<Certificate, TlsError> {
+        match self {
+            Self::Files(files) => Certificate::load(&files[index]),
+            Self::Local(authority) => {
+                let algorithm = [KeyAlgorithm::ECDSA, KeyAlgorithm::ML_DSA][index];
+                authority.current(algorithm, names, OffsetDateTime::now_utc())
+            }
+        }
+    }
+}
+
+/// One or two certificates, of which each client gets the best that it can verify.
+#[derive(Debug)]
+pub struct Identity {
+    origin: Origin,
+    certificates: RwLock<Vec<Certificate>>,
+    /// The last error of each, so that it is logged once.
+    errors: Mutex<Vec<String>>,
+}
+
+impl Identity {
+    /// Loads the certificates. `names` are those that a local CA issues for.
+    pub fn new(origin: Origin, names: &[CertificateName]) -> Result<Arc<Self>, TlsError> {
+        let certificates =
+            (0..origin.count()).map(|index| origin.load(index, names)).collect::<Result<_, _>>()?;
+        let errors = Mutex::new(vec![String::new(); origin.count()]);
+        Ok(Arc::new(Self { origin, certificates: RwLock::new(certificates), errors }))
+    }
+
+    /// Takes up renewed files, or renews local certificates. After an error the old one stays in use.
+    pub fn refresh(&self, names: &[CertificateName]) {
+        for (index, last_error) in self.errors.lock().iter_mut().enumerate() {
+            let old = self.certificates.read()[index].clone();
+            if matches!(self.origin, Origin::Local(_))
+                && is_fresh(&old, names, OffsetDateTime::now_utc())
+            {
+                continue;
+            }
+            match self.origin.load(index, names).map_err(|error| error.to_string()) {
+                Ok(new) if new.certified.cert == old.certified.cert => last_error.clear(),
+                Ok(new) => {
+                    tracing::info!(expires = %new.description().not_after.date(), "a new certificate is in use");
+                    self.certificates.write()[index] = new;
+                }
+                Err(error) if error == *last_error => {}
+                Err(error) => {
+                    tracing::warn!(%error, "the old certificate stays in use");
+                    *last_error = error;
+                }
+            }
+        }
+    }
+
+    /// What each certificate says.
+    pub fn descriptions(&self) -> Vec<Description> {
+        self.certificates
+            .read()
+            .iter()
+            .map(|certificate| certificate.description().clone())
+            .collect()
+    }
+
+    /// The certificate for a client that offers these schemes, and the scheme that it signs with.
+    pub(crate) fn choose(
+        &self,
+        offered: &[SignatureScheme],
+    ) -> Option<(Arc<CertifiedKey>, SignatureScheme)> {
+        let certificates = self.certificates.read();
+        let usable = certificates
+            .iter()
+            .filter_map(|certificate| Some((certificate, certificate.scheme(offered)?)));
+        let (certificate, scheme) =
+            usable.min_by_key(|(certificate, _)| !certificate.is_post_quantum())?;
+        Some((certificate.certified.clone(), scheme))
+    }
+}
+
+impl ResolvesServerCert for Identity {
+    fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        self.choose(hello.signature_schemes()).map(|(certified, _)| certified)
+    }
+}

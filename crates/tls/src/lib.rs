@@ -1,0 +1,78 @@
+//! What TLS may negotiate, and the certificates that it uses. There is no socket here.
+
+mod certificate;
+mod client;
+mod identity;
+mod local_ca;
+pub mod names;
+mod policy;
+mod server;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use certificate::{Certificate, CertificateName, Description, Files};
+pub use client::{ClientTls, Roots};
+pub use identity::{Identity, Origin};
+pub use local_ca::{KeyAlgorithm, LocalCa};
+pub use policy::{Policy, PostQuantum};
+pub use server::ServerTls;
+
+/// Why TLS cannot be set up.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages describe the variants")]
+pub enum TlsError {
+    #[error("cannot read {}: {source}", path.display())]
+    Unreadable { path: PathBuf, source: io::Error },
+    #[error("cannot write {}: {source}", path.display())]
+    Unwritable { path: PathBuf, source: io::Error },
+    #[error("{}: {fault}", path.display())]
+    File { path: PathBuf, fault: FileFault },
+    #[error("`post_quantum = \"require\"` needs a post-quantum group, and none is listed")]
+    NoPostQuantumGroup,
+    #[error("the cipher suites must include one of TLS 1.3")]
+    NoTls13Suite,
+    #[error(
+        "DoQ and HTTP/3 need TLS_AES_128_GCM_SHA256 among the cipher suites, though it may come last"
+    )]
+    NoQuicSuite,
+    #[error("the system has no trusted certificates; install ca-certificates, or name a CA file")]
+    NoRoots,
+    #[error("cannot make a certificate: {0}")]
+    Issue(#[from] rcgen::Error),
+    #[error(transparent)]
+    Library(#[from] rustls::Error),
+}
+
+/// What is wrong with a certificate or key file.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages describe the variants")]
+pub enum FileFault {
+    #[error("there is no certificate in PEM form")]
+    NoCertificate,
+    #[error("a certificate is damaged")]
+    BadCertificate,
+    #[error("there is no private key in PEM form")]
+    NoKey,
+    #[error("the key is encrypted; `openssl pkey -in FILE -out NEW` removes the passphrase")]
+    EncryptedKey,
+    #[error("the key is damaged, or is not RSA of 2048 bits or more, ECDSA, Ed25519 or ML-DSA")]
+    BadKey,
+    #[error("no certificate in it belongs to the key in {}", .0.display())]
+    KeyMismatch(PathBuf),
+    #[error("the certificate expired on {0}")]
+    Expired(time::Date),
+    #[error("it is not in a format that this version knows")]
+    UnknownFormat,
+}
+
+impl FileFault {
+    fn at(self, path: &Path) -> TlsError {
+        TlsError::File { path: path.to_owned(), fault: self }
+    }
+}
+
+fn read(path: &Path) -> Result<String, TlsError> {
+    pqdns_wire::text_file::read(path)
+        .map_err(|source| TlsError::Unreadable { path: path.to_owned(), source })
+}

@@ -1,0 +1,70 @@
+//! rustls configurations for a listener.
+
+use std::sync::Arc;
+
+use rustls::crypto::aws_lc_rs::Ticketer;
+use rustls::server::{ClientHello, NoServerSessionStorage};
+use rustls::{NamedGroup, ServerConfig, SignatureScheme};
+
+use crate::names::Group;
+use crate::{Identity, Policy, TlsError};
+
+/// The TLS side of one protocol, shared by all workers.
+///
+/// rustls picks a post-quantum group if the client has one, with a HelloRetryRequest if need be.
+/// Failing that it would pick P-384, and so cost nearly every classical client a retry and a slow
+/// curve. That group is therefore offered only to clients that have nothing else.
+#[derive(Clone, Debug)]
+pub struct ServerTls {
+    usual: Arc<ServerConfig>,
+    with_p384: Arc<ServerConfig>,
+    identity: Arc<Identity>,
+}
+
+impl ServerTls {
+    /// A client may name one of `protocols` by ALPN, or over TCP, none.
+    ///
+    /// The keys of session tickets are new, so no session made under another policy can be resumed.
+    pub fn new(
+        policy: &Policy,
+        identity: Arc<Identity>,
+        protocols: &[&str],
+    ) -> Result<Self, TlsError> {
+        let ticketer = Ticketer::new()?;
+        let config = |wanted: &dyn Fn(&&Group) -> bool| {
+            let mut config = ServerConfig::builder_with_provider(
+                policy.provider(policy.groups.iter().filter(wanted)),
+            )
+            .with_protocol_versions(policy.versions())?
+            .with_no_client_auth()
+            .with_cert_resolver(identity.clone());
+            config.alpn_protocols =
+                protocols.iter().map(|protocol| protocol.as_bytes().to_vec()).collect();
+            config.ignore_client_order = policy.own_suite_order;
+            config.ticketer = ticketer.clone();
+            config.session_storage = Arc::new(NoServerSessionStorage {});
+            Ok::<_, TlsError>(Arc::new(config))
+        };
+        let has_rival = policy.groups.iter().filter(|group| !group.post_quantum).count() > 1;
+        let usual = config(&|group| !has_rival || group.exchange.name() != NamedGroup::secp384r1)?;
+        Ok(Self { usual, with_p384: config(&|_| true)?, identity })
+    }
+
+    /// The configuration for a client whose hello cannot be seen first, as in QUIC.
+    pub fn config(&self) -> Arc<ServerConfig> {
+        self.usual.clone()
+    }
+
+    /// The configuration for this client, and the scheme that a full handshake will be signed with.
+    pub fn config_for(&self, hello: &ClientHello) -> (Arc<ServerConfig>, Option<SignatureScheme>) {
+        let offered = hello.named_groups().unwrap_or_default();
+        let suffices = self
+            .usual
+            .crypto_provider()
+            .kx_groups
+            .iter()
+            .any(|group| offered.contains(&group.name()));
+        let config = if suffices { &self.usual } else { &self.with_p384 };
+        (config.clone(), self.identity.choose(hello.signature_schemes()).map(|(_, scheme)| scheme))
+    }
+}

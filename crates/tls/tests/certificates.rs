@@ -1,0 +1,136 @@
+//! Certificate files in every form, good and bad.
+
+use std::fs;
+use std::path::Path;
+
+use data_encoding::BASE64;
+use pqdns_tls::{Certificate, Files, Identity, LocalCa, Origin};
+use rustls::pki_types::PrivateKeyDer;
+use rustls::pki_types::pem::PemObject;
+use x509_parser::der_parser::parse_der;
+
+/// Issues a certificate, and returns its files and the text of its chain and key.
+fn issue(folder: &Path, algorithm: &str, name: &str) -> (Files, String, String) {
+    let files = Files { certificate: folder.join("chain.pem"), key: folder.join("key.pem") };
+    LocalCa::open_or_create(folder)
+        .unwrap()
+        .issue(algorithm.parse().unwrap(), &[name.parse().unwrap()], &files)
+        .unwrap();
+    let [chain, key] =
+        [&files.certificate, &files.key].map(|path| fs::read_to_string(path).unwrap());
+    (files, chain, key)
+}
+
+fn load(
+    files: &Files,
+    chain: impl AsRef<[u8]>,
+    key: impl AsRef<[u8]>,
+) -> Result<Vec<String>, String> {
+    fs::write(&files.certificate, chain).and_then(|()| fs::write(&files.key, key)).unwrap();
+    Certificate::load(files)
+        .map(|loaded| loaded.description().names.clone())
+        .map_err(|error| error.to_string())
+}
+
+/// The PKCS #1 or SEC 1 key inside a PKCS #8 one.
+fn unwrapped(pkcs8: &str, label: &str) -> String {
+    let der = PrivateKeyDer::from_pem_slice(pkcs8.as_bytes()).unwrap();
+    let (_, outer) = parse_der(der.secret_der()).unwrap();
+    let inner = BASE64.encode(outer.as_sequence().unwrap()[2].as_slice().unwrap());
+    format!("-----BEGIN {label} PRIVATE KEY-----\n{inner}\n-----END {label} PRIVATE KEY-----\n")
+}
+
+#[test]
+fn every_algorithm_loads_in_every_form() {
+    let folder = tempfile::tempdir().unwrap();
+    for algorithm in
+        ["rsa", "ecdsa-p256", "ecdsa-p384", "ed25519", "ml-dsa-44", "ml-dsa-65", "ml-dsa-87"]
+    {
+        let (files, chain, key) = issue(folder.path(), algorithm, "DNS.lan.");
+        let root = LocalCa::open(folder.path()).unwrap().root(false).to_owned();
+        let utf16 = |text: &str| {
+            format!("\u{feff}{}", text.replace('\n', "\r\n"))
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect::<Vec<_>>()
+        };
+        let together = [key.trim_end(), &chain].concat();
+        let traditional = match &algorithm[..3] {
+            "rsa" => unwrapped(&key, "RSA"),
+            "ecd" => {
+                "-----BEGIN EC PARAMETERS-----\nBggqhkjOPQMBBw==\n-----END EC PARAMETERS-----\n"
+                    .to_owned()
+                    + &unwrapped(&key, "EC")
+            }
+            _ => key.clone(),
+        };
+        for result in [
+            load(&files, &chain, traditional),
+            load(&files, utf16(&chain), utf16(&key)),
+            load(&files, &together, &together),
+            load(&files, root + &chain.replace('\n', "\n    "), format!("Bag Attributes\n{key}")),
+        ] {
+            assert_eq!(result, Ok(vec!["dns.lan".into()]), "{algorithm}");
+        }
+    }
+}
+
+#[test]
+fn a_bad_file_is_named_with_its_fault() {
+    let folder = tempfile::tempdir().unwrap();
+    let (_, _, other_key) = issue(folder.path(), "ecdsa-p256", "other.lan");
+    let (files, chain, key) = issue(folder.path(), "ecdsa-p256", "dns.lan");
+    let mut old = rcgen::CertificateParams::default();
+    old.not_after = rcgen::date_time_ymd(2001, 2, 3);
+    let expired = old.self_signed(&rcgen::KeyPair::from_pem(&key).unwrap()).unwrap().pem();
+    for (chain, key, expected) in [
+        (&chain[..], &other_key[..], "chain.pem: no certificate in it belongs to the key in"),
+        (&expired, &key, "chain.pem: the certificate expired on 2001-02-03"),
+        (&key, &key, "chain.pem: there is no certificate"),
+        (&chain[..200], &key, "chain.pem: a certificate is damaged"),
+        (&chain, &chain, "key.pem: there is no private key"),
+        (&chain, &key[..100], "key.pem: the key is damaged"),
+        (&chain, &key.replace("PRIVATE", "ENCRYPTED PRIVATE"), "key.pem: the key is encrypted"),
+    ] {
+        let error = load(&files, chain, key).unwrap_err();
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn a_renewal_is_taken_up_once_both_files_are_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    let (_, new_chain, new_key) = issue(folder.path(), "ed25519", "new.lan");
+    let (files, ..) = issue(folder.path(), "ecdsa-p256", "old.lan");
+    let identity = Identity::new(Origin::Files(vec![files.clone()]), &[]).unwrap();
+    for (path, text, expected) in [
+        (&files.certificate, &new_chain[..99], "old.lan"),
+        (&files.certificate, &new_chain, "old.lan"),
+        (&files.key, &new_key, "new.lan"),
+    ] {
+        fs::write(path, text).unwrap();
+        identity.refresh(&[]);
+        assert_eq!(identity.descriptions()[0].names, [expected]);
+    }
+}
+
+#[test]
+fn state_that_cannot_be_read_stops_no_start_and_is_left_as_it_is() {
+    let folder = tempfile::tempdir().unwrap();
+    let start = || {
+        Identity::new(Origin::local(Some(folder.path())).unwrap(), &["dns.lan".parse().unwrap()])
+            .unwrap()
+    };
+    start();
+    let read = || {
+        ["authority.pem", "ecdsa-p256.pem"]
+            .map(|name| fs::read_to_string(folder.path().join(name)).unwrap())
+    };
+    let [authority, leaf] = read();
+    for damaged in [&authority[..authority.len() - 50], &authority.replace("format 1", "format 2")]
+    {
+        fs::write(folder.path().join("authority.pem"), damaged).unwrap();
+        assert_eq!(start().descriptions().len(), 2);
+        assert_eq!(read(), [damaged, &leaf]);
+    }
+}

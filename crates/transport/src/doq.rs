@@ -1,0 +1,70 @@
+//! The DNS over QUIC listener (RFC 9250).
+
+use std::io;
+use std::net::UdpSocket;
+use std::sync::Arc;
+
+use pqdns_wire::{MAX_MESSAGE_LEN, Query};
+use quinn::{Connection, ReadToEndError, RecvStream, SendStream, VarInt};
+use tokio::time::timeout;
+
+use crate::stream::{first_frame, framed};
+use crate::{Encryption, Handler, STALL_TIMEOUT, answer_one, quic};
+
+// Section 4.3.
+const INTERNAL_ERROR: VarInt = VarInt::from_u32(1);
+const PROTOCOL_ERROR: VarInt = VarInt::from_u32(2);
+const REQUEST_CANCELLED: VarInt = VarInt::from_u32(3);
+
+/// Serves DoQ on `socket`. Returns only if the runtime fails.
+pub async fn serve_doq(
+    socket: UdpSocket,
+    encryption: Encryption,
+    handler: Arc<impl Handler>,
+) -> io::Result<()> {
+    quic::listen(socket, encryption, handler, 0, |connection, handler| async move {
+        while let Ok(streams) = connection.accept_bi().await {
+            tokio::spawn(serve_stream(connection.clone(), streams, handler.clone()));
+        }
+    })
+    .await
+}
+
+async fn serve_stream(
+    connection: Connection,
+    (mut send, mut receive): (SendStream, RecvStream),
+    handler: Arc<impl Handler>,
+) {
+    let violation = |reason: &str| connection.close(PROTOCOL_ERROR, reason.as_bytes());
+    let bytes = match timeout(STALL_TIMEOUT, receive.read_to_end(2 + MAX_MESSAGE_LEN)).await {
+        Ok(Ok(bytes)) => bytes,
+        Ok(Err(ReadToEndError::Read(_))) => return drop(send.reset(REQUEST_CANCELLED)),
+        Ok(Err(ReadToEndError::TooLong)) => return violation("a stream holds one query"),
+        Err(_) => return violation("a stream was left open"),
+    };
+    let request = match request_in(&bytes) {
+        Ok(request) => request,
+        Err(reason) => return violation(reason),
+    };
+    let Some(reply) = answer_one(&*handler, request, connection.remote_address().ip()).await else {
+        return violation("that is not a query");
+    };
+    match timeout(STALL_TIMEOUT, send.write_all(&framed(&reply))).await {
+        Ok(Ok(())) => drop(send.finish()),
+        Ok(Err(_)) => drop(send.reset(REQUEST_CANCELLED)),
+        Err(_) => drop(send.reset(INTERNAL_ERROR)),
+    }
+}
+
+/// The protocol errors of section 4.3.3 end the whole connection.
+fn request_in(stream: &[u8]) -> Result<&[u8], &'static str> {
+    let request = first_frame(stream).filter(|request| 2 + request.len() == stream.len());
+    let request = request.ok_or("a stream holds one query")?;
+    if !request.starts_with(&[0, 0]) {
+        return Err("the message ID must be 0");
+    }
+    if Query::parse(request).is_ok_and(|query| query.wants_keepalive()) {
+        return Err("the TCP keepalive option is not allowed");
+    }
+    Ok(request)
+}

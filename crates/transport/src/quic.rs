@@ -1,0 +1,102 @@
+//! QUIC endpoints, for DoQ and HTTP/3.
+
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::sync::Arc;
+
+use pqdns_metrics::Handshake;
+use pqdns_tls::ClientTls;
+use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
+use quinn::{Connection, Endpoint, EndpointConfig, TokioRuntime, TransportConfig};
+
+use crate::observed::{Observed, handshake_of};
+use crate::{
+    ENCRYPTED_IDLE_TIMEOUT, Encryption, Handler, MAX_CONNECTIONS, MAX_PENDING, STALL_TIMEOUT,
+    unless_stalled,
+};
+
+/// The unread bytes of one connection, and likewise its unacknowledged ones.
+const WINDOW: u32 = 1 << 20;
+
+/// Room for a chain of ML-DSA-87 certificates.
+const CRYPTO_BUFFER: usize = 64 * 1024;
+
+/// Handshakes that wait to be looked at. Each may hold a few packets.
+const MAX_INCOMING: usize = 1024;
+
+/// Runs `serve` for each connection. One endpoint has them all, so a client can change its address.
+pub(crate) async fn listen<H: Handler, F: Future + Send + 'static>(
+    socket: UdpSocket,
+    encryption: Encryption,
+    handler: Arc<H>,
+    unidirectional_streams: u32,
+    serve: fn(Connection, Arc<H>) -> F,
+) -> io::Result<()> {
+    let crypto = QuicServerConfig::try_from(encryption.tls.config()).map_err(io::Error::other)?;
+    let mut config = quinn::ServerConfig::with_crypto(Arc::new(Observed(Arc::new(crypto))));
+    config.transport_config(transport(MAX_PENDING as u32, unidirectional_streams));
+    config
+        .max_incoming(MAX_INCOMING)
+        .incoming_buffer_size(CRYPTO_BUFFER as u64)
+        .incoming_buffer_size_total(8 << 20);
+    let endpoint =
+        Endpoint::new(EndpointConfig::default(), Some(config), socket, Arc::new(TokioRuntime))?;
+
+    while let Some(incoming) = endpoint.accept().await {
+        if !handler.admits(incoming.remote_address().ip())
+            || endpoint.open_connections() >= MAX_CONNECTIONS
+        {
+            incoming.refuse();
+            continue;
+        }
+        let (connecting, encryption, handler) =
+            (incoming.accept(), encryption.clone(), handler.clone());
+        tokio::spawn(async move {
+            let result =
+                unless_stalled(async { established(connecting?.await?) }, STALL_TIMEOUT).await;
+            encryption.record(result.as_ref().map(|&(_, handshake)| handshake));
+            if let Ok((connection, _)) = result {
+                serve(connection, handler).await;
+            }
+        });
+    }
+    Ok(())
+}
+
+pub(crate) async fn connect(
+    server: SocketAddr,
+    name: &str,
+    tls: &ClientTls,
+    unidirectional_streams: u32,
+) -> io::Result<(Connection, Handshake)> {
+    let crypto = QuicClientConfig::try_from(tls.config()).map_err(io::Error::other)?;
+    let mut config = quinn::ClientConfig::new(Arc::new(Observed(Arc::new(crypto))));
+    config.transport_config(transport(0, unidirectional_streams));
+    let local = if server.is_ipv4() {
+        (Ipv4Addr::UNSPECIFIED, 0).into()
+    } else {
+        (Ipv6Addr::UNSPECIFIED, 0).into()
+    };
+    let connecting =
+        Endpoint::client(local)?.connect_with(config, server, name).map_err(io::Error::other)?;
+    established(connecting.await?)
+}
+
+fn established(connection: Connection) -> io::Result<(Connection, Handshake)> {
+    let handshake = handshake_of(&connection).ok_or(io::ErrorKind::NotConnected)?;
+    Ok((connection, handshake))
+}
+
+/// The streams are those that the peer may open.
+fn transport(bidirectional_streams: u32, unidirectional_streams: u32) -> Arc<TransportConfig> {
+    let mut transport = TransportConfig::default();
+    transport
+        .max_concurrent_bidi_streams(bidirectional_streams.into())
+        .max_concurrent_uni_streams(unidirectional_streams.into())
+        .max_idle_timeout(ENCRYPTED_IDLE_TIMEOUT.try_into().ok())
+        .receive_window(WINDOW.into())
+        .send_window(WINDOW.into())
+        .crypto_buffer_size(CRYPTO_BUFFER)
+        .datagram_receive_buffer_size(None);
+    Arc::new(transport)
+}

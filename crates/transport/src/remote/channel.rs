@@ -1,0 +1,176 @@
+//! One open connection to a resolver.
+
+use std::io;
+use std::net::SocketAddr;
+
+use bytes::Bytes;
+use http_body_util::Full;
+use hyper::client::conn::http2;
+use hyper::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
+use hyper::{Request, Response};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use pqdns_metrics::Handshake;
+use pqdns_tls::ClientTls;
+use pqdns_wire::{MAX_MESSAGE_LEN, is_reply_to};
+use tokio::task::AbortHandle;
+
+use super::pipeline::Pipeline;
+use super::{Address, Transport};
+use crate::doh::{HTTP3_UNIDIRECTIONAL_STREAMS, read_body};
+use crate::http::{MAX_HEAD_LEN, MEDIA_TYPE, Refusal, append, is_dns_message};
+use crate::stream::{first_frame, framed};
+use crate::{client, quic, tls};
+
+type Http3 = h3::client::SendRequest<h3_quinn::OpenStreams, Bytes>;
+
+pub(super) struct Channel {
+    sender: Sender,
+    /// The task that drives the connection. It ends with the channel.
+    driver: AbortHandle,
+}
+
+enum Sender {
+    Stream(Pipeline),
+    Http2(http2::SendRequest<Full<Bytes>>),
+    Http3(Http3),
+    Quic(quinn::Connection),
+}
+
+impl Channel {
+    pub(super) async fn open(
+        server: SocketAddr,
+        address: &Address,
+        tls: Option<&ClientTls>,
+    ) -> io::Result<(Self, Option<Handshake>)> {
+        let name = &address.server_name;
+        let (channel, handshake) = match (address.transport, tls) {
+            (Transport::Udp | Transport::Tcp, _) | (_, None) => {
+                let (pipeline, work) = Pipeline::new(client::connect_tcp(server).await?);
+                return Ok((Self::driven(Sender::Stream(pipeline), work), None));
+            }
+            (Transport::Dot, Some(tls)) => {
+                let (stream, handshake) = tls::connect(server, name.clone(), tls).await?;
+                let (pipeline, work) = Pipeline::new(stream);
+                (Self::driven(Sender::Stream(pipeline), work), handshake)
+            }
+            (Transport::Doh, Some(tls)) => {
+                let (stream, handshake) = tls::connect(server, name.clone(), tls).await?;
+                if stream.get_ref().1.alpn_protocol().is_none() {
+                    return Err(io::Error::other("the server does not offer HTTP/2"));
+                }
+                let connecting = http2::Builder::new(TokioExecutor::new())
+                    .max_header_list_size(MAX_HEAD_LEN)
+                    .handshake(TokioIo::new(stream));
+                let (sender, work) = connecting.await.map_err(io::Error::other)?;
+                (Self::driven(Sender::Http2(sender), work), handshake)
+            }
+            (Transport::Doh3, Some(tls)) => {
+                let (connection, handshake) =
+                    quic::connect(server, &name.to_str(), tls, HTTP3_UNIDIRECTIONAL_STREAMS)
+                        .await?;
+                let mut builder = h3::client::builder();
+                builder.max_field_section_size(MAX_HEAD_LEN.into()).send_grease(false);
+                let (mut driver, sender) = builder
+                    .build(h3_quinn::Connection::new(connection))
+                    .await
+                    .map_err(io::Error::other)?;
+                (
+                    Self::driven(Sender::Http3(sender), async move { driver.wait_idle().await }),
+                    handshake,
+                )
+            }
+            (Transport::Doq, Some(tls)) => {
+                let (connection, handshake) = quic::connect(server, &name.to_str(), tls, 0).await?;
+                // quinn drives its own connections.
+                (Self::driven(Sender::Quic(connection), async {}), handshake)
+            }
+        };
+        Ok((channel, Some(handshake)))
+    }
+
+    fn driven(sender: Sender, work: impl Future<Output: Send> + Send + 'static) -> Self {
+        Self { sender, driver: tokio::spawn(work).abort_handle() }
+    }
+
+    /// An error of the kind `InvalidData` is about this reply, and any other about the connection.
+    pub(super) async fn exchange(&self, address: &Address, query: &[u8]) -> io::Result<Vec<u8>> {
+        // Where streams pair replies with queries, the ID is zero (RFC 8484 and RFC 9250).
+        let anonymous = [&[0, 0], &query[2..]].concat();
+        let reply = match &self.sender {
+            Sender::Stream(pipeline) => return pipeline.exchange(query).await,
+            Sender::Http2(sender) => over_http2(sender.clone(), address, &anonymous).await?,
+            Sender::Http3(sender) => over_http3(sender.clone(), address, &anonymous).await?,
+            Sender::Quic(connection) => over_quic(connection, &anonymous).await?,
+        };
+        if is_reply_to(&reply, &anonymous) {
+            Ok(reply)
+        } else {
+            Err(bad_reply("the reply is to another query"))
+        }
+    }
+}
+
+impl Drop for Channel {
+    fn drop(&mut self) {
+        self.driver.abort();
+    }
+}
+
+async fn over_quic(connection: &quinn::Connection, query: &[u8]) -> io::Result<Vec<u8>> {
+    let (mut send, mut receive) = connection.open_bi().await?;
+    send.write_all(&framed(query)).await?;
+    send.finish()?;
+    let bytes = receive.read_to_end(2 + MAX_MESSAGE_LEN).await.map_err(io::Error::other)?;
+    Ok(first_frame(&bytes).ok_or_else(|| bad_reply("the reply ends early"))?.to_vec())
+}
+
+async fn over_http2(
+    mut sender: http2::SendRequest<Full<Bytes>>,
+    address: &Address,
+    query: &[u8],
+) -> io::Result<Vec<u8>> {
+    let request = post(address, query)?.map(|()| Full::from(query.to_vec()));
+    let response = sender.send_request(request).await.map_err(io::Error::other)?;
+    check(&response)?;
+    read_body(response.into_body()).await.map_err(bad_body)
+}
+
+async fn over_http3(mut sender: Http3, address: &Address, query: &[u8]) -> io::Result<Vec<u8>> {
+    let mut stream = sender.send_request(post(address, query)?).await.map_err(io::Error::other)?;
+    // A server that refuses the request may stop it early, and its status says more than this error.
+    if stream.send_data(query.to_vec().into()).await.is_ok() {
+        let _ = stream.finish().await;
+    }
+    check(&stream.recv_response().await.map_err(io::Error::other)?)?;
+    let mut body = Vec::new();
+    while let Some(piece) = stream.recv_data().await.map_err(io::Error::other)? {
+        append(&mut body, piece).map_err(bad_body)?;
+    }
+    Ok(body)
+}
+
+/// POST, so that no HTTP cache on the way can age the reply.
+fn post(address: &Address, query: &[u8]) -> io::Result<Request<()>> {
+    let request = Request::post(address.uri.clone())
+        .header(CONTENT_TYPE, MEDIA_TYPE)
+        .header(ACCEPT, MEDIA_TYPE);
+    request.header(CONTENT_LENGTH, query.len()).body(()).map_err(io::Error::other)
+}
+
+fn check<B>(response: &Response<B>) -> io::Result<()> {
+    match response.status() {
+        status if !status.is_success() => Err(bad_reply(&format!("HTTP status {status}"))),
+        _ if !is_dns_message(response.headers()) => {
+            Err(bad_reply("the HTTP reply is not application/dns-message"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn bad_body((_, text): Refusal) -> io::Error {
+    bad_reply(text.trim_end())
+}
+
+fn bad_reply(text: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, text)
+}

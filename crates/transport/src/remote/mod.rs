@@ -1,0 +1,214 @@
+//! A client of one resolver, over any transport, that keeps its connection.
+
+mod address;
+mod channel;
+mod pipeline;
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::select_ok;
+use parking_lot::Mutex;
+use pqdns_metrics::{Handshake, HandshakeCounters};
+use pqdns_tls::{ClientTls, Policy, Roots, TlsError};
+use pqdns_wire::{Flags, HEADER_LEN, pad_query};
+use tokio::time::{Instant, sleep, timeout};
+
+pub use address::{Address, Host, Transport};
+use channel::Channel;
+
+use crate::{client, unless_stalled};
+
+/// The head start of each address of a name over the next (RFC 8305).
+const STAGGER: Duration = Duration::from_millis(250);
+
+/// After a failure to connect, queries fail with the same error for this long.
+const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
+
+/// A NAT may have forgotten a connection that was quiet for longer, and only a timeout would tell.
+const MAX_QUIET: Duration = Duration::from_secs(90);
+
+/// One resolver. Queries from every thread are multiplexed on one connection.
+pub struct Remote {
+    address: Address,
+    tls: Option<ClientTls>,
+    counters: Option<HandshakeCounters>,
+    /// Held while connecting, so that a burst of queries makes one connection.
+    state: tokio::sync::Mutex<State>,
+    last_handshake: Mutex<Option<Handshake>>,
+}
+
+enum State {
+    Closed,
+    Open(Arc<Connection>),
+    Failed { until: Instant, kind: io::ErrorKind, text: String },
+}
+
+struct Connection {
+    channel: Channel,
+    /// When the last reply came. `None` once the connection is given up.
+    last_heard: Mutex<Option<Instant>>,
+}
+
+impl Remote {
+    /// Makes no connection yet. Without `roots`, any certificate is accepted.
+    pub fn new(
+        address: Address,
+        policy: &Policy,
+        roots: Option<&Roots>,
+        counters: Option<HandshakeCounters>,
+    ) -> Result<Self, TlsError> {
+        let tls = address
+            .transport
+            .protocols()
+            .first()
+            .map(|protocol| ClientTls::new(policy, roots, protocol))
+            .transpose()?;
+        Ok(Self {
+            address,
+            tls,
+            counters,
+            state: State::Closed.into(),
+            last_handshake: Mutex::default(),
+        })
+    }
+
+    /// Where it is.
+    pub fn address(&self) -> &Address {
+        &self.address
+    }
+
+    /// The handshake of the latest connection.
+    pub fn last_handshake(&self) -> Option<Handshake> {
+        *self.last_handshake.lock()
+    }
+
+    /// Asks `query`. `hosts` are the addresses to connect to. Connecting may take `patience`, and so
+    /// may the reply.
+    pub async fn exchange(
+        &self,
+        hosts: &[IpAddr],
+        mut query: Vec<u8>,
+        patience: Duration,
+    ) -> io::Result<Vec<u8>> {
+        if query.len() < HEADER_LEN {
+            return Err(io::ErrorKind::InvalidInput.into());
+        }
+        if self.address.transport == Transport::Udp {
+            return unless_stalled(
+                self.at_any(hosts, |server| over_udp_then_tcp(server, &query)),
+                patience,
+            )
+            .await;
+        }
+        if self.address.transport.is_encrypted() {
+            pad_query(&mut query);
+        }
+        match self.ask(hosts, &query, patience).await? {
+            // A server may close a connection just as we use it (RFC 7766 section 6.2.4).
+            Err(_) => self.ask(hosts, &query, patience).await?,
+            reply => reply,
+        }
+    }
+
+    /// The inner error is that of a connection which broke, and is worth a second try.
+    async fn ask(
+        &self,
+        hosts: &[IpAddr],
+        query: &[u8],
+        patience: Duration,
+    ) -> io::Result<io::Result<Vec<u8>>> {
+        let (connection, sent) = (self.connection(hosts, patience).await?, Instant::now());
+        let result = timeout(patience, connection.channel.exchange(&self.address, query)).await;
+        let mut last_heard = connection.last_heard.lock();
+        match result {
+            Ok(Ok(reply)) => {
+                last_heard.iter_mut().for_each(|time| *time = Instant::now());
+                Ok(Ok(reply))
+            }
+            Ok(Err(bad_reply)) if bad_reply.kind() == io::ErrorKind::InvalidData => Err(bad_reply),
+            Ok(Err(broken)) => {
+                *last_heard = None;
+                Ok(Err(broken))
+            }
+            Err(elapsed) => {
+                // If other replies came meanwhile, only this name is slow.
+                last_heard.take_if(|time| *time <= sent);
+                Err(elapsed.into())
+            }
+        }
+    }
+
+    async fn connection(
+        &self,
+        hosts: &[IpAddr],
+        patience: Duration,
+    ) -> io::Result<Arc<Connection>> {
+        let mut state = self.state.lock().await;
+        match &*state {
+            State::Open(open)
+                if open.last_heard.lock().is_some_and(|time| time.elapsed() < MAX_QUIET) =>
+            {
+                return Ok(open.clone());
+            }
+            State::Failed { until, kind, text } if Instant::now() < *until => {
+                return Err(io::Error::new(*kind, text.clone()));
+            }
+            _ => {}
+        }
+        let open =
+            self.at_any(hosts, |server| Channel::open(server, &self.address, self.tls.as_ref()));
+        let result = unless_stalled(open, patience).await;
+        let handshake = result.as_ref().ok().and_then(|(_, handshake)| *handshake);
+        *self.last_handshake.lock() = handshake;
+        self.counters.iter().for_each(|counters| counters.record(handshake.as_ref()));
+        let result = result.map(|(channel, _)| {
+            Arc::new(Connection { channel, last_heard: Mutex::new(Some(Instant::now())) })
+        });
+        *state = match &result {
+            Ok(connection) => State::Open(connection.clone()),
+            Err(error) => State::Failed {
+                until: Instant::now() + RECONNECT_PAUSE,
+                kind: error.kind(),
+                text: error.to_string(),
+            },
+        };
+        result
+    }
+
+    /// The first success of `attempt` at any of `hosts`.
+    async fn at_any<T, F>(
+        &self,
+        hosts: &[IpAddr],
+        attempt: impl Fn(SocketAddr) -> F,
+    ) -> io::Result<T>
+    where
+        F: Future<Output = io::Result<T>>,
+    {
+        let mut attempts = Vec::new();
+        for (turn, &host) in (0..).zip(hosts) {
+            let attempt = attempt((host, self.address.port).into());
+            attempts.push(Box::pin(async move {
+                if turn > 0 {
+                    sleep(STAGGER * turn).await;
+                }
+                attempt.await
+            }));
+        }
+        if attempts.is_empty() {
+            return Err(io::Error::new(io::ErrorKind::NotFound, "its name has no address"));
+        }
+        Ok(select_ok(attempts).await?.0)
+    }
+}
+
+async fn over_udp_then_tcp(server: SocketAddr, query: &[u8]) -> io::Result<Vec<u8>> {
+    let reply = client::over_udp(server, query.to_vec()).await?;
+    if Flags::of(&reply).has(Flags::TC) {
+        client::over_tcp(server, query.to_vec()).await
+    } else {
+        Ok(reply)
+    }
+}

@@ -1,0 +1,95 @@
+//! Many queries on one TCP or TLS stream, answered in any order (RFC 7766 section 6.2.1.1).
+
+use std::collections::HashMap;
+use std::io;
+
+use parking_lot::Mutex;
+use pqdns_wire::is_reply_to;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::sync::{mpsc, oneshot};
+
+use crate::stream::{first_frame, framed};
+
+/// A quarter of the IDs, so that a free one is found at once.
+const MAX_OUTSTANDING: usize = 16_384;
+const QUEUE_LEN: usize = 256;
+
+type Request = (Vec<u8>, oneshot::Sender<Vec<u8>>);
+type Outstanding = Mutex<HashMap<[u8; 2], Request>>;
+
+pub(super) struct Pipeline(mpsc::Sender<Request>);
+
+impl Pipeline {
+    /// Returns the handle, and the work that carries its queries.
+    pub(super) fn new(
+        stream: impl AsyncRead + AsyncWrite,
+    ) -> (Self, impl Future<Output = io::Result<()>>) {
+        let (sender, requests) = mpsc::channel(QUEUE_LEN);
+        let work = async move {
+            let ((reader, writer), outstanding) =
+                (tokio::io::split(stream), Outstanding::default());
+            // Both at once, or a server that writes before it reads could block us for good.
+            tokio::select! {
+                result = write_queries(writer, requests, &outstanding) => result,
+                result = read_replies(reader, &outstanding) => result,
+            }
+        };
+        (Self(sender), work)
+    }
+
+    pub(super) async fn exchange(&self, query: &[u8]) -> io::Result<Vec<u8>> {
+        let (sender, reply) = oneshot::channel();
+        let _ = self.0.send((query.to_vec(), sender)).await;
+        reply.await.map_err(|_| {
+            io::Error::new(io::ErrorKind::ConnectionAborted, "the connection was closed")
+        })
+    }
+}
+
+async fn write_queries(
+    mut writer: impl AsyncWrite + Unpin,
+    mut requests: mpsc::Receiver<Request>,
+    outstanding: &Outstanding,
+) -> io::Result<()> {
+    let mut batch = Vec::new();
+    while requests.recv_many(&mut batch, QUEUE_LEN).await > 0 {
+        let mut bytes = Vec::new();
+        for (mut query, sender) in batch.drain(..) {
+            let mut outstanding = outstanding.lock();
+            // Mostly queries that the server dropped. A new connection clears them.
+            if outstanding.len() >= MAX_OUTSTANDING {
+                return Err(io::ErrorKind::QuotaExceeded.into());
+            }
+            let id = std::iter::repeat_with(rand::random::<[u8; 2]>)
+                .find(|id| !outstanding.contains_key(id))
+                .unwrap_or_default();
+            query[..2].copy_from_slice(&id);
+            bytes.extend(framed(&query));
+            outstanding.insert(id, (query, sender));
+        }
+        writer.write_all(&bytes).await?;
+        writer.flush().await?;
+    }
+    Ok(())
+}
+
+async fn read_replies(
+    mut reader: impl AsyncRead + Unpin,
+    outstanding: &Outstanding,
+) -> io::Result<()> {
+    let mut input = Vec::with_capacity(4096);
+    while reader.read_buf(&mut input).await? > 0 {
+        let mut used = 0;
+        while let Some(reply) = first_frame(&input[used..]) {
+            used += 2 + reply.len();
+            match reply.first_chunk().and_then(|id| outstanding.lock().remove(id)) {
+                Some((query, sender)) if is_reply_to(reply, &query) => {
+                    drop(sender.send(reply.to_vec()))
+                }
+                _ => return Err(io::ErrorKind::InvalidData.into()),
+            }
+        }
+        input.drain(..used);
+    }
+    Ok(())
+}
