@@ -3,6 +3,8 @@
 mod cert;
 mod query;
 mod report;
+mod shim;
+mod sign;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -20,12 +22,19 @@ enum Command {
     /// Make and inspect certificates, and export the local CA
     #[command(subcommand)]
     Cert(cert::Command),
+
+    /// Sign a zone file, making keys where there are none, and print its DS records
+    Sign(sign::Arguments),
+
+    /// Give an authoritative server QBF or ARRF, by standing before it
+    Shim(shim::Arguments),
 }
 
-#[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
+fn main() -> ExitCode {
     let result = match Command::parse() {
-        Command::Query(arguments) => query::run(arguments).await,
+        Command::Query(arguments) => query::run(arguments),
+        Command::Sign(arguments) => sign::run(arguments),
+        Command::Shim(arguments) => shim::run(arguments),
         Command::Cert(command) => cert::run(command),
     };
     match result {

@@ -3,12 +3,14 @@
 use std::error::Error;
 use std::net::IpAddr;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use pqdns_fragment::Method;
 use pqdns_server::Config;
 use pqdns_tls::names::Group;
 use pqdns_tls::{LocalCa, Policy, PostQuantum, Roots};
-use pqdns_transport::{Address, Host, Remote};
+use pqdns_transport::{Address, Fetcher, Host, Peers, Remote, Transport};
 use pqdns_wire::{Edns, Flags, Message, Name, Question, RrType};
 
 use crate::report::Report;
@@ -59,11 +61,16 @@ pub(crate) struct Arguments {
     #[arg(long, value_delimiter = ',')]
     groups: Option<Vec<Group>>,
 
+    /// Take a large answer over UDP in fragments, by "qbf" or "arrf"
+    #[arg(long, value_name = "METHOD")]
+    fragments: Option<Method>,
+
     /// For those used to dig. An address is looked up in reverse anyway
     #[arg(short = 'x', hide = true)]
     _reverse: bool,
 }
 
+#[tokio::main(flavor = "current_thread")]
 pub(crate) async fn run(mut arguments: Arguments) -> Result<String, Box<dyn Error>> {
     let (mut servers, mut words) = (Vec::new(), Vec::new());
     for word in &arguments.words {
@@ -112,7 +119,15 @@ fn connect(server: &Address, arguments: &Arguments) -> Result<Remote, Box<dyn Er
         }
     };
     let policy = Policy::new(arguments.post_quantum, arguments.groups.clone(), None)?;
-    Ok(Remote::new(server.clone(), &policy, roots.as_ref(), None)?)
+    let peers = match arguments.fragments {
+        Some(_) if server.transport != Transport::Udp => {
+            return Err("--fragments is for UDP".into());
+        }
+        Some(method) => Peers::everyone(method),
+        None => Peers::default(),
+    };
+    let fetcher = Arc::new(Fetcher::new(peers, Default::default()));
+    Ok(Remote::new(server.clone(), &policy, roots.as_ref(), None)?.fetching_with(&fetcher))
 }
 
 async fn ask(

@@ -31,8 +31,8 @@ pub struct Capacities {
     pub zone_keys: usize,
     /// Delegations, with the DS records that came in them.
     pub delegations: usize,
-    /// Each of the three small stores: name-server addresses, server health, and names that are
-    /// known not to be zone cuts.
+    /// Each of the four small stores: name-server addresses, server health, answer sizes, and names
+    /// that are known not to be zone cuts.
     pub minor: usize,
 }
 
@@ -43,8 +43,8 @@ impl Capacities {
         Self {
             answers: 64 * percent,
             zone_keys: 12 * percent,
-            delegations: 15 * percent,
-            minor: 3 * percent,
+            delegations: 14 * percent,
+            minor: 5 * percent / 2,
         }
     }
 }

@@ -1,39 +1,48 @@
 //! ECDSA, Ed25519 and ML-DSA, from aws-lc.
 
+use aws_lc_rs::encoding::AsBigEndian;
 use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::signature::{
     self as lc, EcdsaKeyPair, EcdsaSigningAlgorithm, Ed25519KeyPair, KeyPair as _, ParsedPublicKey,
     PqdsaKeyPair, PqdsaSigningAlgorithm, VerificationAlgorithm,
 };
 
-use crate::{Backend, KeyPair, Verify};
+use crate::{Backend, Material, Sign, Verify};
 
 pub(crate) const P256: Backend = Backend {
     parse: |key| parse_ecdsa(&lc::ECDSA_P256_SHA256_FIXED, 64, key),
     generate: || generate_ecdsa(&lc::ECDSA_P256_SHA256_FIXED_SIGNING),
+    load: |key| load_ecdsa(&lc::ECDSA_P256_SHA256_FIXED_SIGNING, key),
 };
 
 pub(crate) const P384: Backend = Backend {
     parse: |key| parse_ecdsa(&lc::ECDSA_P384_SHA384_FIXED, 96, key),
     generate: || generate_ecdsa(&lc::ECDSA_P384_SHA384_FIXED_SIGNING),
+    load: |key| load_ecdsa(&lc::ECDSA_P384_SHA384_FIXED_SIGNING, key),
 };
 
-pub(crate) const ED25519: Backend =
-    Backend { parse: |key| parse(&lc::ED25519, 32, key), generate: generate_ed25519 };
+pub(crate) const ED25519: Backend = Backend {
+    parse: |key| parse(&lc::ED25519, 32, key),
+    generate: generate_ed25519,
+    load: load_ed25519,
+};
 
 pub(crate) const ML_DSA_44: Backend = Backend {
     parse: |key| parse(&lc::ML_DSA_44, 1312, key),
     generate: || generate_ml_dsa(&lc::ML_DSA_44_SIGNING),
+    load: |key| load_ml_dsa(&lc::ML_DSA_44_SIGNING, key),
 };
 
 pub(crate) const ML_DSA_65: Backend = Backend {
     parse: |key| parse(&lc::ML_DSA_65, 1952, key),
     generate: || generate_ml_dsa(&lc::ML_DSA_65_SIGNING),
+    load: |key| load_ml_dsa(&lc::ML_DSA_65_SIGNING, key),
 };
 
 pub(crate) const ML_DSA_87: Backend = Backend {
     parse: |key| parse(&lc::ML_DSA_87, 2592, key),
     generate: || generate_ml_dsa(&lc::ML_DSA_87_SIGNING),
+    load: |key| load_ml_dsa(&lc::ML_DSA_87_SIGNING, key),
 };
 
 /// The length is checked here because the library also takes DER, which DNSSEC does not.
@@ -57,30 +66,41 @@ fn parse_ecdsa(
     parse(algorithm, 1 + len, &[&[4], key].concat())
 }
 
-fn generate_ecdsa(algorithm: &'static EcdsaSigningAlgorithm) -> Option<KeyPair> {
+fn generate_ecdsa(algorithm: &'static EcdsaSigningAlgorithm) -> Option<Material> {
     let pair = EcdsaKeyPair::generate(algorithm).ok()?;
-    let public = pair.public_key().as_ref()[1..].to_vec();
-    let sign = move |message: &[u8]| {
+    let private = pair.private_key().as_be_bytes().ok()?;
+    Some(Material::new(&pair.public_key().as_ref()[1..], private.as_ref()))
+}
+
+fn load_ecdsa(algorithm: &'static EcdsaSigningAlgorithm, key: &Material) -> Option<Sign> {
+    let point = [&[4], key.public.as_slice()].concat();
+    let pair =
+        EcdsaKeyPair::from_private_key_and_public_key(algorithm, key.secret(), &point).ok()?;
+    Some(Box::new(move |message| {
         Some(pair.sign(&SystemRandom::new(), message).ok()?.as_ref().to_vec())
-    };
-    Some(KeyPair { public, sign: Box::new(sign) })
+    }))
 }
 
-fn generate_ed25519() -> Option<KeyPair> {
+fn generate_ed25519() -> Option<Material> {
     let pair = Ed25519KeyPair::generate().ok()?;
-    let public = pair.public_key().as_ref().to_vec();
-    Some(KeyPair {
-        public,
-        sign: Box::new(move |message| Some(pair.sign(message).as_ref().to_vec())),
-    })
+    let seed = pair.seed().ok()?.as_be_bytes().ok()?;
+    Some(Material::new(pair.public_key().as_ref(), seed.as_ref()))
 }
 
-fn generate_ml_dsa(algorithm: &'static PqdsaSigningAlgorithm) -> Option<KeyPair> {
+fn load_ed25519(key: &Material) -> Option<Sign> {
+    let pair = Ed25519KeyPair::from_seed_and_public_key(key.secret(), &key.public).ok()?;
+    Some(Box::new(move |message| Some(pair.sign(message).as_ref().to_vec())))
+}
+
+fn generate_ml_dsa(algorithm: &'static PqdsaSigningAlgorithm) -> Option<Material> {
     let pair = PqdsaKeyPair::generate(algorithm).ok()?;
-    let public = pair.public_key().as_ref().to_vec();
-    let sign = move |message: &[u8]| {
+    Some(Material::new(pair.public_key().as_ref(), pair.seed().ok()?.as_ref()))
+}
+
+fn load_ml_dsa(algorithm: &'static PqdsaSigningAlgorithm, key: &Material) -> Option<Sign> {
+    let pair = PqdsaKeyPair::from_seed(algorithm, key.secret()).ok()?;
+    Some(Box::new(move |message| {
         let mut signature = vec![0; algorithm.signature_len()];
         pair.sign(message, &mut signature).ok().map(|_| signature)
-    };
-    Some(KeyPair { public, sign: Box::new(sign) })
+    }))
 }

@@ -3,9 +3,9 @@
 use ed448_goldilocks::{Signature, SigningKey, VerifyingKey};
 use rand::Rng;
 
-use crate::{Backend, KeyPair, Verify};
+use crate::{Backend, Material, Sign, Verify};
 
-pub(crate) const BACKEND: Backend = Backend { parse, generate };
+pub(crate) const BACKEND: Backend = Backend { parse, generate, load };
 
 fn parse(key: &[u8]) -> Option<Verify> {
     let key = VerifyingKey::from_bytes(key.try_into().ok()?).ok()?;
@@ -15,13 +15,14 @@ fn parse(key: &[u8]) -> Option<Verify> {
     }))
 }
 
-fn generate() -> Option<KeyPair> {
+fn generate() -> Option<Material> {
     let mut seed = [0; 57];
     rand::rng().fill_bytes(&mut seed);
     let key = SigningKey::try_from(&seed[..]).ok()?;
-    let public = key.verifying_key().to_bytes().to_vec();
-    Some(KeyPair {
-        public,
-        sign: Box::new(move |message| Some(key.sign_raw(message).to_bytes().to_vec())),
-    })
+    Some(Material::new(&key.verifying_key().to_bytes(), &seed))
+}
+
+fn load(key: &Material) -> Option<Sign> {
+    let key = SigningKey::try_from(key.secret()).ok()?;
+    Some(Box::new(move |message| Some(key.sign_raw(message).to_bytes().to_vec())))
 }

@@ -7,10 +7,14 @@ use fn_dsa_vrfy::{
 };
 use rand_core_06::OsRng;
 
-use crate::{Backend, KeyPair, Verify};
+use crate::{Backend, Material, Sign, Verify};
 
 pub(crate) const fn backend<const LOGN: u32>() -> Backend {
-    Backend { parse: |key| parse(LOGN, key), generate: || generate(LOGN) }
+    Backend {
+        parse: |key| parse(LOGN, key),
+        generate: || generate(LOGN),
+        load: |key| load(LOGN, key),
+    }
 }
 
 fn parse(logn: u32, encoded: &[u8]) -> Option<Verify> {
@@ -33,14 +37,18 @@ fn parse(logn: u32, encoded: &[u8]) -> Option<Verify> {
     }))
 }
 
-fn generate(logn: u32) -> Option<KeyPair> {
+fn generate(logn: u32) -> Option<Material> {
     let (mut private, mut public) = (vec![0; sign_key_size(logn)], vec![0; vrfy_key_size(logn)]);
     KeyPairGeneratorStandard::default().keygen(logn, &mut OsRng, &mut private, &mut public);
-    let sign = move |message: &[u8]| {
+    Some(Material::new(&public, &private))
+}
+
+fn load(logn: u32, key: &Material) -> Option<Sign> {
+    let private = Some(key.secret().to_vec()).filter(|key| key.len() == sign_key_size(logn))?;
+    Some(Box::new(move |message| {
         let mut signature = vec![0; signature_size(logn)];
         let mut key = SigningKeyStandard::decode(&private)?;
         key.sign(&mut OsRng, &DOMAIN_NONE, &HASH_ID_ORIGINAL_FALCON, message, &mut signature);
         Some(signature)
-    };
-    Some(KeyPair { public, sign: Box::new(sign) })
+    }))
 }

@@ -49,9 +49,26 @@ impl fmt::Debug for PublicKey {
     }
 }
 
+/// A key pair as bytes.
+struct Material {
+    public: Vec<u8>,
+    private: Vec<Vec<u8>>,
+}
+
+impl Material {
+    fn new(public: &[u8], private: &[u8]) -> Self {
+        Self { public: public.to_vec(), private: vec![private.to_vec()] }
+    }
+
+    /// The private key of any algorithm but RSA.
+    fn secret(&self) -> &[u8] {
+        self.private.first().map_or(&[], Vec::as_slice)
+    }
+}
+
 /// A private key with its public half.
 pub struct KeyPair {
-    public: Vec<u8>,
+    material: Material,
     sign: Sign,
 }
 
@@ -63,12 +80,31 @@ pub struct CannotSign;
 impl KeyPair {
     /// A new random key. The SHA-1 algorithms only verify (RFC 9905).
     pub fn generate(algorithm: &Algorithm) -> Result<Self, CannotSign> {
-        algorithm.backend.and_then(|backend| (backend.generate)()).ok_or(CannotSign)
+        let backend = algorithm.backend.ok_or(CannotSign)?;
+        let material = (backend.generate)().ok_or(CannotSign)?;
+        Ok(Self { sign: (backend.load)(&material).ok_or(CannotSign)?, material })
+    }
+
+    /// The pair with these halves, or `None` unless the private one signs for the public one.
+    pub fn restore(
+        algorithm: &'static Algorithm,
+        public: &[u8],
+        private: Vec<Vec<u8>>,
+    ) -> Option<Self> {
+        let material = Material { public: public.to_vec(), private };
+        let sign = (algorithm.backend?.load)(&material)?;
+        let matches = PublicKey::parse(algorithm, public)?.verify(b"probe", &sign(b"probe")?);
+        matches.then_some(Self { material, sign })
+    }
+
+    /// The private key: a seed where the algorithm has one, or for RSA, the eight numbers of PKCS #1.
+    pub fn private(&self) -> &[Vec<u8>] {
+        &self.material.private
     }
 
     /// The public key.
     pub fn public(&self) -> &[u8] {
-        &self.public
+        &self.material.public
     }
 
     /// Signs `message`.
@@ -81,7 +117,8 @@ impl KeyPair {
 #[derive(Clone, Copy, Debug)]
 struct Backend {
     parse: fn(&[u8]) -> Option<Verify>,
-    generate: fn() -> Option<KeyPair>,
+    generate: fn() -> Option<Material>,
+    load: fn(&Material) -> Option<Sign>,
 }
 
 #[cfg(test)]
@@ -95,6 +132,8 @@ mod tests {
             let key = PublicKey::parse(algorithm, pair.public()).unwrap();
             let signature = pair.sign(b"message").unwrap();
             assert!(key.verify(b"message", &signature), "{key:?}");
+            assert!(algorithm.key_len().contains(&pair.public().len()), "{key:?}");
+            assert!(algorithm.signature_len().contains(&signature.len()), "{key:?}");
             assert!(!key.verify(b"massage", &signature), "{key:?}");
             for len in [0, 1, signature.len() / 2, signature.len() + 1, 65_535] {
                 let mut wrong = signature.clone();
@@ -103,6 +142,18 @@ mod tests {
             }
             for len in [0, 1, 3, 65_535] {
                 assert!(PublicKey::parse(algorithm, &vec![0; len]).is_none(), "{key:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_saved_key_is_restored_only_beside_its_own_public_half() {
+        for algorithm in Algorithm::all().filter(|algorithm| !algorithm.name().contains("sha1")) {
+            let [pair, other] = [(); 2].map(|()| KeyPair::generate(algorithm).unwrap());
+            let restores = |private| KeyPair::restore(algorithm, pair.public(), private).is_some();
+            assert!(restores(pair.private().to_vec()), "{algorithm:?}");
+            for wrong in [other.private().to_vec(), vec![], vec![vec![]], vec![vec![7; 99]; 8]] {
+                assert!(!restores(wrong), "{algorithm:?}");
             }
         }
     }

@@ -2,16 +2,18 @@
 
 use oqs::sig::{Algorithm, Sig};
 
-use crate::{Backend, KeyPair, Verify};
+use crate::{Backend, Material, Sign, Verify};
 
 pub(crate) const SPHINCS_SHA2_128S: Option<Backend> = Some(Backend {
     parse: |key| parse(Algorithm::SphincsSha2128sSimple, key),
     generate: || generate(Algorithm::SphincsSha2128sSimple),
+    load: |key| load(Algorithm::SphincsSha2128sSimple, key),
 });
 
 pub(crate) const DILITHIUM_2: Option<Backend> = Some(Backend {
     parse: |key| parse(Algorithm::Dilithium2, key),
     generate: || generate(Algorithm::Dilithium2),
+    load: |key| load(Algorithm::Dilithium2, key),
 });
 
 pub(crate) fn parse_falcon(logn: u32, key: &[u8]) -> Option<Verify> {
@@ -32,9 +34,13 @@ fn parse(algorithm: Algorithm, key: &[u8]) -> Option<Verify> {
     }))
 }
 
-fn generate(algorithm: Algorithm) -> Option<KeyPair> {
+fn generate(algorithm: Algorithm) -> Option<Material> {
+    let (public, private) = scheme(algorithm)?.keypair().ok()?;
+    Some(Material::new(public.as_ref(), private.as_ref()))
+}
+
+fn load(algorithm: Algorithm, key: &Material) -> Option<Sign> {
     let scheme = scheme(algorithm)?;
-    let (public, private) = scheme.keypair().ok()?;
-    let sign = move |message: &[u8]| Some(scheme.sign(message, &private).ok()?.into_vec());
-    Some(KeyPair { public: public.into_vec(), sign: Box::new(sign) })
+    let private = scheme.secret_key_from_bytes(key.secret())?.to_owned();
+    Some(Box::new(move |message| Some(scheme.sign(message, &private).ok()?.into_vec())))
 }

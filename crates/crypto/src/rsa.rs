@@ -1,13 +1,15 @@
 //! RSA (RFC 3110, RFC 5702): aws-lc where it will take the key, and RustCrypto below 1024 bits.
 
 use ::rsa::{BoxedUint, Pkcs1v15Sign};
+use aws_lc_rs::encoding::AsDer;
 use aws_lc_rs::rand::SystemRandom;
-use aws_lc_rs::rsa::KeySize;
+use aws_lc_rs::rsa::{KeyPairComponents, KeySize};
 use aws_lc_rs::signature::{
-    self as lc, KeyPair as _, RsaEncoding, RsaKeyPair, RsaParameters, RsaPublicKeyComponents,
+    self as lc, RsaEncoding, RsaKeyPair, RsaParameters, RsaPublicKeyComponents,
 };
+use der_parser::parse_der;
 
-use crate::{Backend, Digest, KeyPair, Verify, aws};
+use crate::{Backend, Digest, Material, Sign, Verify, aws};
 
 const MIN_BITS: usize = 512;
 const MIN_AWS_BITS: usize = 1024;
@@ -21,6 +23,7 @@ pub(crate) const SHA1: Backend = Backend {
         parse(&lc::RSA_PKCS1_1024_8192_SHA1_FOR_LEGACY_USE_ONLY, Digest::Sha1, prefix, key)
     },
     generate: || None,
+    load: |_| None,
 };
 
 pub(crate) const SHA256: Backend = Backend {
@@ -29,7 +32,8 @@ pub(crate) const SHA256: Backend = Backend {
             b"\x30\x31\x30\x0d\x06\x09\x60\x86\x48\x01\x65\x03\x04\x02\x01\x05\x00\x04\x20";
         parse(&lc::RSA_PKCS1_1024_8192_SHA256_FOR_LEGACY_USE_ONLY, Digest::Sha256, prefix, key)
     },
-    generate: || generate(&lc::RSA_PKCS1_SHA256),
+    generate,
+    load: |key| load(&lc::RSA_PKCS1_SHA256, key),
 };
 
 pub(crate) const SHA512: Backend = Backend {
@@ -38,7 +42,8 @@ pub(crate) const SHA512: Backend = Backend {
             b"\x30\x51\x30\x0d\x06\x09\x60\x86\x48\x01\x65\x03\x04\x02\x03\x05\x00\x04\x40";
         parse(&lc::RSA_PKCS1_1024_8192_SHA512_FOR_LEGACY_USE_ONLY, Digest::Sha512, prefix, key)
     },
-    generate: || generate(&lc::RSA_PKCS1_SHA512),
+    generate,
+    load: |key| load(&lc::RSA_PKCS1_SHA512, key),
 };
 
 /// `prefix` is the DigestInfo that PKCS #1 puts before the hash.
@@ -84,12 +89,26 @@ fn without_leading_zeros(number: &[u8]) -> &[u8] {
     &number[number.iter().take_while(|&&byte| byte == 0).count()..]
 }
 
-fn generate(encoding: &'static dyn RsaEncoding) -> Option<KeyPair> {
-    let pair = RsaKeyPair::generate(KeySize::Rsa2048).ok()?;
-    let RsaPublicKeyComponents::<Vec<u8>> { n, e } = pair.public_key().into();
-    let sign = move |message: &[u8]| {
+fn generate() -> Option<Material> {
+    let pkcs8 = RsaKeyPair::generate(KeySize::Rsa2048).ok()?.as_der().ok()?;
+    let (_, info) = parse_der(pkcs8.as_ref()).ok()?;
+    let (_, key) = parse_der(info.as_sequence().ok()?.get(2)?.as_slice().ok()?).ok()?;
+    // The first number is the version.
+    let numbers = key.as_sequence().ok()?.iter().skip(1);
+    let private =
+        numbers.map(|number| Some(without_leading_zeros(number.as_slice().ok()?).to_vec()));
+    let private: Vec<_> = private.collect::<Option<_>>()?;
+    let [n, e] = private.first_chunk()?;
+    Some(Material { public: [&[e.len() as u8][..], e, n].concat(), private })
+}
+
+fn load(encoding: &'static dyn RsaEncoding, key: &Material) -> Option<Sign> {
+    let [n, e, d, p, q, dp, dq, inverse] = key.private.as_slice() else { return None };
+    let public_key = RsaPublicKeyComponents { n, e };
+    let components = KeyPairComponents { public_key, d, p, q, dP: dp, dQ: dq, qInv: inverse };
+    let pair = RsaKeyPair::from_components(&components).ok()?;
+    Some(Box::new(move |message| {
         let mut signature = vec![0; pair.public_modulus_len()];
         pair.sign(encoding, &SystemRandom::new(), message, &mut signature).ok().map(|()| signature)
-    };
-    Some(KeyPair { public: [vec![e.len() as u8], e, n].concat(), sign: Box::new(sign) })
+    }))
 }

@@ -2,7 +2,7 @@
 
 use ::slh_dsa::{ParameterSet, Signature, SigningKey, VerifyingKey};
 
-use crate::{Backend, KeyPair, Verify};
+use crate::{Backend, Material, Sign, Verify};
 
 pub(crate) const fn backend<P: ParameterSet + 'static>() -> Backend
 where
@@ -20,11 +20,13 @@ where
         },
         generate: || {
             let key = SigningKey::<P>::new(&mut rand::rng());
-            let public = AsRef::<VerifyingKey<P>>::as_ref(&key).to_vec();
-            let sign = move |message: &[u8]| {
+            Some(Material::new(&AsRef::<VerifyingKey<P>>::as_ref(&key).to_vec(), &key.to_vec()))
+        },
+        load: |key| -> Option<Sign> {
+            let key = SigningKey::<P>::try_from(key.secret()).ok()?;
+            Some(Box::new(move |message| {
                 Some(key.try_sign_with_context(message, &[], None).ok()?.to_vec())
-            };
-            Some(KeyPair { public, sign: Box::new(sign) })
+            }))
         },
     }
 }

@@ -37,15 +37,8 @@ impl Numbering {
         field: &'a [u8],
     ) -> Option<(&'static Algorithm, &'a [u8])> {
         match number {
-            PRIVATE_OID => split_oid(field),
+            PRIVATE_OID => Algorithm::split_oid(field),
             _ => Some((self.algorithm(zone, number)?, field)),
         }
     }
-}
-
-/// Reads the length byte and OID that start a key or signature field of algorithm 254.
-pub(crate) fn split_oid(field: &[u8]) -> Option<(&'static Algorithm, &[u8])> {
-    let (&len, rest) = field.split_first()?;
-    let (oid, rest) = rest.split_at_checked(len.into())?;
-    Some((Algorithm::by_oid(oid)?, rest))
 }

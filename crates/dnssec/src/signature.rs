@@ -6,7 +6,6 @@ use pqdns_crypto::{Algorithm, PublicKey};
 use pqdns_wire::{Name, Question, Rdata, RrSet, RrType};
 
 use crate::keys::{Key, ZoneKeys};
-use crate::numbering::split_oid;
 use crate::records::{PRIVATE_OID, RrsigHead, signed_labels};
 use crate::{Bogus, Cause, Source};
 
@@ -112,7 +111,7 @@ impl ZoneKeys {
         }
         let signature = match head.algorithm {
             PRIVATE_OID => {
-                split_oid(field)
+                Algorithm::split_oid(field)
                     .filter(|&(named, _)| named == algorithm)
                     .ok_or(Cause::UnknownKey)?
                     .1

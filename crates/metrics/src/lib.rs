@@ -4,6 +4,7 @@
 
 mod cpu;
 mod handshakes;
+mod large_answers;
 mod queries;
 mod verifications;
 
@@ -12,6 +13,7 @@ use prometheus::{Registry, TextEncoder};
 
 pub use cpu::cpu_time_of;
 pub use handshakes::{Handshake, HandshakeCounters};
+pub use large_answers::LargeAnswers;
 use queries::QueryShards;
 pub use queries::{QueryCounters, Source};
 pub use verifications::Verifications;
@@ -25,6 +27,7 @@ pub struct Metrics {
     queries: QueryShards,
     verifications: Verifications,
     handshakes: handshakes::Families,
+    large_answers: LargeAnswers,
 }
 
 impl Default for Metrics {
@@ -34,6 +37,7 @@ impl Default for Metrics {
         Self {
             verifications: Verifications::new(&registry),
             handshakes: handshakes::Families::new(&registry),
+            large_answers: LargeAnswers::new(&registry),
             queries,
             registry,
         }
@@ -54,6 +58,11 @@ impl Metrics {
     /// The counters of TLS handshakes over `transport`.
     pub fn handshakes(&self, transport: &'static str) -> HandshakeCounters {
         self.handshakes.of(transport)
+    }
+
+    /// The counters of answers that do not fit a datagram.
+    pub fn large_answers(&self) -> &LargeAnswers {
+        &self.large_answers
     }
 
     /// Every metric, in Prometheus's text format.

@@ -8,7 +8,7 @@ use pqdns_cache::{MAX_TTL, Store};
 use pqdns_wire::{Name, RrSet, Step};
 use tokio::time::Instant;
 
-use crate::RootHints;
+use crate::{RootHints, sizes};
 
 /// The root has 13 servers, and few zones have more.
 const MAX_SERVERS: usize = 32;
@@ -74,6 +74,11 @@ impl Delegation {
         if !spares.is_empty() {
             let _ = self.spares.set(spares);
         }
+    }
+
+    /// The bytes that its DS leads one to expect of an answer.
+    pub(crate) fn guessed_size(&self) -> usize {
+        self.ds.iter().flat_map(Step::sets).map(sizes::guess_from_ds).max().unwrap_or(0)
     }
 
     fn weight(&self) -> usize {

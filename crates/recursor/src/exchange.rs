@@ -1,18 +1,21 @@
-//! One question to one server, with the fallbacks from EDNS and from UDP.
+//! One question to one server: the choice of transport, and the fallbacks from it and from EDNS.
 
 use std::io::ErrorKind;
 use std::net::IpAddr;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use pqdns_wire::{Edns, Flags, Message, Name, Question, Rcode};
-use tokio::time::{Instant, timeout};
+use parking_lot::Mutex;
+use pqdns_wire::{Edns, Flags, Message, Question, Rcode, UDP_PAYLOAD};
+use tokio::time::{Instant, sleep, timeout};
 
+use crate::delegation::Delegation;
 use crate::health::Topic;
 use crate::{Budget, Limit, Protocol, Recursor, ServerFault, Usage};
 
-/// A handshake, the query, and a few windows of a large answer.
-const TCP_TIMEOUT: Duration = Duration::from_secs(3);
+/// For a handshake, the query, and a few windows or rounds of a large answer.
+const LARGE_ANSWER_TIMEOUT: Duration = Duration::from_secs(4);
 
 #[derive(Clone)]
 pub(crate) struct Exchange {
@@ -26,24 +29,24 @@ impl Recursor {
     pub(crate) async fn exchange(
         self: &Arc<Self>,
         server: IpAddr,
-        zone: &Name,
+        delegation: &Delegation,
         question: &Question,
         budget: &Budget,
     ) -> Result<Result<Arc<Message>, ServerFault>, Limit> {
         budget.check()?;
         let job = self.exchanges.join((server, question.clone()), || {
-            let (recursor, topic, question) =
-                (self.clone(), (zone.clone(), question.rtype), question.clone());
+            let learned = self.sizes.expected(&delegation.zone, question.rtype);
+            let conversation = Conversation {
+                recursor: self.clone(),
+                server,
+                topic: (delegation.zone.clone(), question.rtype),
+                question: question.clone(),
+                expected: learned.unwrap_or_else(|| delegation.guessed_size()),
+                usage: Mutex::default(),
+            };
             async move {
-                let mut conversation = Conversation {
-                    recursor: &recursor,
-                    server,
-                    topic,
-                    question,
-                    usage: Usage::default(),
-                };
                 let reply = conversation.run().await.map(Arc::new);
-                Exchange { reply, usage: conversation.usage }
+                Exchange { reply, usage: conversation.usage.into_inner() }
             }
         });
         let exchange = budget.wait(job).await?;
@@ -52,16 +55,26 @@ impl Recursor {
     }
 }
 
-struct Conversation<'a> {
-    recursor: &'a Recursor,
+struct Conversation {
+    recursor: Arc<Recursor>,
     server: IpAddr,
     topic: Topic,
     question: Question,
-    usage: Usage,
+    /// A guess at the length of the answer.
+    expected: usize,
+    /// An answer in fragments counts as one query.
+    usage: Mutex<Usage>,
 }
 
-impl Conversation<'_> {
-    async fn run(&mut self) -> Result<Message, ServerFault> {
+impl Conversation {
+    async fn run(&self) -> Result<Message, ServerFault> {
+        let Recursor { network, health, .. } = &*self.recursor;
+        if self.expected > UDP_PAYLOAD.into()
+            && !network.is_peer(self.server)
+            && health.takes_tcp(self.server)
+        {
+            return Box::pin(self.tcp_first()).await;
+        }
         let mut edns = Some(Edns::new(true));
         let mut reply = self.over_udp(edns.clone()).await?;
         // The lack of EDNS is never remembered: one forged FORMERR would turn DNSSEC off for a server.
@@ -69,45 +82,98 @@ impl Conversation<'_> {
             edns = None;
             reply = self.over_udp(None).await?;
         }
+        if reply.flags.has(Flags::TC) { self.over_tcp(edns).await } else { Ok(reply) }
+    }
+
+    /// If TCP is late or fails, UDP shows whether the server is there, and whether the answer fits
+    /// after all. So a dead server or a blocked port costs one timeout of UDP, not one of TCP.
+    async fn tcp_first(&self) -> Result<Message, ServerFault> {
+        let (health, sent, edns) =
+            (&self.recursor.health, Instant::now(), || Some(Edns::new(true)));
+        let mut tcp = pin!(self.over_tcp(edns()));
+        let late_udp = async {
+            sleep(health.timeout(self.server, sent)).await;
+            self.over_udp(edns()).await
+        };
+        let (reply, tcp_fault) = tokio::select! {
+            biased;
+            result = &mut tcp => match result {
+                Ok(reply) => {
+                    health.replied(self.server, &self.topic, sent.elapsed());
+                    return Ok(reply);
+                }
+                Err(fault) => (self.over_udp(edns()).await?, Some(fault)),
+            },
+            reply = late_udp => (reply?, None),
+        };
         if !reply.flags.has(Flags::TC) {
+            health.note_tcp(self.server, false);
             return Ok(reply);
         }
-        match self.send(Protocol::Tcp, edns, TCP_TIMEOUT).await {
-            Ok(reply) if !reply.flags.has(Flags::TC) => Ok(reply),
-            Err(malformed @ ServerFault::Malformed(_)) => Err(malformed),
-            _ => Err(ServerFault::TcpFailed),
+        match tcp_fault {
+            Some(fault) => Err(fault),
+            None => tcp.await,
         }
     }
 
-    async fn over_udp(&mut self, edns: Option<Edns>) -> Result<Message, ServerFault> {
+    async fn over_tcp(&self, edns: Option<Edns>) -> Result<Message, ServerFault> {
+        let result = match self.send(Protocol::Tcp, edns, LARGE_ANSWER_TIMEOUT).await {
+            Ok(reply) if !reply.flags.has(Flags::TC) => Ok(reply),
+            Err(malformed @ ServerFault::Malformed(_)) => Err(malformed),
+            _ => Err(ServerFault::TcpFailed),
+        };
+        self.recursor.health.note_tcp(self.server, result.is_ok());
+        result
+    }
+
+    async fn over_udp(&self, edns: Option<Edns>) -> Result<Message, ServerFault> {
         let (health, sent) = (&self.recursor.health, Instant::now());
-        let result = self.send(Protocol::Udp, edns, health.timeout(self.server, sent)).await;
-        match result {
+        let (patience, is_peer) =
+            (health.timeout(self.server, sent), self.recursor.network.is_peer(self.server));
+        let (protocol, limit) = if is_peer {
+            (
+                Protocol::Fragments { expected: self.expected, patience },
+                patience + LARGE_ANSWER_TIMEOUT,
+            )
+        } else {
+            (Protocol::Udp, patience)
+        };
+        let result = self.send(protocol, edns, limit).await;
+        match &result {
             Err(ServerFault::Silent) => health.timed_out(self.server, &self.topic, sent),
             Err(ServerFault::Unreachable(_)) => health.unreachable(self.server),
+            // The peer may not have been asked at all.
+            Ok(reply) if is_peer && reply.flags.has(Flags::TC) => {}
             _ => health.replied(self.server, &self.topic, sent.elapsed()),
         }
         result
     }
 
     async fn send(
-        &mut self,
+        &self,
         protocol: Protocol,
         edns: Option<Edns>,
-        patience: Duration,
+        limit: Duration,
     ) -> Result<Message, ServerFault> {
         let query = Message::query(self.question.clone(), Flags::NONE, edns).to_bytes();
+        self.usage.lock().queries += 1;
         let result =
-            match timeout(patience, self.recursor.network.exchange(self.server, protocol, query))
-                .await
-            {
-                Ok(result) => result.map_err(|error| ServerFault::Unreachable(error.kind())),
-                Err(_) => Err(ServerFault::Silent),
+            timeout(limit, self.recursor.network.exchange(self.server, protocol, query)).await;
+        let bytes = result.unwrap_or_else(|elapsed| Err(elapsed.into())).map_err(|error| {
+            let fault = match error.kind() {
+                ErrorKind::TimedOut => ServerFault::Silent,
+                kind => ServerFault::Unreachable(kind),
             };
-        self.usage.queries += u32::from(!result.as_ref().is_err_and(|fault| fault.sent_nothing()));
-        let bytes = result?;
-        self.usage.bytes += bytes.len();
-        Message::parse(&bytes).map_err(ServerFault::Malformed)
+            self.usage.lock().queries -= u32::from(fault.sent_nothing());
+            fault
+        })?;
+        self.usage.lock().bytes += bytes.len();
+        let reply = Message::parse(&bytes).map_err(ServerFault::Malformed)?;
+        if !reply.flags.has(Flags::TC) {
+            let (zone, rtype) = &self.topic;
+            self.recursor.sizes.learn(zone, *rtype, &reply, bytes.len(), self.expected);
+        }
+        Ok(reply)
     }
 }
 

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep_until};
 use crate::iterate::Lookup;
 use crate::scrub::Scrubber;
 use crate::upstream::{Peer, Upstream};
-use crate::{Budget, Cause, Limit, Recursor, ServerFault, Usage};
+use crate::{Budget, Cause, Limit, Recursor, ServerFault, Usage, sizes};
 
 /// RFC 9520 section 3.1.
 const MAX_TRIES: u8 = 3;
@@ -223,13 +223,16 @@ impl<'a> Lookup<'a> {
         let flags = Flags::RD | Flags::CD.when(route.checking_disabled);
         let query = Message::query(question.clone(), flags, Some(Edns::new(true))).to_bytes();
         self.budget.absorb(Usage { queries: 1, ..Usage::default() });
+        let (Question { name, rtype }, known) = (question, &self.recursor.sizes);
+        let expected = name.ancestry().find_map(|zone| known.expected(&zone, *rtype)).unwrap_or(0);
         let sent = Instant::now();
-        let reply = peer.upstream.exchange(&addresses, query).await.and_then(|bytes| {
+        let reply = peer.upstream.exchange(&addresses, query, expected).await.and_then(|bytes| {
             self.budget.absorb(Usage { bytes: bytes.len(), ..Usage::default() });
             let reply = Message::parse(&bytes).map_err(std::io::Error::other)?;
             if reply.flags.has(Flags::TC) {
                 Err(std::io::Error::other("the reply is truncated"))
             } else {
+                known.learn(&sizes::zone_in(&reply, name), *rtype, &reply, bytes.len(), expected);
                 Ok(reply)
             }
         });
@@ -260,8 +263,8 @@ fn check_health(
     peer: Arc<Peer>,
 ) -> BoxFuture<'static, ()> {
     Box::pin(async move {
-        let lookup =
-            Lookup { recursor: &recursor, budget: &Budget::start(), avoid: &[], waiting_on: &[] };
+        let budget = Budget::start();
+        let lookup = Lookup::new(&recursor, &budget);
         let _ =
             lookup.converse(&route, &peer, &Question::new(route.zone.clone(), RrType::SOA)).await;
     })

@@ -37,6 +37,7 @@ struct Server {
     last_timeout: Option<Instant>,
     penalty: Duration,
     silences: Vec<Silence>,
+    tcp_failed: bool,
 }
 
 struct Silence {
@@ -124,6 +125,15 @@ impl Health {
             server.silences.truncate(MAX_SILENCES - 1);
             server.silences.insert(0, Silence { topic: topic.clone(), count, last: now });
         });
+    }
+
+    /// Whether TCP is worth trying before UDP has shown it to be needed.
+    pub(crate) fn takes_tcp(&self, address: IpAddr) -> bool {
+        self.read(address, Instant::now(), |server| !server.tcp_failed)
+    }
+
+    pub(crate) fn note_tcp(&self, address: IpAddr, worked: bool) {
+        self.update(address, |server| server.tcp_failed = !worked);
     }
 
     pub(crate) fn unreachable(&self, address: IpAddr) {

@@ -22,9 +22,14 @@ pub(crate) struct Lookup<'a> {
     pub(crate) avoid: &'a [ServerId],
     /// The servers whose addresses this lookup is part of finding.
     pub(crate) waiting_on: &'a [Name],
+    pub(crate) entering: &'a (dyn Fn(&Name) + Sync),
 }
 
-impl Lookup<'_> {
+impl<'a> Lookup<'a> {
+    pub(crate) fn new(recursor: &'a Arc<Recursor>, budget: &'a Budget) -> Self {
+        Self { recursor, budget, avoid: &[], waiting_on: &[], entering: &|_| () }
+    }
+
     pub(crate) async fn run(self, question: &Question) -> Result<(Step, Vec<Step>), LookupError> {
         let (first, mut rest) = match self.route(question) {
             Some((route, peers)) => {
@@ -58,6 +63,9 @@ impl Lookup<'_> {
         }
         let mut minimiser = Minimiser::default();
         loop {
+            if self.waiting_on.is_empty() {
+                (self.entering)(&delegation.zone);
+            }
             let reply = self.descend(&delegation, question, &mut minimiser).await;
             match reply.map_err(|cause| LookupError { zone: delegation.zone.clone(), cause })? {
                 Reply::Answer(first, rest) => return Ok((first, rest)),

@@ -17,12 +17,14 @@ mod iterate;
 mod minimise;
 mod priming;
 mod scrub;
+mod sizes;
 mod upstream;
 mod zone_query;
 
 use std::io;
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -40,14 +42,23 @@ use forward::Routes;
 use health::Health;
 pub use hints::RootHints;
 use iterate::Lookup;
+use sizes::Sizes;
 pub use upstream::Upstream;
 
 /// How a query travels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "standard names")]
 pub enum Protocol {
+    /// In one datagram each way.
     Udp,
+    /// On a connection, which may be kept.
     Tcp,
+    /// Over UDP to a peer that splits large answers. The reply is whole, or has TC.
+    Fragments {
+        /// A guess at the length of the answer.
+        expected: usize,
+        /// How long the first datagram may take, after which the exchange fails as timed out.
+        patience: Duration,
+    },
 }
 
 /// The way to name servers.
@@ -60,6 +71,11 @@ pub trait Network: Send + Sync {
         protocol: Protocol,
         query: Vec<u8>,
     ) -> BoxFuture<'_, io::Result<Vec<u8>>>;
+
+    /// Whether `server` takes [`Protocol::Fragments`] in place of [`Protocol::Udp`].
+    fn is_peer(&self, _server: IpAddr) -> bool {
+        false
+    }
 }
 
 /// The settings of a [`Recursor`].
@@ -94,6 +110,7 @@ pub struct Recursor {
     /// Names that a minimised query showed not to be zone cuts.
     non_cuts: Store<()>,
     health: Health,
+    sizes: Sizes,
     exchanges: InFlight<(IpAddr, Question), exchange::Exchange>,
     priming: Mutex<priming::Schedule>,
     /// For server choice only. IDs and ports are the network's business.
@@ -114,6 +131,7 @@ impl Recursor {
             addresses: Store::new(capacities.minor),
             non_cuts: Store::new(capacities.minor),
             health: Health::new(capacities.minor),
+            sizes: Sizes::new(capacities.minor),
             exchanges: InFlight::default(),
             priming: Mutex::default(),
             rng: Mutex::new(SmallRng::seed_from_u64(seed)),
@@ -125,13 +143,15 @@ impl Recursor {
     /// Asks the zone that holds the answer, at a server that is not in `avoid`.
     ///
     /// Returns the first step, and any further steps that the same reply had for its aliases.
+    /// `entering` is told of each zone on the way, before that zone is asked.
     pub async fn lookup(
         self: &Arc<Self>,
         question: &Question,
         avoid: &[ServerId],
         budget: &Budget,
+        entering: &(dyn Fn(&Name) + Sync),
     ) -> Result<(Step, Vec<Step>), LookupError> {
-        Lookup { recursor: self, budget, avoid, waiting_on: &[] }.run(question).await
+        Lookup { avoid, entering, ..Lookup::new(self, budget) }.run(question).await
     }
 
     /// The closest known zone cut at or above `name`.

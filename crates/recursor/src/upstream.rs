@@ -34,11 +34,13 @@ pub trait Upstream: Display + Send + Sync {
     /// Whether a query to it can be lost, so that sending it again helps.
     fn is_lossy(&self) -> bool;
 
-    /// Asks `query`, and gives up by itself within a few seconds.
+    /// Asks `query`, and gives up by itself within a few seconds. `expected` is a guess at the
+    /// length of the reply.
     fn exchange<'a>(
         &'a self,
         addresses: &'a [IpAddr],
         query: Vec<u8>,
+        expected: usize,
     ) -> BoxFuture<'a, io::Result<Vec<u8>>>;
 }
 

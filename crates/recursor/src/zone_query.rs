@@ -247,7 +247,7 @@ impl ZoneQuery<'_> {
     async fn ask(&mut self, server: IpAddr) -> Result<Result<Reply, ServerFault>, Limit> {
         let Lookup { recursor, budget, .. } = self.lookup;
         let result = recursor
-            .exchange(server, &self.delegation.zone, self.question, budget)
+            .exchange(server, self.delegation, self.question, budget)
             .await?
             .and_then(|message| {
                 let scrubber =

@@ -8,6 +8,7 @@ use pqdns_cache::{MAX_TTL, failure_hold};
 use pqdns_dnssec::{Bogus, Effort, SignatureCheck, Source, Spent, Trust};
 use pqdns_recursor::{Budget, LookupError, Usage};
 use pqdns_wire::{Name, Question, RrType, ServerId, Step};
+use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use crate::{Failure, Resolver};
@@ -48,13 +49,40 @@ impl<'a> Job<'a> {
     pub(crate) fn start(resolver: &'a Arc<Resolver>) -> Self {
         Self { resolver, budget: Budget::start(), effort: Effort::default(), generation: 0 }
     }
+
+    /// Looks `question` up, and meanwhile the keys of the zones on the way, which its validation
+    /// will need. They are taken one zone at a time, so that each is charged before the next starts.
+    pub(crate) async fn look_up(
+        &self,
+        question: &Question,
+    ) -> Result<(Step, Vec<Step>), LookupError> {
+        let Resolver { recursor, validator, trusts, .. } = &**self.resolver;
+        let (sender, mut zones) = mpsc::unbounded_channel();
+        let entering = |zone: &Name| {
+            let is_known = trusts.read(zone.as_wire(), Instant::now(), |_| ()).is_some();
+            if !is_known && validator.covers(zone) && validator.covers(&question.name) {
+                let _ = sender.send(zone.clone());
+            }
+        };
+        let keys = async {
+            while let Some(zone) = zones.recv().await
+                && self.trust(&zone).await.is_ok()
+            {}
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            result = recursor.lookup(question, &[], &self.budget, &entering) => result,
+            never = keys => never,
+        }
+    }
 }
 
 impl Source for Job<'_> {
     type Error = Failure;
 
     async fn fetch(&self, question: &Question, avoid: &[ServerId]) -> Result<Step, Failure> {
-        Ok(Box::pin(self.resolver.recursor.lookup(question, avoid, &self.budget)).await?.0)
+        Ok(Box::pin(self.resolver.recursor.lookup(question, avoid, &self.budget, &|_| ())).await?.0)
     }
 
     fn ds_from_referral(&self, zone: &Name) -> Option<Step> {

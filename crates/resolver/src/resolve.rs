@@ -97,7 +97,7 @@ impl Job<'_> {
         let step = match position {
             Some(position) => in_hand.remove(position),
             None => {
-                let (first, rest) = resolver.recursor.lookup(question, &[], &self.budget).await?;
+                let (first, rest) = self.look_up(question).await?;
                 *in_hand = rest;
                 first
             }

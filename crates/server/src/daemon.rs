@@ -2,45 +2,54 @@
 
 use std::io::{self, Write};
 
-use pqdns_resolver::Environment;
+use tokio::runtime::Runtime;
 
 use crate::config::{Log, LogFormat};
 use crate::demo::Demo;
-use crate::{Config, Server, StartError, network};
+use crate::{Config, Server, Shim, ShimSettings, StartError};
 
 const DNS_PORT: u16 = 53;
 
 /// Runs the resolver until SIGTERM or Ctrl-C.
 pub fn run(config: Config) -> Result<(), StartError> {
-    serve(config, network::environment(|server| Some((server, DNS_PORT).into())), |_| String::new())
+    let start = |config| Server::start_on_sockets(config, |server| Some((server, DNS_PORT).into()));
+    serve(config, start, |_| String::new())
 }
 
 /// Runs the resolver over the demo's zones, which replace the configured hints and anchors.
 pub fn run_demo(mut config: Config) -> Result<(), StartError> {
     let demo = Demo::start(&mut config)?;
-    serve(config, demo.environment(), Demo::guide)
+    serve(config, |config| demo.start_resolver(config), Demo::guide)
+}
+
+/// Runs a shim until SIGTERM or Ctrl-C.
+pub fn run_shim(settings: &ShimSettings) -> Result<(), StartError> {
+    let (runtime, stop) = prepare(&Log::default())?;
+    if settings.peers.is_empty() {
+        tracing::warn!("there are no --peers, so every client gets ordinary answers");
+    }
+    let shim = Shim::start(settings)?;
+    for address in shim.addresses() {
+        tracing::info!(%address, server = %settings.server, "listening");
+    }
+    runtime.block_on(stop);
+    Ok(())
 }
 
 fn serve(
     config: Config,
-    environment: Environment,
+    start: impl FnOnce(Config) -> Result<Server, StartError>,
     greeting: fn(&Server) -> String,
 ) -> Result<(), StartError> {
-    start_logging(&config.log);
+    let (runtime, stop) = prepare(&config.log)?;
     config.warnings().for_each(|warning| tracing::warn!("{warning}"));
-    #[cfg(unix)]
-    raise_file_limit();
     if let Some(dir) = &config.state_dir
         && let Err(error) = std::fs::create_dir_all(dir)
     {
         tracing::warn!(path = %dir.display(), %error, "cannot make the state folder");
     }
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    // Before the ports open, so that whoever sees them open can stop us cleanly.
-    let stop = runtime.block_on(async { stop_signal() })?;
-
     let threads = config.threads;
-    let server = Server::start(config, environment)?;
+    let server = start(config)?;
     for (listener, address) in server.addresses() {
         tracing::info!(%listener, %address, "listening");
     }
@@ -51,6 +60,16 @@ fn serve(
     tracing::info!("stopping");
     server.stop();
     Ok(())
+}
+
+/// Comes before the ports open, so that whoever sees them open can stop us cleanly.
+fn prepare(log: &Log) -> io::Result<(Runtime, impl Future<Output = ()> + use<>)> {
+    start_logging(log);
+    #[cfg(unix)]
+    raise_file_limit();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let stop = runtime.block_on(async { stop_signal() })?;
+    Ok((runtime, stop))
 }
 
 fn start_logging(log: &Log) {

@@ -10,7 +10,7 @@ use pqdns_crypto::Algorithm;
 use pqdns_dnssec::records::RrsigHead;
 use pqdns_dnssec::{Numbering, TrustAnchors};
 use pqdns_recursor::RootHints;
-use pqdns_resolver::{Environment, SystemClock, WallClock};
+use pqdns_resolver::{SystemClock, WallClock};
 use pqdns_transport::{Handler, Outcome, serve_tcp, serve_udp};
 use pqdns_wire::{Message, RrType};
 use pqdns_zone::{Tree, Validity, ZoneKey, ZoneSpec};
@@ -18,7 +18,7 @@ use tokio::time::Instant;
 
 use crate::server::bind_udp_and_tcp;
 use crate::workers::{Task, Workers};
-use crate::{Config, Server, StartError, network};
+use crate::{Config, Server, StartError};
 
 const TAMPERED: &str = "tampered.demo";
 const DOWNGRADED: &str = "downgraded.demo";
@@ -63,10 +63,10 @@ impl Demo {
         Ok(Self { ports, _servers: servers })
     }
 
-    /// A network in which only the demo's servers exist.
-    pub(crate) fn environment(&self) -> Environment {
+    /// Starts the resolver on a network in which only the demo's servers exist.
+    pub(crate) fn start_resolver(&self, config: Config) -> Result<Server, StartError> {
         let ports = self.ports.clone();
-        network::environment(move |server| ports.get(&server).copied())
+        Server::start_on_sockets(config, move |server| ports.get(&server).copied())
     }
 
     /// The queries to try.

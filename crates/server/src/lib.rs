@@ -9,9 +9,11 @@ mod encryption;
 mod network;
 mod responder;
 mod server;
+mod shim;
 mod waiting;
 mod workers;
 
-pub use config::{Config, ConfigError};
-pub use daemon::{run, run_demo};
+pub use config::{Config, ConfigError, parse_network};
+pub use daemon::{run, run_demo, run_shim};
 pub use server::{Server, StartError};
+pub use shim::{Shim, ShimSettings};

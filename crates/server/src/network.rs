@@ -10,7 +10,7 @@ use pqdns_metrics::Metrics;
 use pqdns_recursor::{ForwardRule, Network, Protocol, Upstream};
 use pqdns_resolver::{Environment, SystemClock};
 use pqdns_tls::TlsError;
-use pqdns_transport::{Address, Host, Remote, Transport, client};
+use pqdns_transport::{Address, Fetcher, Host, Remote, Transport, client};
 use pqdns_wire::Name;
 
 use crate::config::Forward;
@@ -18,8 +18,11 @@ use crate::config::Forward;
 /// For a connection, and then for a reply. Two tries fit in the time of one question.
 const UPSTREAM_PATIENCE: Duration = Duration::from_secs(3);
 
-/// Reaches each name server at the socket address that the function gives.
-struct Sockets<F>(F);
+/// Reaches each name server at the socket address that `locate` gives.
+struct Sockets<F> {
+    locate: F,
+    fetcher: Arc<Fetcher>,
+}
 
 impl<F: Fn(IpAddr) -> Option<SocketAddr> + Send + Sync> Network for Sockets<F> {
     fn exchange(
@@ -28,34 +31,52 @@ impl<F: Fn(IpAddr) -> Option<SocketAddr> + Send + Sync> Network for Sockets<F> {
         protocol: Protocol,
         query: Vec<u8>,
     ) -> BoxFuture<'_, io::Result<Vec<u8>>> {
-        match (self.0(server), protocol) {
-            (Some(address), Protocol::Udp) => Box::pin(client::over_udp(address, query)),
-            (Some(address), Protocol::Tcp) => Box::pin(client::over_tcp(address, query)),
-            (None, _) => Box::pin(async { Err(io::ErrorKind::HostUnreachable.into()) }),
+        let Some(server) = (self.locate)(server) else {
+            return Box::pin(async { Err(io::ErrorKind::HostUnreachable.into()) });
+        };
+        match protocol {
+            Protocol::Udp => Box::pin(client::over_udp(server, query)),
+            Protocol::Tcp => {
+                Box::pin(
+                    async move { self.fetcher.over_tcp(server, &query, UPSTREAM_PATIENCE).await },
+                )
+            }
+            Protocol::Fragments { expected, patience } => Box::pin(async move {
+                self.fetcher.in_fragments(server, &query, expected, patience).await
+            }),
         }
+    }
+
+    fn is_peer(&self, server: IpAddr) -> bool {
+        (self.locate)(server).is_some_and(|server| self.fetcher.is_peer(server.ip()))
     }
 }
 
 /// Real sockets, the real clock and a random seed.
 pub(crate) fn environment(
     locate: impl Fn(IpAddr) -> Option<SocketAddr> + Send + Sync + 'static,
+    fetcher: Arc<Fetcher>,
 ) -> Environment {
     Environment {
-        network: Arc::new(Sockets(locate)),
+        network: Arc::new(Sockets { locate, fetcher }),
         clock: Arc::new(SystemClock),
         seed: rand::random(),
     }
 }
 
 /// Makes no connection yet.
-pub(crate) fn forward_rule(rule: &Forward, metrics: &Metrics) -> Result<ForwardRule, TlsError> {
+pub(crate) fn forward_rule(
+    rule: &Forward,
+    metrics: &Metrics,
+    fetcher: &Arc<Fetcher>,
+) -> Result<ForwardRule, TlsError> {
     let upstream = |address: &Address| {
         let counters = address
             .transport
             .is_encrypted()
             .then(|| metrics.handshakes(address.transport.upstream_label()));
         let remote = Remote::new(address.clone(), &rule.policy, rule.roots.as_ref(), counters)?;
-        Ok::<Arc<dyn Upstream>, TlsError>(Arc::new(RemoteUpstream(remote)))
+        Ok::<Arc<dyn Upstream>, TlsError>(Arc::new(RemoteUpstream(remote.fetching_with(fetcher))))
     };
     Ok(ForwardRule {
         zone: rule.zone.clone(),
@@ -87,12 +108,13 @@ impl Upstream for RemoteUpstream {
         &'a self,
         addresses: &'a [IpAddr],
         query: Vec<u8>,
+        expected: usize,
     ) -> BoxFuture<'a, io::Result<Vec<u8>>> {
         let hosts = match &self.0.address().host {
             Host::Address(own) => std::slice::from_ref(own),
             Host::Name(_) => addresses,
         };
-        Box::pin(self.0.exchange(hosts, query, UPSTREAM_PATIENCE))
+        Box::pin(self.0.exchange_expecting(hosts, query, expected, UPSTREAM_PATIENCE))
     }
 }
 

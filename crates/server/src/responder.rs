@@ -30,6 +30,8 @@ pub(crate) struct Shared {
 pub(crate) struct Responder {
     shared: Arc<Shared>,
     transport: Transport,
+    /// Whether a reply must fit one datagram.
+    truncates: bool,
     counters: Arc<QueryCounters>,
 }
 
@@ -86,12 +88,21 @@ impl Responder {
         Arc::new(Self {
             shared: shared.clone(),
             transport,
+            truncates: transport == Transport::Udp,
             counters: shared.metrics.query_counters(transport.label()),
         })
     }
 
+    /// Gives whole answers to queries over UDP, for a splitter to cut up.
+    pub(crate) fn for_fragments(shared: &Arc<Shared>) -> Arc<Self> {
+        Arc::new(Self {
+            truncates: false,
+            ..Arc::unwrap_or_clone(Self::new(shared, Transport::Udp))
+        })
+    }
+
     fn limit(&self, query: &Query) -> usize {
-        if self.transport == Transport::Udp { query.udp_limit() } else { MAX_MESSAGE_LEN }
+        if self.truncates { query.udp_limit() } else { MAX_MESSAGE_LEN }
     }
 
     /// Padding is for those who pad (RFC 7830 section 4), and always on DoQ (RFC 9250 section 5.4).

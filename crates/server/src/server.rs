@@ -1,6 +1,6 @@
 //! Binds the listeners and runs one worker on each core.
 
-use std::net::{SocketAddr, TcpListener, UdpSocket};
+use std::net::{IpAddr, SocketAddr, TcpListener, UdpSocket};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use std::{io, thread};
@@ -8,8 +8,8 @@ use std::{io, thread};
 use pqdns_metrics::Metrics;
 use pqdns_resolver::{Environment, Resolver};
 use pqdns_transport::{
-    Transport, bind_tcp, bind_udp, serve_doh, serve_doh3, serve_doq, serve_dot, serve_tcp,
-    serve_udp,
+    Fetcher, Peers, Splitter, Transport, bind_tcp, bind_udp, serve_doh, serve_doh3, serve_doq,
+    serve_dot, serve_tcp, serve_udp_splitting,
 };
 
 use crate::config::Listen;
@@ -26,8 +26,8 @@ const GRACE: Duration = Duration::from_secs(1);
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages describe the variants")]
 pub enum StartError {
-    #[error("cannot listen on {address} for [listen] {key}: {source}{}", advice(source, *address))]
-    Bind { key: &'static str, address: SocketAddr, source: io::Error },
+    #[error("cannot listen on {address} for {setting}: {source}{}", advice(source, *address))]
+    Bind { setting: String, address: SocketAddr, source: io::Error },
     #[error("cannot start: {0}")]
     System(#[from] io::Error),
     #[error(transparent)]
@@ -63,13 +63,34 @@ pub struct Server {
 
 impl Server {
     /// Binds every listener and starts the workers.
-    pub fn start(mut config: Config, environment: Environment) -> Result<Self, StartError> {
+    pub fn start(config: Config, environment: Environment) -> Result<Self, StartError> {
+        Self::start_in(config, |_| environment)
+    }
+
+    /// The same on real sockets, where `locate` says at which one each name server is.
+    pub fn start_on_sockets(
+        config: Config,
+        locate: impl Fn(IpAddr) -> Option<SocketAddr> + Send + Sync + 'static,
+    ) -> Result<Self, StartError> {
+        Self::start_in(config, |fetcher| network::environment(locate, fetcher))
+    }
+
+    fn start_in(
+        mut config: Config,
+        environment: impl FnOnce(Arc<Fetcher>) -> Environment,
+    ) -> Result<Self, StartError> {
         let metrics = Metrics::default();
+        let fetcher = Arc::new(Fetcher::new(config.peers.clone(), metrics.large_answers().clone()));
         for rule in &config.forward {
-            config.resolver.recursion.forward.push(network::forward_rule(rule, &metrics)?);
+            config
+                .resolver
+                .recursion
+                .forward
+                .push(network::forward_rule(rule, &metrics, &fetcher)?);
         }
         let certificates = Certificates::load(&config)?;
-        let resolver = Resolver::new(config.resolver, environment, metrics.verifications().clone());
+        let resolver =
+            Resolver::new(config.resolver, environment(fetcher), metrics.verifications().clone());
         let (access, waiting, discovery) = (config.access, Arc::default(), OnceLock::new());
         let shared = Arc::new(Shared { resolver, access, waiting, metrics, discovery });
         let mut server =
@@ -91,7 +112,7 @@ impl Server {
             chores.push(Box::pin(certificates.clone().keep_fresh()));
         }
         // Last, so that whoever waits for this port finds all the others open.
-        server.listen_plain(&config.listen, &mut tasks)?;
+        server.listen_plain(&config.listen, config.peers, &mut tasks)?;
         if let Some(certificates) = certificates {
             shared
                 .discovery
@@ -105,13 +126,24 @@ impl Server {
         Ok(server)
     }
 
-    fn listen_plain(&mut self, listen: &Listen, tasks: &mut [Vec<Task>]) -> Result<(), StartError> {
-        let workers = tasks.len();
+    fn listen_plain(
+        &mut self,
+        listen: &Listen,
+        peers: Peers,
+        tasks: &mut [Vec<Task>],
+    ) -> Result<(), StartError> {
+        let (workers, counters) = (tasks.len(), self.shared.metrics.large_answers().clone());
+        let splitter = (!peers.is_empty())
+            .then(|| Splitter::new(peers, Responder::for_fragments(&self.shared), counters));
         for address in &listen.dns {
             let (udp, tcp) =
                 self.bind("dns", address.0, |address| bind_udp_and_tcp(address, workers, workers))?;
             for ((tasks, udp), tcp) in tasks.iter_mut().zip(udp).zip(tcp) {
-                tasks.push(Box::pin(serve_udp(udp, Responder::new(&self.shared, Transport::Udp))));
+                tasks.push(Box::pin(serve_udp_splitting(
+                    udp,
+                    Responder::new(&self.shared, Transport::Udp),
+                    splitter.clone(),
+                )));
                 tasks.push(Box::pin(serve_tcp(tcp, Responder::new(&self.shared, Transport::Tcp))));
             }
         }
@@ -181,8 +213,11 @@ impl Server {
         address: SocketAddr,
         bind: impl FnOnce(SocketAddr) -> Bound<T>,
     ) -> Result<T, StartError> {
-        let (bound, sockets) =
-            bind(address).map_err(|source| StartError::Bind { key, address, source })?;
+        let (bound, sockets) = bind(address).map_err(|source| StartError::Bind {
+            setting: format!("[listen] {key}"),
+            address,
+            source,
+        })?;
         self.addresses.push((key, bound));
         Ok(sockets)
     }

@@ -147,7 +147,7 @@ impl Internet {
         self.hooks.lock().iter().for_each(|hook| hook(&sent, &mut reply));
         let bytes = reply.map(|reply| match protocol {
             Protocol::Udp => reply.to_datagram(&sent.query),
-            Protocol::Tcp => reply.to_bytes(),
+            Protocol::Tcp | Protocol::Fragments { .. } => reply.to_bytes(),
         });
         self.sent.lock().push(sent);
         bytes

@@ -71,6 +71,7 @@ impl Upstream for SimulatedUpstream {
         &'a self,
         addresses: &'a [IpAddr],
         query: Vec<u8>,
+        _: usize,
     ) -> BoxFuture<'a, io::Result<Vec<u8>>> {
         Box::pin(async move {
             if self.host_name.is_some() && addresses.is_empty() {

@@ -4,11 +4,11 @@
 //! issued by the second, and their chain holds a copy of it that the first has signed. So either root
 //! verifies them, and with the ML-DSA root no classical signature is trusted.
 
-use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use data_encoding::HEXLOWER;
+use pqdns_wire::text_file::{self, Readers};
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose, PublicKeyData, SignatureAlgorithm,
@@ -253,22 +253,8 @@ pub(crate) fn is_fresh(
 
 /// Replaces the file in one step, readable only by its owner.
 fn write_private(path: &Path, text: &str) -> Result<(), TlsError> {
-    let temporary = path.with_added_extension(format!("{}.new", std::process::id()));
-    let write = || {
-        fs::create_dir_all(path.parent().unwrap_or(path))?;
-        let mut options = OpenOptions::new();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let _ = fs::remove_file(&temporary);
-        let mut file = options.write(true).create_new(true).open(&temporary)?;
-        file.write_all(text.as_bytes())?;
-        file.sync_all()?;
-        fs::rename(&temporary, path)
-    };
-    write().map_err(|source| {
-        let _ = fs::remove_file(&temporary);
-        TlsError::Unwritable { path: path.to_owned(), source }
-    })
+    text_file::write(path, text, Readers::Owner)
+        .map_err(|source| TlsError::Unwritable { path: path.to_owned(), source })
 }
 
 #[cfg(test)]

@@ -17,10 +17,7 @@ const RECEIVE_SIZE: usize = 4096;
 /// Datagrams that do not match are passed over, so a forger cannot end the wait (RFC 5452).
 pub async fn over_udp(server: SocketAddr, mut query: Vec<u8>) -> io::Result<Vec<u8>> {
     randomise_id(&mut query)?;
-    let socket = nonblocking_datagram_socket(server)?;
-    socket.connect(&server.into())?;
-    socket.send(&query)?;
-    let socket = UdpSocket::from_std(socket.into())?;
+    let socket = send_first(server, &query)?;
     let mut reply = Vec::with_capacity(RECEIVE_SIZE);
     while !is_reply_to(&reply, &query) {
         reply.clear();
@@ -52,12 +49,20 @@ pub async fn over_tcp(server: SocketAddr, mut query: Vec<u8>) -> io::Result<Vec<
     }
 }
 
+/// Sends `datagram` from a new socket, which takes datagrams from `server` alone.
+pub(crate) fn send_first(server: SocketAddr, datagram: &[u8]) -> io::Result<UdpSocket> {
+    let socket = nonblocking_datagram_socket(server)?;
+    socket.connect(&server.into())?;
+    socket.send(datagram)?;
+    UdpSocket::from_std(socket.into())
+}
+
 pub(crate) async fn connect_tcp(server: SocketAddr) -> io::Result<TcpStream> {
     let stream = TcpStream::connect(server).await?;
     stream.set_nodelay(true).map(|()| stream)
 }
 
-fn randomise_id(query: &mut [u8]) -> io::Result<()> {
+pub(crate) fn randomise_id(query: &mut [u8]) -> io::Result<()> {
     let header = query.get_mut(..HEADER_LEN).ok_or(io::ErrorKind::InvalidInput)?;
     header[..2].copy_from_slice(&rand::random::<[u8; 2]>());
     Ok(())

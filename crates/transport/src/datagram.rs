@@ -8,10 +8,19 @@ use pqdns_udp::{BATCH_LEN, Batch};
 use tokio::io::Interest;
 use tokio::time::Instant;
 
-use crate::{Handler, Outcome};
+use crate::{Handler, Outcome, Splitter};
 
 /// Answers the datagrams of `socket`, a batch at a time. Returns only if the runtime fails.
 pub async fn serve_udp(socket: UdpSocket, handler: Arc<impl Handler>) -> io::Result<()> {
+    serve_udp_splitting(socket, handler, None).await
+}
+
+/// The same, except that `splitter` answers its peers.
+pub async fn serve_udp_splitting(
+    socket: UdpSocket,
+    handler: Arc<impl Handler>,
+    splitter: Option<Arc<Splitter>>,
+) -> io::Result<()> {
     let readiness = tokio::net::UdpSocket::from_std(socket.try_clone()?)?;
     let socket = Arc::new(socket);
     let mut batch = Batch::new();
@@ -25,7 +34,7 @@ pub async fn serve_udp(socket: UdpSocket, handler: Arc<impl Handler>) -> io::Res
             if emptied { Err(io::ErrorKind::WouldBlock.into()) } else { Ok(()) }
         });
         if received > 0 {
-            answer_batch(&mut batch, &socket, &*handler);
+            answer_batch(&mut batch, &socket, &*handler, splitter.as_ref());
         }
         if received == BATCH_LEN {
             // More is waiting, but so may be misses and other sockets.
@@ -34,9 +43,21 @@ pub async fn serve_udp(socket: UdpSocket, handler: Arc<impl Handler>) -> io::Res
     }
 }
 
-fn answer_batch(batch: &mut Batch, socket: &Arc<UdpSocket>, handler: &impl Handler) {
+fn answer_batch(
+    batch: &mut Batch,
+    socket: &Arc<UdpSocket>,
+    handler: &impl Handler,
+    splitter: Option<&Arc<Splitter>>,
+) {
     let (now, mut hits) = (Instant::now(), 0);
     for (request, route, out) in batch.requests() {
+        if let Some(replies) = splitter.and_then(|splitter| splitter.take(request, route.peer)) {
+            let socket = socket.clone();
+            tokio::spawn(async move {
+                replies.await.iter().for_each(|reply| pqdns_udp::send(&socket, route, reply));
+            });
+            continue;
+        }
         match handler.handle(request, route.peer.ip(), now, out) {
             Outcome::Hit => hits += 1,
             Outcome::Answered | Outcome::Refused | Outcome::Ignored => {}

@@ -6,6 +6,7 @@ mod datagram;
 mod doh;
 mod doq;
 mod http;
+mod large;
 mod observed;
 mod quic;
 mod remote;
@@ -21,10 +22,11 @@ use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
 pub use accept::accept_each;
-pub use datagram::serve_udp;
+pub use datagram::{serve_udp, serve_udp_splitting};
 pub use doh::{serve_doh, serve_doh3};
 pub use doq::serve_doq;
 pub use http::DOH_PATH;
+pub use large::{Fetcher, Peers, Splitter};
 pub use remote::{Address, Host, Remote, Transport};
 pub use sockets::{bind_tcp, bind_udp};
 pub use stream::{serve_dot, serve_tcp};
@@ -74,7 +76,11 @@ pub enum Outcome {
 }
 
 /// For transports that carry each request on a stream of its own.
-async fn answer_one(handler: &impl Handler, request: &[u8], client: IpAddr) -> Option<Vec<u8>> {
+async fn answer_one(
+    handler: &(impl Handler + ?Sized),
+    request: &[u8],
+    client: IpAddr,
+) -> Option<Vec<u8>> {
     let (now, mut reply) = (Instant::now(), Vec::with_capacity(512));
     match handler.handle(request, client, now, &mut reply) {
         Outcome::Hit => handler.hits_sent(now, 1),

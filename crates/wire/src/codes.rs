@@ -30,6 +30,8 @@ impl RrType {
     pub const NSEC: Self = Self(47);
     pub const DNSKEY: Self = Self(48);
     pub const NSEC3: Self = Self(50);
+    pub const NSEC3PARAM: Self = Self(51);
+    pub const ZONEMD: Self = Self(63);
     pub const SVCB: Self = Self(64);
     pub const HTTPS: Self = Self(65);
     pub const NXNAME: Self = Self(128);
@@ -119,6 +121,13 @@ impl Flags {
         match *message {
             [_, _, high, low, ..] => Self(u16::from_be_bytes([high, low & 0xf0])),
             _ => Self::NONE,
+        }
+    }
+
+    /// Makes these the flags of a message, and leaves its response code.
+    pub fn write_to(self, message: &mut [u8]) {
+        if let [_, _, high, low, ..] = message {
+            [*high, *low] = self.word_with(Rcode((*low).into())).to_be_bytes();
         }
     }
 

@@ -23,7 +23,7 @@ pub use edns::{Edns, ExtendedError, InfoCode, UDP_PAYLOAD};
 pub use message::{Message, Question, is_reply_to, reply_lifetime};
 pub use name::{Name, NameError};
 pub use query::{Query, QuestionKey, Rejected, ReplyHead, pad_query};
-pub use reader::WireError;
+pub use reader::{WireError, encoded_name_len};
 pub use record::{Rdata, Record, RrSet};
 pub use step::{Content, ServerId, Step};
 

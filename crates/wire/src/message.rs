@@ -136,8 +136,23 @@ impl Message {
 
     /// The compressed wire form.
     pub fn to_bytes(&self) -> Vec<u8> {
+        self.write(Writer::new(self.question.as_ref()))
+    }
+
+    /// The wire form with pointers only into the question, so that its records can be cut and moved.
+    pub fn to_movable_bytes(&self) -> Vec<u8> {
         let mut writer = Writer::new(self.question.as_ref());
-        for record in self.answer.iter().chain(&self.authority).chain(&self.additional) {
+        writer.freeze_targets();
+        self.write(writer)
+    }
+
+    /// The records of all three sections.
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        self.answer.iter().chain(&self.authority).chain(&self.additional)
+    }
+
+    fn write<'a>(&'a self, mut writer: Writer<'a>) -> Vec<u8> {
+        for record in self.records() {
             writer.record(&record.owner, record.rtype, record.ttl, &record.rdata);
         }
         let mut out = writer.out;

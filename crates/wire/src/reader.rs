@@ -104,3 +104,9 @@ impl<'a> Reader<'a> {
         }
     }
 }
+
+/// The bytes that the name at the start of `bytes` takes there. A pointer is not followed.
+pub fn encoded_name_len(bytes: &[u8]) -> Option<usize> {
+    let mut reader = Reader::new(bytes);
+    reader.skip_name().ok().map(|()| reader.at)
+}

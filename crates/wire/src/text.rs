@@ -86,10 +86,25 @@ fn convert(record: &ScannedRecord) -> Result<Record, String> {
 
 /// The data of `record` as printable ASCII. What cannot be read takes the form of RFC 3597.
 pub fn rdata_text(record: &Record) -> String {
-    known_rdata_text(record).unwrap_or_else(|| {
-        let start = format!("\\# {} ", record.rdata.len());
-        record.rdata.iter().fold(start, |text, byte| text + &format!("{byte:02X}"))
-    })
+    known_rdata_text(record).unwrap_or_else(|| generic_rdata_text(record))
+}
+
+/// A zone-file line that reads back as exactly `record`, as a signed record must.
+pub fn exact_line(record: &Record) -> String {
+    let line = record.to_string();
+    match parse_records(&line, &Name::root()).as_deref() {
+        Ok([(_, read)]) if read == record => line,
+        _ => line_with(record, &generic_rdata_text(record)),
+    }
+}
+
+fn line_with(record: &Record, data: &str) -> String {
+    format!("{:<23} {:<7} IN {:<7} {data}", record.owner.to_string(), record.ttl, record.rtype)
+}
+
+fn generic_rdata_text(record: &Record) -> String {
+    let start = format!("\\# {} ", record.rdata.len());
+    record.rdata.iter().fold(start, |text, byte| text + &format!("{byte:02X}"))
 }
 
 fn known_rdata_text(record: &Record) -> Option<String> {
@@ -118,7 +133,6 @@ fn timestamp(seconds: &str) -> Option<String> {
 /// Writes a zone-file line.
 impl fmt::Display for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let owner = self.owner.to_string();
-        write!(f, "{owner:<23} {:<7} IN {:<7} {}", self.ttl, self.rtype, rdata_text(self))
+        f.write_str(&line_with(self, &rdata_text(self)))
     }
 }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use pqdns_crypto::{Algorithm, KeyPair};
-use pqdns_dnssec::records::{PRIVATE_OID, RrsigHead, key_tag, signed_labels};
-use pqdns_wire::{Name, Rdata, RrSet};
+use pqdns_dnssec::records::{PRIVATE_OID, RrsigHead, ds_for, key_tag, signed_labels};
+use pqdns_wire::{Name, Rdata, Record, RrSet, RrType};
 
-use crate::ZoneError;
+use crate::{TTL, ZoneError};
 
 /// The flags of a key that signs both the keys and the zone, and the protocol.
 const FLAGS_AND_PROTOCOL: [u8; 3] = [1, 1, 3];
@@ -22,52 +22,85 @@ pub struct Validity {
 impl Validity {
     /// From an hour before `now` until a year after.
     pub fn around(now: u32) -> Self {
-        Self { inception: now.wrapping_sub(3_600), expiration: now.wrapping_add(365 * 86_400) }
+        Self::for_days(now, 365)
+    }
+
+    /// From an hour before `now`, for clocks that are behind, until `days` after.
+    pub fn for_days(now: u32, days: u16) -> Self {
+        let seconds = u32::from(days).saturating_mul(86_400);
+        Self { inception: now.wrapping_sub(3_600), expiration: now.wrapping_add(seconds) }
     }
 }
 
 /// A private key with its DNSKEY.
 #[derive(Clone)]
 pub struct ZoneKey {
-    pair: Arc<KeyPair>,
-    number: u8,
-    /// The length and OID that start each key and signature of algorithm 254.
-    prefix: Vec<u8>,
+    pub(crate) pair: Arc<KeyPair>,
+    pub(crate) algorithm: &'static Algorithm,
+    pub(crate) dnskey: Rdata,
 }
 
 impl ZoneKey {
     /// A new key, under the algorithm's registered number or else its OID.
     pub fn generate(algorithm: &'static Algorithm) -> Result<Self, ZoneError> {
-        if let Some(number) = algorithm.number() {
-            return Self::generate_as(algorithm, number);
-        }
-        let oid = algorithm.oid().ok_or(ZoneError::NeedsNumber(algorithm.name()))?;
-        Ok(Self {
-            prefix: [&[oid.len() as u8], oid].concat(),
-            ..Self::generate_as(algorithm, PRIVATE_OID)?
-        })
+        Self::generate_as(algorithm, Self::usual_number(algorithm)?)
     }
 
-    /// A new key under an experimental number.
-    pub fn generate_as(algorithm: &Algorithm, number: u8) -> Result<Self, ZoneError> {
-        Ok(Self { pair: Arc::new(KeyPair::generate(algorithm)?), number, prefix: Vec::new() })
+    /// The number that `algorithm` has without any configuration.
+    pub fn usual_number(algorithm: &Algorithm) -> Result<u8, ZoneError> {
+        let by_oid = algorithm.oid().map(|_| PRIVATE_OID);
+        algorithm.number().or(by_oid).ok_or(ZoneError::NeedsNumber(algorithm.name()))
+    }
+
+    /// A new key under `number`, which may be an experimental one.
+    pub fn generate_as(algorithm: &'static Algorithm, number: u8) -> Result<Self, ZoneError> {
+        let pair = Arc::new(KeyPair::generate(algorithm)?);
+        let oid = algorithm.oid().filter(|_| number == PRIVATE_OID);
+        let prefix = oid.map(|oid| [&[oid.len() as u8], oid].concat()).unwrap_or_default();
+        let dnskey = [&FLAGS_AND_PROTOCOL[..], &[number], &prefix, pair.public()].concat().into();
+        Ok(Self { pair, algorithm, dnskey })
     }
 
     /// The RDATA of its DNSKEY.
     pub fn dnskey(&self) -> Rdata {
-        [&FLAGS_AND_PROTOCOL[..], &[self.number], &self.prefix, self.pair.public()].concat().into()
+        self.dnskey.clone()
+    }
+
+    /// The DS that its zone's parent needs. A key without the SEP flag has none.
+    pub fn ds(&self, zone: &Name) -> Option<Record> {
+        let rdata = ds_for(zone, &self.dnskey).filter(|_| self.is_entry_point())?.into();
+        Some(Record { owner: zone.clone(), rtype: RrType::DS, ttl: TTL, rdata })
+    }
+
+    /// Its algorithm.
+    pub fn algorithm(&self) -> &'static Algorithm {
+        self.algorithm
+    }
+
+    /// The number of its algorithm.
+    pub fn number(&self) -> u8 {
+        self.dnskey[3]
+    }
+
+    /// Its key tag.
+    pub fn tag(&self) -> u16 {
+        key_tag(&self.dnskey)
+    }
+
+    pub(crate) fn is_entry_point(&self) -> bool {
+        self.dnskey[1] & 1 != 0
     }
 
     /// The fields of an honest RRSIG over `set`.
     pub fn head(&self, set: &RrSet, zone: &Name, validity: Validity) -> RrsigHead {
         RrsigHead {
             covered: set.rtype,
-            algorithm: self.number,
+            algorithm: self.number(),
             labels: signed_labels(&set.owner),
             original_ttl: set.ttl,
             expiration: validity.expiration,
             inception: validity.inception,
-            key_tag: key_tag(&self.dnskey()),
+            key_tag: self.tag(),
             signer: zone.clone(),
         }
     }
@@ -75,6 +108,8 @@ impl ZoneKey {
     /// The RDATA of the RRSIG with these fields.
     pub fn sign(&self, head: &RrsigHead, set: &RrSet) -> Result<Rdata, ZoneError> {
         let signature = self.pair.sign(&head.signed_message(set))?;
-        Ok([head.to_bytes(), self.prefix.clone(), signature].concat().into())
+        // Under algorithm 254, a signature starts with the same length and OID as its key.
+        let prefix = &self.dnskey[4..self.dnskey.len() - self.pair.public().len()];
+        Ok([&head.to_bytes(), prefix, &signature].concat().into())
     }
 }

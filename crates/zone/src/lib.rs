@@ -1,7 +1,9 @@
-//! A zone signer and a small authoritative server, for the demo and for tests.
+//! A zone signer and a small authoritative server, for `pqdns sign`, the demo and tests.
 
 mod authority;
+mod file;
 mod key;
+mod key_file;
 mod sign;
 mod tree;
 
@@ -12,8 +14,12 @@ use pqdns_wire::text::TextError;
 use pqdns_wire::{Name, Record, RrSet, RrType};
 
 pub use key::{Validity, ZoneKey};
+pub use key_file::KeyFolder;
 pub use sign::Denial;
 pub use tree::{Tree, ZoneSpec};
+
+/// Of the records that we make up: DS, and those of a [`Tree`].
+const TTL: u32 = 3_600;
 
 /// Why a zone could not be made.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -27,6 +33,12 @@ pub enum ZoneError {
     CannotSign(#[from] CannotSign),
     #[error("{0} has neither a registered number nor an OID, so it needs a number")]
     NeedsNumber(&'static str),
+    #[error("it has no SOA record")]
+    NoSoa,
+    #[error("it does not say which zone it is, by $ORIGIN or by the SOA's name")]
+    NoOrigin,
+    #[error("{}: {cause}", path.display())]
+    KeyFile { path: std::path::PathBuf, cause: String },
 }
 
 /// The records of one zone, glue included.
@@ -49,6 +61,11 @@ impl Zone {
         zone
     }
 
+    /// Its name.
+    pub fn origin(&self) -> &Name {
+        &self.origin
+    }
+
     /// The set of this name and type.
     pub fn get(&self, name: &Name, rtype: RrType) -> Option<&RrSet> {
         self.nodes.get(name)?.iter().find(|set| set.rtype == rtype)
@@ -59,8 +76,15 @@ impl Zone {
         self.nodes.values_mut().flatten().chain(self.hashed.values_mut())
     }
 
+    fn sets(&self) -> impl Iterator<Item = &RrSet> {
+        self.nodes.values().flatten().chain(self.hashed.values())
+    }
+
+    /// Replaces any set of the same name and type.
     fn insert(&mut self, set: RrSet) {
-        self.nodes.entry(set.owner.clone()).or_default().push(set);
+        let node = self.nodes.entry(set.owner.clone()).or_default();
+        node.retain(|other| other.rtype != set.rtype);
+        node.push(set);
     }
 
     /// The delegation at or above `name`.

@@ -2,13 +2,10 @@
 
 use std::net::IpAddr;
 
-use pqdns_dnssec::records::ds_for;
 use pqdns_wire::text::parse_records;
 use pqdns_wire::{Message, Name, Rcode, Record, RrType};
 
-use crate::{Denial, Validity, Zone, ZoneError, ZoneKey};
-
-const TTL: u32 = 3_600;
+use crate::{Denial, TTL, Validity, Zone, ZoneError, ZoneKey};
 
 /// What a zone of a [`Tree`] is made from.
 #[derive(Clone)]
@@ -59,12 +56,11 @@ impl ZoneSpec {
     }
 
     fn ds(&self) -> Vec<Record> {
-        let digests = self
-            .keys
+        self.keys
             .iter()
             .filter(|_| self.publish_ds)
-            .filter_map(|key| ds_for(&self.origin, &key.dnskey()));
-        digests.map(|ds| record(&self.origin, RrType::DS, &ds)).collect()
+            .filter_map(|key| key.ds(&self.origin))
+            .collect()
     }
 
     fn build(&self, all: &[Self], validity: Validity) -> Result<Zone, ZoneError> {
@@ -80,7 +76,7 @@ impl ZoneSpec {
         }
         let mut zone = Zone::new(self.origin.clone(), &records);
         if !self.keys.is_empty() {
-            zone.sign(&self.keys, self.denial, validity)?;
+            zone.sign(&self.keys, self.denial, validity, &|_, _| ())?;
         }
         Ok(zone)
     }

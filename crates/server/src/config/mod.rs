@@ -9,13 +9,16 @@ use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use pqdns_dnssec::{Numbering, TrustAnchors, Validator};
+use pqdns_fragment::Method;
 use pqdns_policy::{AccessList, SpecialUse};
 use pqdns_recursor::RootHints;
+use pqdns_transport::Peers;
 use pqdns_wire::text::TextError;
 use pqdns_wire::{Name, text_file};
 
 pub(crate) use encrypted::{Forward, Tls};
 pub(crate) use schema::{Listen, Log, LogFormat};
+pub use values::parse_network;
 
 const TLS_FOLDER: &str = "tls";
 
@@ -28,6 +31,7 @@ pub struct Config {
     pub(crate) listen: Listen,
     pub(crate) tls: Tls,
     pub(crate) forward: Vec<Forward>,
+    pub(crate) peers: Peers,
     pub(crate) log: Log,
     pub(crate) resolver: pqdns_resolver::Settings,
 }
@@ -66,6 +70,7 @@ impl Config {
             tls: source.tls(file.tls, &listen)?,
             listen,
             forward,
+            peers: source.peers(&file.fragments)?,
             log: file.log,
             resolver: pqdns_resolver::Settings {
                 special_use,
@@ -163,6 +168,28 @@ impl<'a> Source<'a> {
             ipv6,
             forward: Vec::new(),
         })
+    }
+
+    fn peers(&self, table: &schema::Fragments) -> Result<Peers, ConfigError> {
+        if let Some(both) = table.arrf.iter().find(|network| table.qbf.contains(network)) {
+            let cause = format!("{} is listed for both qbf and arrf", both.get_ref().0);
+            return Err(self.invalid_at(both.span().start, cause));
+        }
+        let mut peers = Peers::default();
+        for (method, networks, mode) in [
+            (Method::Qbf, &table.qbf, &table.qbf_mode),
+            (Method::Arrf, &table.arrf, &table.arrf_mode),
+        ] {
+            let mode = match mode {
+                Some(name) => method
+                    .mode(name.get_ref().trim())
+                    .map_err(|cause| self.invalid_at(name.span().start, cause))?,
+                None => method.fastest_mode(),
+            };
+            let networks: Vec<_> = networks.iter().map(|network| network.get_ref().0).collect();
+            peers = peers.with(&networks, method, mode);
+        }
+        Ok(peers)
     }
 
     fn validator(&self, dnssec: schema::Dnssec) -> Result<Validator, ConfigError> {

@@ -28,6 +28,7 @@ pub(super) struct File {
     pub(super) recursion: Recursion,
     pub(super) forward: Vec<Spanned<Forward>>,
     pub(super) dnssec: Dnssec,
+    pub(super) fragments: Fragments,
     pub(super) cache: Cache,
     pub(super) log: Log,
 }
@@ -159,6 +160,15 @@ impl Default for Dnssec {
             numbering: HashMap::new(),
         }
     }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Fragments {
+    pub(super) qbf: Vec<Spanned<Text<IpNet>>>,
+    pub(super) arrf: Vec<Spanned<Text<IpNet>>>,
+    pub(super) qbf_mode: Option<Spanned<String>>,
+    pub(super) arrf_mode: Option<Spanned<String>>,
 }
 
 #[derive(Deserialize)]

@@ -47,11 +47,16 @@ impl FromText for SocketAddr {
 
 impl FromText for IpNet {
     fn from_text(text: &str) -> Result<Self, String> {
-        let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(Self::from));
-        network.map_err(|_| {
-            format!("{text:?} is not an address or a network, such as \"192.168.1.0/24\"")
-        })
+        parse_network(text)
     }
+}
+
+/// Reads a network, or an address as the network of that one host.
+pub fn parse_network(text: &str) -> Result<IpNet, String> {
+    let network = text.trim().parse().or_else(|_| text.trim().parse::<IpAddr>().map(IpNet::from));
+    network
+        .map(|network| network.trunc())
+        .map_err(|_| format!("{text:?} is not an address or a network, such as \"192.168.1.0/24\""))
 }
 
 impl FromText for Name {

@@ -13,13 +13,13 @@ use futures_util::future::select_ok;
 use parking_lot::Mutex;
 use pqdns_metrics::{Handshake, HandshakeCounters};
 use pqdns_tls::{ClientTls, Policy, Roots, TlsError};
-use pqdns_wire::{Flags, HEADER_LEN, pad_query};
+use pqdns_wire::{HEADER_LEN, pad_query};
 use tokio::time::{Instant, sleep, timeout};
 
 pub use address::{Address, Host, Transport};
 use channel::Channel;
 
-use crate::{client, unless_stalled};
+use crate::{Fetcher, unless_stalled};
 
 /// The head start of each address of a name over the next (RFC 8305).
 const STAGGER: Duration = Duration::from_millis(250);
@@ -35,6 +35,8 @@ pub struct Remote {
     address: Address,
     tls: Option<ClientTls>,
     counters: Option<HandshakeCounters>,
+    /// For UDP, which has no connection of its own.
+    fetcher: Option<Arc<Fetcher>>,
     /// Held while connecting, so that a burst of queries makes one connection.
     state: tokio::sync::Mutex<State>,
     last_handshake: Mutex<Option<Handshake>>,
@@ -66,13 +68,23 @@ impl Remote {
             .first()
             .map(|protocol| ClientTls::new(policy, roots, protocol))
             .transpose()?;
-        Ok(Self {
+        Ok(Self { tls, counters, ..Self::plain(address) })
+    }
+
+    pub(crate) fn plain(address: Address) -> Self {
+        Self {
+            fetcher: (address.transport == Transport::Udp).then(Arc::default),
             address,
-            tls,
-            counters,
+            tls: None,
+            counters: None,
             state: State::Closed.into(),
             last_handshake: Mutex::default(),
-        })
+        }
+    }
+
+    /// The same, with `fetcher` to carry its queries if they go over UDP.
+    pub fn fetching_with(self, fetcher: &Arc<Fetcher>) -> Self {
+        Self { fetcher: self.fetcher.map(|_| fetcher.clone()), ..self }
     }
 
     /// Where it is.
@@ -90,18 +102,36 @@ impl Remote {
     pub async fn exchange(
         &self,
         hosts: &[IpAddr],
+        query: Vec<u8>,
+        patience: Duration,
+    ) -> io::Result<Vec<u8>> {
+        self.exchange_expecting(hosts, query, 0, patience).await
+    }
+
+    /// The same, for a reply that may be about `expected` bytes long.
+    pub async fn exchange_expecting(
+        &self,
+        hosts: &[IpAddr],
+        query: Vec<u8>,
+        expected: usize,
+        patience: Duration,
+    ) -> io::Result<Vec<u8>> {
+        match &self.fetcher {
+            Some(fetcher) => {
+                self.at_any(hosts, |server| fetcher.fetch(server, &query, expected, patience)).await
+            }
+            None => self.over_connection(hosts, query, patience).await,
+        }
+    }
+
+    pub(crate) async fn over_connection(
+        &self,
+        hosts: &[IpAddr],
         mut query: Vec<u8>,
         patience: Duration,
     ) -> io::Result<Vec<u8>> {
         if query.len() < HEADER_LEN {
             return Err(io::ErrorKind::InvalidInput.into());
-        }
-        if self.address.transport == Transport::Udp {
-            return unless_stalled(
-                self.at_any(hosts, |server| over_udp_then_tcp(server, &query)),
-                patience,
-            )
-            .await;
         }
         if self.address.transport.is_encrypted() {
             pad_query(&mut query);
@@ -201,14 +231,5 @@ impl Remote {
             return Err(io::Error::new(io::ErrorKind::NotFound, "its name has no address"));
         }
         Ok(select_ok(attempts).await?.0)
-    }
-}
-
-async fn over_udp_then_tcp(server: SocketAddr, query: &[u8]) -> io::Result<Vec<u8>> {
-    let reply = client::over_udp(server, query.to_vec()).await?;
-    if Flags::of(&reply).has(Flags::TC) {
-        client::over_tcp(server, query.to_vec()).await
-    } else {
-        Ok(reply)
     }
 }

@@ -1,0 +1,168 @@
+//! Stands before an authoritative server, and gives it QBF or ARRF.
+
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use pqdns_transport::{
+    Fetcher, Handler, Outcome, Peers, Splitter, client, serve_tcp, serve_udp_splitting,
+};
+use pqdns_wire::{ExtendedError, Flags, InfoCode, Query, Rcode, ReplyHead, RrType};
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout};
+
+use crate::StartError;
+use crate::server::bind_udp_and_tcp;
+use crate::workers::{Task, Workers};
+
+/// The server is expected to be on the same host or network.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Queries that wait for the server. Each may hold a socket.
+const MAX_WAITING: usize = 4096;
+
+/// IXFR and AXFR.
+const TRANSFERS: [RrType; 2] = [RrType(251), RrType(252)];
+
+/// What a shim is told.
+pub struct ShimSettings {
+    /// Where it takes UDP and TCP.
+    pub listen: Vec<SocketAddr>,
+    /// The authoritative server.
+    pub server: SocketAddr,
+    /// Who gets fragments. Everyone else gets the server's own replies.
+    pub peers: Peers,
+    /// The number of workers.
+    pub threads: usize,
+}
+
+/// A running shim. Dropping it stops it.
+pub struct Shim {
+    addresses: Vec<SocketAddr>,
+    _workers: Workers,
+}
+
+impl Shim {
+    /// Binds its addresses and starts its workers.
+    pub fn start(settings: &ShimSettings) -> Result<Self, StartError> {
+        let backend = Arc::new(Backend {
+            server: settings.server,
+            fetcher: Fetcher::default(),
+            places: Arc::new(Semaphore::new(MAX_WAITING)),
+        });
+        let relay = |way| Arc::new(Relay { backend: backend.clone(), way });
+        let splitter =
+            Splitter::new(settings.peers.clone(), relay(Way::UdpThenTcp), Default::default());
+        let threads = settings.threads.max(1);
+        let mut tasks: Vec<Vec<Task>> = (0..threads).map(|_| Vec::new()).collect();
+        let mut addresses = Vec::new();
+        for &address in &settings.listen {
+            let (bound, (udp, tcp)) =
+                bind_udp_and_tcp(address, threads, threads).map_err(|source| StartError::Bind {
+                    setting: "--listen".into(),
+                    address,
+                    source,
+                })?;
+            addresses.push(bound);
+            for ((tasks, udp), tcp) in tasks.iter_mut().zip(udp).zip(tcp) {
+                tasks.push(Box::pin(serve_udp_splitting(
+                    udp,
+                    relay(Way::Udp),
+                    Some(splitter.clone()),
+                )));
+                tasks.push(Box::pin(serve_tcp(tcp, relay(Way::Tcp))));
+            }
+        }
+        let mut workers = Workers::new();
+        for (index, tasks) in tasks.into_iter().enumerate() {
+            workers.spawn(format!("worker-{index}"), tasks)?;
+        }
+        Ok(Self { addresses, _workers: workers })
+    }
+
+    /// Its addresses, with the ports that they really have.
+    pub fn addresses(&self) -> &[SocketAddr] {
+        &self.addresses
+    }
+}
+
+struct Backend {
+    server: SocketAddr,
+    fetcher: Fetcher,
+    places: Arc<Semaphore>,
+}
+
+#[derive(Clone, Copy)]
+enum Way {
+    Udp,
+    Tcp,
+    /// For peers. A server leaves out optional records to fit a datagram, which beats fragments.
+    UdpThenTcp,
+}
+
+struct Relay {
+    backend: Arc<Backend>,
+    way: Way,
+}
+
+impl Handler for Relay {
+    /// The server sees our address for every client, so what it would allow by address is not
+    /// passed on: transfers here, and updates and NOTIFY by the parser.
+    fn handle(&self, request: &[u8], _: IpAddr, _: Instant, out: &mut Vec<u8>) -> Outcome {
+        let query = match Query::parse(request) {
+            Ok(query) => query,
+            Err(None) => return Outcome::Ignored,
+            Err(Some(rejected)) => {
+                rejected.write_reply(out);
+                return Outcome::Answered;
+            }
+        };
+        let (rcode, code, text) = match self.backend.places.clone().try_acquire_owned() {
+            _ if TRANSFERS.contains(&query.rtype()) => {
+                (Rcode::REFUSED, InfoCode::NOT_SUPPORTED, "transfer from the server itself")
+            }
+            Err(_) => (Rcode::SERVFAIL, InfoCode::OTHER, "the shim is overloaded"),
+            Ok(place) => {
+                let (backend, way, request) = (self.backend.clone(), self.way, request.to_vec());
+                return Outcome::Pending(Box::pin(async move {
+                    let _place = place;
+                    backend.relay(way, &request).await
+                }));
+            }
+        };
+        decline(&query, rcode, ExtendedError::new(code, text), out);
+        Outcome::Answered
+    }
+}
+
+impl Backend {
+    async fn relay(&self, way: Way, request: &[u8]) -> Option<Vec<u8>> {
+        let result = match way {
+            Way::Udp => timeout(PATIENCE, client::over_udp(self.server, request.to_vec()))
+                .await
+                .unwrap_or_else(|elapsed| Err(elapsed.into())),
+            Way::Tcp => self.fetcher.over_tcp(self.server, request, PATIENCE).await,
+            Way::UdpThenTcp => self.fetcher.fetch(self.server, request, 0, PATIENCE).await,
+        };
+        let mut reply = Vec::new();
+        match result {
+            Ok(answer) => reply.extend(request[..2].iter().chain(&answer[2..])),
+            Err(error) => {
+                let text = format!("the server behind the shim: {}", error.kind());
+                let error = ExtendedError::new(InfoCode::NETWORK_ERROR, text);
+                decline(&Query::parse(request).ok()?, Rcode::SERVFAIL, error, &mut reply);
+            }
+        }
+        Some(reply)
+    }
+}
+
+fn decline(query: &Query, rcode: Rcode, error: ExtendedError, out: &mut Vec<u8>) {
+    let start = out.len();
+    query.write_empty_reply(
+        ReplyHead { rcode, authentic: false, error: Some(&error) },
+        query.udp_limit(),
+        out,
+    );
+    Flags::of(&out[start..]).without(Flags::RA).write_to(&mut out[start..]);
+}

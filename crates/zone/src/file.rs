@@ -1,0 +1,87 @@
+//! Zone files, read for signing and written signed.
+
+use pqdns_wire::text::{TextError, exact_line, parse_records};
+use pqdns_wire::{Name, Record, RrSet, RrType};
+
+use crate::{Zone, ZoneError};
+
+/// What an earlier signing left, and the next makes afresh.
+const MADE_BY_SIGNING: [RrType; 4] =
+    [RrType::RRSIG, RrType::NSEC, RrType::NSEC3, RrType::NSEC3PARAM];
+
+/// The serial is the first of the five numbers that end an SOA.
+const SOA_NUMBERS_LEN: usize = 20;
+
+impl Zone {
+    /// Reads a zone file, without any signatures and denial records that it has. With no `origin`,
+    /// the zone is named by its SOA.
+    pub fn parse(text: &str, origin: Option<Name>) -> Result<Self, ZoneError> {
+        let origin = match origin {
+            Some(origin) => origin,
+            None => {
+                let records = parse_records(text, &Name::root())?;
+                let (_, soa) = records
+                    .into_iter()
+                    .find(|(_, record)| record.rtype == RrType::SOA)
+                    .ok_or(ZoneError::NoSoa)?;
+                Some(soa.owner).filter(|owner| !owner.is_root()).ok_or(ZoneError::NoOrigin)?
+            }
+        };
+        let (lines, records): (Vec<_>, Vec<_>) = parse_records(text, &origin)?
+            .into_iter()
+            .filter(|(_, record)| !MADE_BY_SIGNING.contains(&record.rtype))
+            .unzip();
+        let zone = Self::new(origin, &records);
+        for (line, record) in lines.into_iter().zip(&records) {
+            if let Some(cause) = zone.objection(record) {
+                return Err(TextError::new(
+                    line,
+                    format!("{} {} {cause}", record.owner, record.rtype),
+                )
+                .into());
+            }
+        }
+        zone.get(&zone.origin, RrType::SOA).ok_or(ZoneError::NoSoa)?;
+        Ok(zone)
+    }
+
+    /// Why a server would refuse a zone with this record, or a validator its signature.
+    fn objection(&self, Record { owner, rtype, .. }: &Record) -> Option<String> {
+        let is_alone = || self.get(owner, *rtype).is_some_and(|set| set.rdata.len() == 1);
+        Some(match *rtype {
+            _ if !owner.is_within(&self.origin) => format!("is outside the zone {}", self.origin),
+            RrType::SOA if *owner != self.origin => format!("is not at the top of {}", self.origin),
+            RrType::SOA | RrType::CNAME | RrType::DNAME if !is_alone() => {
+                "is given twice, with different data".into()
+            }
+            RrType::CNAME if self.nodes[owner].len() > 1 => "stands beside other records".into(),
+            RrType::DS if *owner == self.origin => "belongs in the parent zone".into(),
+            RrType::DS if self.get(owner, RrType::NS).is_none() => {
+                "has no NS record beside it".into()
+            }
+            RrType::ZONEMD => "would be wrong after signing; remove it".into(),
+            _ if rtype.is_meta() => "is not a type of data".into(),
+            _ => return None,
+        })
+    }
+
+    /// Sets the serial of its SOA.
+    pub fn set_serial(&mut self, serial: u32) {
+        for rdata in
+            self.sets_mut().filter(|set| set.rtype == RrType::SOA).flat_map(|set| &mut set.rdata)
+        {
+            let mut bytes = rdata.to_vec();
+            if let Some(numbers) = bytes.last_chunk_mut::<SOA_NUMBERS_LEN>() {
+                numbers[..4].copy_from_slice(&serial.to_be_bytes());
+            }
+            *rdata = bytes.into();
+        }
+    }
+
+    /// A zone file with one record on each line, and the SOA first.
+    pub fn to_text(&self) -> String {
+        let is_soa = |set: &&RrSet| set.rtype == RrType::SOA;
+        let sets = self.sets().filter(is_soa).chain(self.sets().filter(|set| !is_soa(set)));
+        sets.flat_map(|set| set.records(true)).map(|record| exact_line(&record) + "\n").collect()
+    }
+}

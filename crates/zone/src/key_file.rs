@@ -1,0 +1,149 @@
+//! Keys on disk, as the pairs of `.key` and `.private` files that BIND and ldns use.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+
+use data_encoding::BASE64;
+use pqdns_crypto::{Algorithm, KeyPair};
+use pqdns_dnssec::records::PRIVATE_OID;
+use pqdns_wire::text::{exact_line, parse_records};
+use pqdns_wire::text_file::{self, Readers};
+use pqdns_wire::{Name, Record, RrType};
+
+use crate::{TTL, ZoneError, ZoneKey};
+
+const RSA_FIELDS: [&str; 8] = [
+    "Modulus",
+    "PublicExponent",
+    "PrivateExponent",
+    "Prime1",
+    "Prime2",
+    "Exponent1",
+    "Exponent2",
+    "Coefficient",
+];
+
+/// The keys of one zone in one folder.
+pub struct KeyFolder<'a> {
+    /// The folder. It need not exist.
+    pub path: &'a Path,
+    /// The zone.
+    pub zone: &'a Name,
+}
+
+impl KeyFolder<'_> {
+    /// Every key of the zone that has a `.private` file.
+    pub fn load(&self) -> Result<Vec<ZoneKey>, ZoneError> {
+        let entries = match fs::read_dir(self.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries.and_then(Iterator::collect::<io::Result<Vec<_>>>),
+        };
+        let prefix = self.prefix().to_ascii_lowercase();
+        let is_ours = |entry: &&fs::DirEntry| {
+            let name = entry.file_name().to_string_lossy().to_ascii_lowercase();
+            name.starts_with(&prefix) && name.ends_with(".private")
+        };
+        let mut paths: Vec<_> = entries
+            .map_err(at(self.path))?
+            .iter()
+            .filter(is_ours)
+            .map(fs::DirEntry::path)
+            .collect();
+        paths.sort();
+        paths.iter().map(|path| self.load_one(path)).collect()
+    }
+
+    /// Writes the two files of a new key, and returns the path of the private one.
+    pub fn save(&self, key: &ZoneKey) -> Result<PathBuf, ZoneError> {
+        let stem = self.path.join(format!("{}{:03}+{:05}", self.prefix(), key.number(), key.tag()));
+        let [public, private] = ["key", "private"].map(|ending| stem.with_added_extension(ending));
+        if private.exists() {
+            return Err(at(&private)("a new key has the tag of this one; run the command again"));
+        }
+        let record = Record {
+            owner: self.zone.clone(),
+            rtype: RrType::DNSKEY,
+            ttl: TTL,
+            rdata: key.dnskey(),
+        };
+        let mut text = format!(
+            "Private-key-format: v1.3\nAlgorithm: {} ({})\n",
+            key.number(),
+            mnemonic(key.algorithm)
+        );
+        for (field, value) in fields_of(key.algorithm).iter().zip(key.pair.private()) {
+            text += &format!("{field}: {}\n", BASE64.encode(value));
+        }
+        text_file::write(&public, &(exact_line(&record) + "\n"), Readers::All)
+            .map_err(at(&public))?;
+        text_file::write(&private, &text, Readers::Owner).map_err(at(&private))?;
+        Ok(private)
+    }
+
+    /// A label can hold a slash, as in classless reverse zones.
+    fn prefix(&self) -> String {
+        format!("K{}+", self.zone).replace('/', "%2F")
+    }
+
+    fn load_one(&self, private: &Path) -> Result<ZoneKey, ZoneError> {
+        let public = private.with_extension("key");
+        let text = text_file::read(&public).map_err(at(&public))?;
+        let mut records = parse_records(&text, self.zone).map_err(at(&public))?.into_iter();
+        let found =
+            records.find(|(_, record)| record.rtype == RrType::DNSKEY && record.rdata.len() > 4);
+        let dnskey = found.ok_or("it has no DNSKEY record").map_err(at(&public))?.1.rdata;
+        let text = text_file::read(private).map_err(at(private))?;
+        let (algorithm, pair) =
+            read_private(&text, dnskey[3], &dnskey[4..]).map_err(at(private))?;
+        Ok(ZoneKey { pair: Arc::new(pair), algorithm, dnskey })
+    }
+}
+
+fn read_private(
+    text: &str,
+    number: u8,
+    field: &[u8],
+) -> Result<(&'static Algorithm, KeyPair), String> {
+    let lines = text.lines().filter_map(|line| line.split_once(':'));
+    let fields: HashMap<_, _> =
+        lines.map(|(name, value)| (name.trim().to_ascii_lowercase(), value.trim())).collect();
+    let get = |name: &str| {
+        fields.get(&name.to_ascii_lowercase()).ok_or(format!("it has no line `{name}:`"))
+    };
+    let format = get("Private-key-format")?;
+    if !format.to_ascii_lowercase().starts_with("v1.") {
+        return Err(format!("its format is {format:?}, and only v1 is known"));
+    }
+    // An experimental number says nothing, so the name in brackets decides.
+    let stated = get("Algorithm")?.to_ascii_uppercase();
+    let named =
+        Algorithm::all().find(|&algorithm| stated.ends_with(&format!("({})", mnemonic(algorithm))));
+    let identified = match number {
+        PRIVATE_OID => Algorithm::split_oid(field),
+        _ => named.or(Algorithm::by_number(number)).map(|algorithm| (algorithm, field)),
+    };
+    let (algorithm, public) =
+        identified.ok_or(format!("this build does not have the algorithm {stated:?}"))?;
+    let decode = |name: &&str| {
+        BASE64.decode(get(name)?.as_bytes()).map_err(|_| format!("`{name}:` is not base64"))
+    };
+    let private = fields_of(algorithm).iter().map(decode).collect::<Result<_, _>>()?;
+    let pair = KeyPair::restore(algorithm, public, private);
+    Ok((algorithm, pair.ok_or("it cannot sign for the key in its .key file")?))
+}
+
+fn fields_of(algorithm: &Algorithm) -> &'static [&'static str] {
+    if algorithm.name().starts_with("rsa") { &RSA_FIELDS } else { &["PrivateKey"] }
+}
+
+/// IANA's, where it has one.
+fn mnemonic(algorithm: &Algorithm) -> String {
+    let name = algorithm.name().replace('-', "").to_ascii_uppercase();
+    name.replace("P256", "P256SHA256").replace("P384", "P384SHA384")
+}
+
+fn at<E: ToString>(path: &Path) -> impl Fn(E) -> ZoneError {
+    move |cause| ZoneError::KeyFile { path: path.to_owned(), cause: cause.to_string() }
+}
