@@ -8,20 +8,35 @@ use std::sync::Arc;
 
 use futures_util::future::{BoxFuture, join_all};
 use pqdns_wire::Question;
+use tokio::time::Instant;
 
 use crate::forward::Route;
 use crate::iterate::Lookup;
 use crate::upstream::Peer;
+use crate::{Budget, Recursor};
 
 type Peers<'a> = Vec<(usize, &'a Arc<Peer>)>;
 
 impl<'a> Lookup<'a> {
+    /// Only the first lookup is waited for. Later ones run beside the queries, since the old address
+    /// may well be right while the servers that could say so are down.
+    pub(crate) async fn addresses_of(self, route: &Arc<Route>, peer: &Arc<Peer>) -> Arc<[IpAddr]> {
+        let Some(known) = peer.addresses() else {
+            return peer.update_addresses(self.bootstrap(route, peer).await);
+        };
+        if peer.claim_lookup(Instant::now()) {
+            tokio::spawn(look_up_again(self.recursor.clone(), route.clone(), peer.clone()));
+        }
+        known
+    }
+
     /// Boxed, because the lookup may itself be forwarded.
-    pub(crate) fn bootstrap(self, peer: &'a Peer) -> BoxFuture<'a, Vec<IpAddr>> {
+    fn bootstrap(self, route: &'a Route, peer: &'a Peer) -> BoxFuture<'a, Vec<IpAddr>> {
         Box::pin(async move {
             let Some(host) = peer.upstream.host_name() else { return Vec::new() };
             let waiting_on = [self.waiting_on, std::slice::from_ref(host)].concat();
-            let lookup = Lookup { avoid: &[], waiting_on: &waiting_on, ..self };
+            let lookup =
+                Lookup { avoid: &[], waiting_on: &waiting_on, bootstrapping: Some(route), ..self };
             let find =
                 |rtype| async move { lookup.follow(&Question::new(host.clone(), rtype)).await };
             let found = join_all(self.recursor.address_types().map(find)).await;
@@ -37,7 +52,7 @@ impl<'a> Lookup<'a> {
         let routes = &self.recursor.routes;
         let numbered = |peers: &'a [Arc<Peer>]| peers.iter().enumerate();
         let route = routes.find(&question.authority_name());
-        let Some(needy) = self.waiting_on.iter().find_map(|name| routes.of_host(name)) else {
+        let Some(needy) = self.bootstrapping else {
             return route.map(|route| (route, numbered(&route.peers).collect()));
         };
         let reachable =
@@ -47,4 +62,8 @@ impl<'a> Lookup<'a> {
             needy.bootstrap.as_ref().map(|route| (route, numbered(&route.peers).collect()));
         usual.into_iter().chain(fallback).find(|(_, peers): &(_, Peers)| !peers.is_empty())
     }
+}
+
+async fn look_up_again(recursor: Arc<Recursor>, route: Arc<Route>, peer: Arc<Peer>) {
+    peer.update_addresses(Lookup::new(&recursor, &Budget::start()).bootstrap(&route, &peer).await);
 }

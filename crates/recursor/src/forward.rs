@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::fmt;
+use std::io::ErrorKind;
 use std::sync::Arc;
 
 use futures_util::StreamExt;
@@ -71,13 +72,6 @@ impl Routes {
     pub(crate) fn find(&self, name: &Name) -> Option<&Arc<Route>> {
         if self.0.is_empty() { None } else { name.ancestry().find_map(|zone| self.0.get(&zone)) }
     }
-
-    /// The rule of the upstream that has this host name.
-    pub(crate) fn of_host(&self, host: &Name) -> Option<&Arc<Route>> {
-        self.0
-            .values()
-            .find(|route| route.peers.iter().any(|peer| peer.upstream.host_name() == Some(host)))
-    }
 }
 
 /// An upstream's place in the order of one question.
@@ -133,8 +127,10 @@ impl<'a> Lookup<'a> {
                     };
                     // An encrypted upstream that replied, even with SERVFAIL, has not failed as a channel.
                     let stay_private = miss.replied && is_private(&turn);
-                    waiting.retain(|other| other.index != turn.index && (is_private(other) || !stay_private));
-                    if miss.transient && turn.tries + 1 < MAX_TRIES {
+                    // A lossy upstream's next try is in the queue from the start of this one.
+                    let is_queued = miss.transient && turn.peer.upstream.is_lossy();
+                    waiting.retain(|other| (other.index != turn.index || is_queued) && (is_private(other) || !stay_private));
+                    if miss.transient && !is_queued && turn.tries + 1 < MAX_TRIES {
                         waiting.push_back(Turn { tries: turn.tries + 1, ..turn });
                     }
                     (cause, next_start) = (Some(Cause::Upstream(miss.text.into())), Instant::now());
@@ -185,7 +181,7 @@ impl<'a> Lookup<'a> {
 
     async fn ask_upstream(
         self,
-        route: &Route,
+        route: &Arc<Route>,
         Turn { index, peer, .. }: Turn<'_>,
         question: &Question,
     ) -> Result<(Step, Vec<Step>), Miss> {
@@ -212,14 +208,11 @@ impl<'a> Lookup<'a> {
     /// One exchange, with what it shows of the upstream's health.
     async fn converse(
         self,
-        route: &Route,
-        peer: &Peer,
+        route: &Arc<Route>,
+        peer: &Arc<Peer>,
         question: &Question,
     ) -> Result<Message, Miss> {
-        let addresses = match peer.addresses() {
-            Some(known) => known,
-            None => peer.update_addresses(self.bootstrap(peer).await),
-        };
+        let addresses = self.addresses_of(route, peer).await;
         let flags = Flags::RD | Flags::CD.when(route.checking_disabled);
         let query = Message::query(question.clone(), flags, Some(Edns::new(true))).to_bytes();
         self.budget.absorb(Usage { queries: 1, ..Usage::default() });
@@ -239,12 +232,13 @@ impl<'a> Lookup<'a> {
         match &reply {
             Ok(reply) if reply.rcode == Rcode::REFUSED => peer.failed("it refuses our queries"),
             Ok(_) => peer.answered(sent.elapsed()),
+            Err(error) if error.kind() == ErrorKind::ResourceBusy => {}
             Err(error) => peer.failed(&error.to_string()),
         }
         reply.map_err(|error| Miss {
             text: format!("{} failed: {:.200}", peer.upstream, error.to_string()),
-            transient: error.kind() == std::io::ErrorKind::TimedOut,
-            replied: false,
+            transient: matches!(error.kind(), ErrorKind::TimedOut | ErrorKind::ResourceBusy),
+            replied: error.kind() == ErrorKind::ResourceBusy,
         })
     }
 }

@@ -8,6 +8,7 @@ use pqdns_wire::{Content, Name, Question, RrType, ServerId, Step};
 use tokio::time::Instant;
 
 use crate::delegation::{Delegation, MIN_TTL};
+use crate::forward::Route;
 use crate::minimise::Minimiser;
 use crate::scrub::Reply;
 use crate::zone_query::Persistence;
@@ -22,12 +23,21 @@ pub(crate) struct Lookup<'a> {
     pub(crate) avoid: &'a [ServerId],
     /// The servers whose addresses this lookup is part of finding.
     pub(crate) waiting_on: &'a [Name],
+    /// The rule whose upstream's address this lookup is part of finding.
+    pub(crate) bootstrapping: Option<&'a Route>,
     pub(crate) entering: &'a (dyn Fn(&Name) + Sync),
 }
 
 impl<'a> Lookup<'a> {
     pub(crate) fn new(recursor: &'a Arc<Recursor>, budget: &'a Budget) -> Self {
-        Self { recursor, budget, avoid: &[], waiting_on: &[], entering: &|_| () }
+        Self {
+            recursor,
+            budget,
+            avoid: &[],
+            waiting_on: &[],
+            bootstrapping: None,
+            entering: &|_| (),
+        }
     }
 
     pub(crate) async fn run(self, question: &Question) -> Result<(Step, Vec<Step>), LookupError> {

@@ -35,7 +35,7 @@ pub trait Upstream: Display + Send + Sync {
     fn is_lossy(&self) -> bool;
 
     /// Asks `query`, and gives up by itself within a few seconds. `expected` is a guess at the
-    /// length of the reply.
+    /// length of the reply. The error `ResourceBusy` says that it is up, and slow with this name.
     fn exchange<'a>(
         &'a self,
         addresses: &'a [IpAddr],
@@ -54,6 +54,7 @@ struct State {
     rtt: Option<Duration>,
     failures: u8,
     last_used: Option<Instant>,
+    last_lookup: Option<Instant>,
     /// Those of its host name.
     addresses: Arc<[IpAddr]>,
 }
@@ -88,8 +89,18 @@ impl Peer {
     /// The addresses to reach it at, or `None` if its name must be looked up first.
     pub(crate) fn addresses(&self) -> Option<Arc<[IpAddr]>> {
         let state = self.state.lock();
-        let known = !state.addresses.is_empty() && state.failures < STRIKES;
-        (known || self.upstream.host_name().is_none()).then(|| state.addresses.clone())
+        let is_known = !state.addresses.is_empty() || self.upstream.host_name().is_none();
+        is_known.then(|| state.addresses.clone())
+    }
+
+    /// Whether it is down and its name is due to be looked up again, which the caller must then do.
+    pub(crate) fn claim_lookup(&self, now: Instant) -> bool {
+        let mut state = self.state.lock();
+        let due = state.failures >= STRIKES
+            && self.upstream.host_name().is_some()
+            && state.last_lookup.is_none_or(|last| now >= last + CHECK_WHEN_DOWN);
+        state.last_lookup = due.then_some(now).or(state.last_lookup);
+        due
     }
 
     /// An empty result keeps the old addresses, which are better than none.

@@ -9,6 +9,7 @@ use pqdns_metrics::Metrics;
 use pqdns_policy::AccessList;
 use pqdns_tls::{CertificateName, Identity, Origin, Policy, ServerTls, TlsError};
 use pqdns_transport::{Encryption, Transport};
+use tokio::sync::watch;
 
 use crate::Config;
 
@@ -50,9 +51,10 @@ impl Certificates {
         &self,
         transport: Transport,
         metrics: &Metrics,
+        closing: watch::Receiver<()>,
     ) -> Result<Encryption, TlsError> {
         let tls = ServerTls::new(&self.policy, self.identity.clone(), transport.protocols())?;
-        Ok(Encryption { tls, handshakes: metrics.handshakes(transport.label()) })
+        Ok(Encryption { tls, handshakes: metrics.handshakes(transport.label()), closing })
     }
 
     /// Reads and signs without yielding, so it must not run on a worker.

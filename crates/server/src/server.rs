@@ -11,6 +11,7 @@ use pqdns_transport::{
     Fetcher, Peers, Splitter, Transport, bind_tcp, bind_udp, serve_doh, serve_doh3, serve_doq,
     serve_dot, serve_tcp, serve_udp_splitting,
 };
+use tokio::sync::watch;
 
 use crate::config::Listen;
 use crate::discovery::Discovery;
@@ -21,6 +22,9 @@ use crate::{Config, admin, network};
 
 /// How long a stop waits for queries that are being resolved.
 const GRACE: Duration = Duration::from_secs(1);
+
+/// For the last replies, and then for the packets that close QUIC connections, to leave.
+const LAST_PACKETS: Duration = Duration::from_millis(20);
 
 /// Why the daemon could not start.
 #[derive(Debug, thiserror::Error)]
@@ -59,6 +63,7 @@ pub struct Server {
     workers: Workers,
     shared: Arc<Shared>,
     addresses: Vec<(&'static str, SocketAddr)>,
+    closing: watch::Sender<()>,
 }
 
 impl Server {
@@ -93,8 +98,12 @@ impl Server {
             Resolver::new(config.resolver, environment(fetcher), metrics.verifications().clone());
         let (access, waiting, discovery) = (config.access, Arc::default(), OnceLock::new());
         let shared = Arc::new(Shared { resolver, access, waiting, metrics, discovery });
-        let mut server =
-            Self { workers: Workers::new(), shared: shared.clone(), addresses: Vec::new() };
+        let mut server = Self {
+            workers: Workers::new(),
+            shared: shared.clone(),
+            addresses: Vec::new(),
+            closing: watch::Sender::new(()),
+        };
         let mut tasks: Vec<Vec<Task>> = (0..config.threads).map(|_| Vec::new()).collect();
         let mut chores: Vec<Task> = Vec::new();
 
@@ -158,7 +167,9 @@ impl Server {
         tasks: &mut [Vec<Task>],
     ) -> Result<(), StartError> {
         let (shared, workers) = (self.shared.clone(), tasks.len());
-        let encryption = |transport| certificates.encryption(transport, &shared.metrics);
+        let closing = self.closing.subscribe();
+        let encryption =
+            |transport| certificates.encryption(transport, &shared.metrics, closing.clone());
         let mut quic: Vec<Task> = Vec::new();
         for address in &listen.dot {
             let (listeners, dot) = (
@@ -239,6 +250,9 @@ impl Server {
         while !self.shared.waiting.is_empty() && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(10));
         }
+        thread::sleep(LAST_PACKETS);
+        self.closing.send_replace(());
+        thread::sleep(LAST_PACKETS);
     }
 }
 

@@ -23,6 +23,8 @@ pub enum Condition {
     Closed,
     /// Queries time out.
     Silent,
+    /// Queries time out, while the connection shows signs of life.
+    Slow,
 }
 
 /// A second resolver on the simulated Internet.
@@ -46,6 +48,11 @@ impl SimulatedUpstream {
     /// Changes how it behaves.
     pub fn set(&self, condition: Condition) {
         *self.condition.lock() = condition;
+    }
+
+    async fn time_out(&self, kind: io::ErrorKind) -> io::Result<Vec<u8>> {
+        self.world.wait(3).await;
+        Err(kind.into())
     }
 
     /// The questions since the last call, as text.
@@ -84,10 +91,8 @@ impl Upstream for SimulatedUpstream {
                 Condition::Answering(delay) => (delay, |_| {}),
                 Condition::Lying(change) => (5, change),
                 Condition::Closed => return Err(io::ErrorKind::ConnectionRefused.into()),
-                Condition::Silent => {
-                    self.world.wait(3).await;
-                    return Err(io::ErrorKind::TimedOut.into());
-                }
+                Condition::Silent => return self.time_out(io::ErrorKind::TimedOut).await,
+                Condition::Slow => return self.time_out(io::ErrorKind::ResourceBusy).await,
             };
             tokio::time::sleep(Duration::from_millis(delay)).await;
             let mut reply = self.world.reply(&question.to_string(), query.flags, true).await;

@@ -20,14 +20,17 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_rustls::server::TlsStream;
 
-use crate::http::{BROKEN_BODY, MAX_HEAD_LEN, Refusal, append, respond};
+use crate::allowance::{Allowance, Charge};
+use crate::http::{BROKEN_BODY, MAX_HEAD_LEN, OVERLOADED, Refusal, append, respond};
+use crate::metered::Metered;
+use crate::quic::Dialect;
 use crate::{
     ENCRYPTED_IDLE_TIMEOUT, Encryption, Handler, MAX_CONNECTIONS, MAX_PENDING, STALL_TIMEOUT,
     accept_each, quic,
 };
 
-/// A control stream and two for QPACK, and a few of the kinds that peers send to test us.
-pub(crate) const HTTP3_UNIDIRECTIONAL_STREAMS: u32 = 8;
+/// A peer has a control stream, two for QPACK, and a few of the kinds that it sends to test us.
+pub(crate) const HTTP3: Dialect = Dialect { unidirectional_streams: 8, no_error: 0x100 };
 
 /// Serves DoH over TCP, and points clients to HTTP/3 on the same port. Returns only if the runtime fails.
 pub async fn serve_doh(
@@ -37,14 +40,15 @@ pub async fn serve_doh(
 ) -> io::Result<()> {
     let alternative = format!("h3=\":{}\"; ma=86400", listener.local_addr()?.port());
     let alternative = HeaderValue::try_from(alternative).map_err(io::Error::other)?;
+    let allowance = Allowance::for_listener();
     accept_each(listener, MAX_CONNECTIONS, |stream, client| {
-        let (encryption, handler, alternative) =
-            (encryption.clone(), handler.clone(), alternative.clone());
+        let (encryption, handler) = (encryption.clone(), handler.clone());
+        let (alternative, allowance) = (alternative.clone(), allowance.clone());
         async move {
             if handler.admits(client)
                 && let Ok(stream) = encryption.accept(stream).await
             {
-                serve_connection(stream, client, handler, alternative).await;
+                serve_connection(stream, client, handler, alternative, allowance).await;
             }
         }
     })
@@ -56,14 +60,16 @@ async fn serve_connection(
     client: IpAddr,
     handler: Arc<impl Handler>,
     alternative: HeaderValue,
+    allowance: Allowance,
 ) {
     let last_request = Arc::new(Mutex::new(Instant::now()));
     let service = service_fn(|request: Request<Incoming>| {
         *last_request.lock() = Instant::now();
-        let (handler, alternative) = (handler.clone(), alternative.clone());
+        let (handler, alternative, charge) =
+            (handler.clone(), alternative.clone(), allowance.start());
         async move {
             let (head, body) = request.into_parts();
-            let mut response = respond(&head, read_body(body), client, &*handler).await;
+            let mut response = respond(&head, read_body(body, charge), client, &*handler).await;
             response.headers_mut().insert(ALT_SVC, alternative);
             Ok::<_, Infallible>(response.map(Full::new))
         }
@@ -89,10 +95,14 @@ async fn serve_connection(
     let _ = timeout(STALL_TIMEOUT, connection).await;
 }
 
-pub(crate) async fn read_body(mut body: Incoming) -> Result<Vec<u8>, Refusal> {
+pub(crate) async fn read_body(mut body: Incoming, mut charge: Charge) -> Result<Vec<u8>, Refusal> {
     let mut bytes = Vec::new();
     while let Some(frame) = body.frame().await {
-        append(&mut bytes, frame.map_err(|_| BROKEN_BODY)?.into_data().unwrap_or_default())?;
+        let piece = frame.map_err(|_| BROKEN_BODY)?.into_data().unwrap_or_default();
+        if !charge.add(piece.len()) {
+            return Err(OVERLOADED);
+        }
+        append(&mut bytes, piece)?;
     }
     Ok(bytes)
 }
@@ -103,30 +113,23 @@ pub async fn serve_doh3(
     encryption: Encryption,
     handler: Arc<impl Handler>,
 ) -> io::Result<()> {
-    quic::listen(
-        socket,
-        encryption,
-        handler,
-        HTTP3_UNIDIRECTIONAL_STREAMS,
-        |connection, handler| async move {
-            let mut builder = h3::server::builder();
-            builder.max_field_section_size(MAX_HEAD_LEN.into()).send_grease(false);
-            let Ok(mut requests) =
-                builder.build(h3_quinn::Connection::new(connection.clone())).await
-            else {
-                return;
-            };
-            while let Ok(Some(request)) = requests.accept().await {
-                let (client, handler) = (connection.remote_address().ip(), handler.clone());
-                tokio::spawn(async move { serve_request(request, client, &*handler).await });
-            }
-        },
-    )
+    quic::listen(socket, encryption, handler, HTTP3, |connection, handler, allowance| async move {
+        let mut builder = h3::server::builder();
+        builder.max_field_section_size(MAX_HEAD_LEN.into()).send_grease(false);
+        let Ok(mut requests) = builder.build(Metered::new(connection.clone(), allowance)).await
+        else {
+            return;
+        };
+        while let Ok(Ok(Some(request))) = timeout(ENCRYPTED_IDLE_TIMEOUT, requests.accept()).await {
+            let (client, handler) = (connection.remote_address().ip(), handler.clone());
+            tokio::spawn(async move { serve_request(request, client, &*handler).await });
+        }
+    })
     .await
 }
 
 async fn serve_request(
-    request: h3::server::RequestResolver<h3_quinn::Connection, Bytes>,
+    request: h3::server::RequestResolver<Metered<h3_quinn::Connection>, Bytes>,
     client: IpAddr,
     handler: &impl Handler,
 ) -> Result<(), StreamError> {

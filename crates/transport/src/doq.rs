@@ -5,16 +5,21 @@ use std::net::UdpSocket;
 use std::sync::Arc;
 
 use pqdns_wire::{MAX_MESSAGE_LEN, Query};
-use quinn::{Connection, ReadToEndError, RecvStream, SendStream, VarInt};
+use quinn::{Connection, RecvStream, SendStream, VarInt};
 use tokio::time::timeout;
 
+use crate::allowance::Charge;
+use crate::quic::Dialect;
 use crate::stream::{first_frame, framed};
-use crate::{Encryption, Handler, STALL_TIMEOUT, answer_one, quic};
+use crate::{ENCRYPTED_IDLE_TIMEOUT, Encryption, Handler, STALL_TIMEOUT, answer_one, quic};
 
 // Section 4.3.
 const INTERNAL_ERROR: VarInt = VarInt::from_u32(1);
 const PROTOCOL_ERROR: VarInt = VarInt::from_u32(2);
 const REQUEST_CANCELLED: VarInt = VarInt::from_u32(3);
+const EXCESSIVE_LOAD: VarInt = VarInt::from_u32(4);
+
+pub(crate) const DOQ: Dialect = Dialect { unidirectional_streams: 0, no_error: 0 };
 
 /// Serves DoQ on `socket`. Returns only if the runtime fails.
 pub async fn serve_doq(
@@ -22,9 +27,14 @@ pub async fn serve_doq(
     encryption: Encryption,
     handler: Arc<impl Handler>,
 ) -> io::Result<()> {
-    quic::listen(socket, encryption, handler, 0, |connection, handler| async move {
-        while let Ok(streams) = connection.accept_bi().await {
-            tokio::spawn(serve_stream(connection.clone(), streams, handler.clone()));
+    quic::listen(socket, encryption, handler, DOQ, |connection, handler, allowance| async move {
+        while let Ok(Ok(streams)) = timeout(ENCRYPTED_IDLE_TIMEOUT, connection.accept_bi()).await {
+            tokio::spawn(serve_stream(
+                connection.clone(),
+                streams,
+                handler.clone(),
+                allowance.start(),
+            ));
         }
     })
     .await
@@ -34,12 +44,12 @@ async fn serve_stream(
     connection: Connection,
     (mut send, mut receive): (SendStream, RecvStream),
     handler: Arc<impl Handler>,
+    mut charge: Charge,
 ) {
     let violation = |reason: &str| connection.close(PROTOCOL_ERROR, reason.as_bytes());
-    let bytes = match timeout(STALL_TIMEOUT, receive.read_to_end(2 + MAX_MESSAGE_LEN)).await {
+    let bytes = match timeout(STALL_TIMEOUT, read_stream(&mut receive, &mut charge)).await {
         Ok(Ok(bytes)) => bytes,
-        Ok(Err(ReadToEndError::Read(_))) => return drop(send.reset(REQUEST_CANCELLED)),
-        Ok(Err(ReadToEndError::TooLong)) => return violation("a stream holds one query"),
+        Ok(Err(code)) => return drop((receive.stop(code), send.reset(code))),
         Err(_) => return violation("a stream was left open"),
     };
     let request = match request_in(&bytes) {
@@ -54,6 +64,21 @@ async fn serve_stream(
         Ok(Err(_)) => drop(send.reset(REQUEST_CANCELLED)),
         Err(_) => drop(send.reset(INTERNAL_ERROR)),
     }
+}
+
+/// Reads to the end, or until there is more than one message can be.
+async fn read_stream(stream: &mut RecvStream, charge: &mut Charge) -> Result<Vec<u8>, VarInt> {
+    let mut bytes = Vec::new();
+    while bytes.len() <= 2 + MAX_MESSAGE_LEN
+        && let Some(chunk) =
+            stream.read_chunk(MAX_MESSAGE_LEN, true).await.map_err(|_| REQUEST_CANCELLED)?
+    {
+        if !charge.add(chunk.bytes.len()) {
+            return Err(EXCESSIVE_LOAD);
+        }
+        bytes.extend(chunk.bytes);
+    }
+    Ok(bytes)
 }
 
 /// The protocol errors of section 4.3.3 end the whole connection.

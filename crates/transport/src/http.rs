@@ -25,6 +25,8 @@ pub(crate) const MAX_HEAD_LEN: u32 = 16 * 1024;
 pub(crate) type Refusal = (StatusCode, &'static str);
 
 pub(crate) const BROKEN_BODY: Refusal = (StatusCode::BAD_REQUEST, "the body ended early\n");
+pub(crate) const OVERLOADED: Refusal =
+    (StatusCode::SERVICE_UNAVAILABLE, "too many large requests are arriving\n");
 const TOO_LARGE: Refusal =
     (StatusCode::PAYLOAD_TOO_LARGE, "a DNS message has at most 65,535 bytes\n");
 

@@ -1,12 +1,14 @@
 //! Carries DNS messages over UDP, TCP, TLS, HTTPS and QUIC, as a listener and as a client.
 
 mod accept;
+mod allowance;
 pub mod client;
 mod datagram;
 mod doh;
 mod doq;
 mod http;
 mod large;
+mod metered;
 mod observed;
 mod quic;
 mod remote;

@@ -9,6 +9,7 @@ use pqdns_tls::ClientTls;
 use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
 use quinn::{Connection, Endpoint, EndpointConfig, TokioRuntime, TransportConfig};
 
+use crate::allowance::Allowance;
 use crate::observed::{Observed, handshake_of};
 use crate::{
     ENCRYPTED_IDLE_TIMEOUT, Encryption, Handler, MAX_CONNECTIONS, MAX_PENDING, STALL_TIMEOUT,
@@ -24,17 +25,26 @@ const CRYPTO_BUFFER: usize = 64 * 1024;
 /// Handshakes that wait to be looked at. Each may hold a few packets.
 const MAX_INCOMING: usize = 1024;
 
+/// What differs between DoQ and HTTP/3 at the level of QUIC.
+#[derive(Clone, Copy)]
+pub(crate) struct Dialect {
+    /// How many the peer may open.
+    pub(crate) unidirectional_streams: u32,
+    /// The code of an orderly close.
+    pub(crate) no_error: u32,
+}
+
 /// Runs `serve` for each connection. One endpoint has them all, so a client can change its address.
 pub(crate) async fn listen<H: Handler, F: Future + Send + 'static>(
     socket: UdpSocket,
     encryption: Encryption,
     handler: Arc<H>,
-    unidirectional_streams: u32,
-    serve: fn(Connection, Arc<H>) -> F,
+    dialect: Dialect,
+    serve: fn(Connection, Arc<H>, Allowance) -> F,
 ) -> io::Result<()> {
     let crypto = QuicServerConfig::try_from(encryption.tls.config()).map_err(io::Error::other)?;
     let mut config = quinn::ServerConfig::with_crypto(Arc::new(Observed(Arc::new(crypto))));
-    config.transport_config(transport(MAX_PENDING as u32, unidirectional_streams));
+    config.transport_config(transport(MAX_PENDING as u32, dialect.unidirectional_streams));
     config
         .max_incoming(MAX_INCOMING)
         .incoming_buffer_size(CRYPTO_BUFFER as u64)
@@ -42,24 +52,29 @@ pub(crate) async fn listen<H: Handler, F: Future + Send + 'static>(
     let endpoint =
         Endpoint::new(EndpointConfig::default(), Some(config), socket, Arc::new(TokioRuntime))?;
 
-    while let Some(incoming) = endpoint.accept().await {
+    let (allowance, mut closing) = (Allowance::for_listener(), encryption.closing.clone());
+    while let Some(incoming) = tokio::select! {
+        incoming = endpoint.accept() => incoming,
+        _ = closing.changed() => None,
+    } {
         if !handler.admits(incoming.remote_address().ip())
             || endpoint.open_connections() >= MAX_CONNECTIONS
         {
             incoming.refuse();
             continue;
         }
-        let (connecting, encryption, handler) =
-            (incoming.accept(), encryption.clone(), handler.clone());
+        let (connecting, encryption) = (incoming.accept(), encryption.clone());
+        let (handler, allowance) = (handler.clone(), allowance.clone());
         tokio::spawn(async move {
             let result =
                 unless_stalled(async { established(connecting?.await?) }, STALL_TIMEOUT).await;
             encryption.record(result.as_ref().map(|&(_, handshake)| handshake));
             if let Ok((connection, _)) = result {
-                serve(connection, handler).await;
+                serve(connection, handler, allowance).await;
             }
         });
     }
+    endpoint.close(dialect.no_error.into(), b"stopping");
     Ok(())
 }
 
@@ -67,11 +82,11 @@ pub(crate) async fn connect(
     server: SocketAddr,
     name: &str,
     tls: &ClientTls,
-    unidirectional_streams: u32,
+    dialect: Dialect,
 ) -> io::Result<(Connection, Handshake)> {
     let crypto = QuicClientConfig::try_from(tls.config()).map_err(io::Error::other)?;
     let mut config = quinn::ClientConfig::new(Arc::new(Observed(Arc::new(crypto))));
-    config.transport_config(transport(0, unidirectional_streams));
+    config.transport_config(transport(0, dialect.unidirectional_streams));
     let local = if server.is_ipv4() {
         (Ipv4Addr::UNSPECIFIED, 0).into()
     } else {

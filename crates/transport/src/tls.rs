@@ -23,6 +23,8 @@ pub struct Encryption {
     pub tls: ServerTls,
     /// Where its handshakes are counted.
     pub handshakes: HandshakeCounters,
+    /// Changes when the program is about to stop. No kernel closes QUIC connections for it.
+    pub closing: tokio::sync::watch::Receiver<()>,
 }
 
 impl Encryption {

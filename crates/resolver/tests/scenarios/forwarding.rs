@@ -179,6 +179,10 @@ async fn a_listed_plain_upstream_is_used_only_once_encryption_has_failed() {
     ask_new_names(&world, "slow", 5).await;
     encrypted.set(Condition::Lying(|reply| reply.rcode = Rcode::SERVFAIL));
     world.assert_fails("broken.open.tld", 23, "tls://encrypted replied SERVFAIL").await;
+    encrypted.set(Condition::Slow);
+    for name in ["late1.open.tld", "late2.open.tld", "late3.open.tld"] {
+        world.assert_fails(name, 23, "tls://encrypted failed").await;
+    }
     assert!(plain.take_asked().is_empty());
     for (prefix, fault) in [("silent", Condition::Silent), ("closed", Condition::Closed)] {
         encrypted.set(fault);
@@ -240,4 +244,38 @@ async fn an_upstreams_own_name_is_found_from_the_root_or_at_the_bootstrap_server
 async fn an_upstream_whose_name_does_not_exist_fails_with_that_reason() {
     let (world, _) = forwarding_to(["tls://gone.tld"]);
     world.assert_fails("www.a.tld", 23, "its name has no address").await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_silent_plain_upstream_gets_three_tries() {
+    let (world, [upstream]) = forwarding_to(["udp://plain"]);
+    upstream.set(Condition::Silent);
+    world.assert_fails("www.open.tld", 23, "timed out").await;
+    assert_eq!(client_questions(&upstream), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_named_upstream_uses_its_own_rules_bootstrap_and_recovers_without_it() {
+    let (ours, theirs) = (internet(), internet());
+    let [named, twin, bootstrap] = ["tls://dns.open.tld", "tls://dns.open.tld", "udp://bootstrap"]
+        .map(|address| SimulatedUpstream::new(&theirs, address));
+    let mut rules: Vec<_> = (0..9).map(|number| rule(&format!("zone{number}"), &[&twin])).collect();
+    rules.push(ForwardRule {
+        bootstrap: rule(".", &[&bootstrap]).upstreams,
+        ..rule(".", &[&named])
+    });
+    let world = World::on(ours, |settings, _| {
+        settings.validator = Validator::new(TrustAnchors::default(), Numbering::default(), true);
+        settings.recursion.forward = rules;
+    });
+    ask_new_names(&world, "before", 1).await;
+    named.set(Condition::Closed);
+    bootstrap.set(Condition::Silent);
+    bootstrap.take_asked();
+    for number in 0..50 {
+        world.assert_fails(&format!("during{number}.open.tld"), 23, "refused").await;
+    }
+    named.set(Condition::Answering(5));
+    ask_new_names(&world, "after", 1).await;
+    assert!(world.take_sent().is_empty() && (1..=6).contains(&bootstrap.take_asked().len()));
 }

@@ -112,7 +112,7 @@ async fn malformed_queries_get_an_error_or_silence() {
 #[tokio::test(start_paused = true)]
 async fn queries_that_pile_up_behind_a_slow_server_are_bounded_and_do_not_return_as_a_pulse() {
     let world = World::new([signed("a.tld", 3, "")]);
-    world.set_latency(3, Duration::from_millis(1400));
+    world.set_latency(3, Duration::from_millis(2100));
     let (responder, request) = (responder(&world, Transport::Udp), query("www.a.tld", None));
     let flood = join_all((0..1_200).map(|_| exchange(&responder, &request, CLIENT)));
     let (replies, neighbour) =

@@ -126,3 +126,19 @@ async fn answers_go_on_whichever_of_two_upstreams_stops() {
         assert_secure(&remote, 40..60).await;
     }
 }
+
+#[tokio::test]
+async fn a_slow_name_is_told_from_a_dead_channel() {
+    let internet = internet();
+    internet.silence(|sent| sent.to(3));
+    let upstream = Running::on(&internet, "");
+    let checks = ENCRYPTED.map(async |transport| {
+        let (remote, hosts) = (upstream.remote(transport, Prefer, &[]), [[127, 0, 0, 1].into()]);
+        ask(&remote, ". SOA").await.unwrap();
+        let result = remote
+            .exchange(&hosts, crate::query("www.a.tld"), std::time::Duration::from_secs(2))
+            .await;
+        assert_eq!(result.unwrap_err().kind(), std::io::ErrorKind::ResourceBusy);
+    });
+    join_all(checks).await;
+}

@@ -104,3 +104,36 @@ async fn a_cancelled_query_leaves_the_connection_in_use() {
     assert_eq!(receive.received_reset().await, Ok(Some(3_u32.into())));
     assert_eq!(Message::parse(&exchange(&connection, "localhost").await).unwrap().answer.len(), 1);
 }
+
+#[tokio::test]
+async fn a_stop_closes_each_connection() {
+    for (transport, no_error) in [(Transport::Doq, 0_u32), (Transport::Doh3, 0x100)] {
+        let running = Running::new("");
+        let connection = connect(&client(&running, transport), &running, transport).await;
+        while running.handshakes(transport.label(), "") == 0.0 {
+            tokio::task::yield_now().await;
+        }
+        running.server.stop();
+        let ConnectionError::ApplicationClosed(close) = connection.closed().await else {
+            panic!("closed for another reason")
+        };
+        assert_eq!(close.error_code, no_error.into());
+    }
+}
+
+#[tokio::test]
+async fn an_endless_http3_frame_closes_the_connection() {
+    let running = Running::new("");
+    let endless = |kind| [kind, 0xc0, 0, 0, 1, 0, 0, 0, 0];
+    for on_control_stream in [true, false] {
+        let connection =
+            connect(&client(&running, Transport::Doh3), &running, Transport::Doh3).await;
+        let mut control = connection.open_uni().await.unwrap();
+        control.write_all(&[0, 4, 0]).await.unwrap();
+        let (mut request, _reply) = connection.open_bi().await.unwrap();
+        let (stream, kind) =
+            if on_control_stream { (&mut control, 0x21) } else { (&mut request, 1) };
+        stream.write_all(&endless(kind)).await.unwrap();
+        assert!(stream.write_all(&vec![0; 4 << 20]).await.is_err());
+    }
+}

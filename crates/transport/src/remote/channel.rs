@@ -16,12 +16,15 @@ use tokio::task::AbortHandle;
 
 use super::pipeline::Pipeline;
 use super::{Address, Transport};
-use crate::doh::{HTTP3_UNIDIRECTIONAL_STREAMS, read_body};
+use crate::allowance::Allowance;
+use crate::doh::{HTTP3, read_body};
+use crate::doq::DOQ;
 use crate::http::{MAX_HEAD_LEN, MEDIA_TYPE, Refusal, append, is_dns_message};
+use crate::metered::Metered;
 use crate::stream::{first_frame, framed};
 use crate::{client, quic, tls};
 
-type Http3 = h3::client::SendRequest<h3_quinn::OpenStreams, Bytes>;
+type Http3 = h3::client::SendRequest<Metered<h3_quinn::OpenStreams>, Bytes>;
 
 pub(super) struct Channel {
     sender: Sender,
@@ -66,12 +69,11 @@ impl Channel {
             }
             (Transport::Doh3, Some(tls)) => {
                 let (connection, handshake) =
-                    quic::connect(server, &name.to_str(), tls, HTTP3_UNIDIRECTIONAL_STREAMS)
-                        .await?;
+                    quic::connect(server, &name.to_str(), tls, HTTP3).await?;
                 let mut builder = h3::client::builder();
                 builder.max_field_section_size(MAX_HEAD_LEN.into()).send_grease(false);
                 let (mut driver, sender) = builder
-                    .build(h3_quinn::Connection::new(connection))
+                    .build(Metered::new(connection, Allowance::unlimited()))
                     .await
                     .map_err(io::Error::other)?;
                 (
@@ -80,7 +82,8 @@ impl Channel {
                 )
             }
             (Transport::Doq, Some(tls)) => {
-                let (connection, handshake) = quic::connect(server, &name.to_str(), tls, 0).await?;
+                let (connection, handshake) =
+                    quic::connect(server, &name.to_str(), tls, DOQ).await?;
                 // quinn drives its own connections.
                 (Self::driven(Sender::Quic(connection), async {}), handshake)
             }
@@ -132,7 +135,7 @@ async fn over_http2(
     let request = post(address, query)?.map(|()| Full::from(query.to_vec()));
     let response = sender.send_request(request).await.map_err(io::Error::other)?;
     check(&response)?;
-    read_body(response.into_body()).await.map_err(bad_body)
+    read_body(response.into_body(), Allowance::unlimited().start()).await.map_err(bad_body)
 }
 
 async fn over_http3(mut sender: Http3, address: &Address, query: &[u8]) -> io::Result<Vec<u8>> {

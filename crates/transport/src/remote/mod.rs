@@ -4,6 +4,7 @@ mod address;
 mod channel;
 mod pipeline;
 
+use std::convert::Infallible;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use futures_util::future::select_ok;
 use parking_lot::Mutex;
 use pqdns_metrics::{Handshake, HandshakeCounters};
 use pqdns_tls::{ClientTls, Policy, Roots, TlsError};
-use pqdns_wire::{HEADER_LEN, pad_query};
+use pqdns_wire::{Flags, HEADER_LEN, Message, Name, Question, RrType, pad_query};
 use tokio::time::{Instant, sleep, timeout};
 
 pub use address::{Address, Host, Transport};
@@ -24,7 +25,7 @@ use crate::{Fetcher, unless_stalled};
 /// The head start of each address of a name over the next (RFC 8305).
 const STAGGER: Duration = Duration::from_millis(250);
 
-/// After a failure to connect, queries fail with the same error for this long.
+/// The least time between tries to connect. Queries that come sooner share the last failure.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
 
 /// A NAT may have forgotten a connection that was quiet for longer, and only a timeout would tell.
@@ -98,7 +99,7 @@ impl Remote {
     }
 
     /// Asks `query`. `hosts` are the addresses to connect to. Connecting may take `patience`, and so
-    /// may the reply.
+    /// may the reply. If other replies come while this one does not, the error is `ResourceBusy`.
     pub async fn exchange(
         &self,
         hosts: &[IpAddr],
@@ -151,7 +152,11 @@ impl Remote {
         patience: Duration,
     ) -> io::Result<io::Result<Vec<u8>>> {
         let (connection, sent) = (self.connection(hosts, patience).await?, Instant::now());
-        let result = timeout(patience, connection.channel.exchange(&self.address, query)).await;
+        let result = tokio::select! {
+            biased;
+            result = timeout(patience, connection.channel.exchange(&self.address, query)) => result,
+            never = self.probe_when_late(&connection, sent, patience / 2) => match never {},
+        };
         let mut last_heard = connection.last_heard.lock();
         match result {
             Ok(Ok(reply)) => {
@@ -164,11 +169,34 @@ impl Remote {
                 Ok(Err(broken))
             }
             Err(elapsed) => {
-                // If other replies came meanwhile, only this name is slow.
                 last_heard.take_if(|time| *time <= sent);
-                Err(elapsed.into())
+                Err(match *last_heard {
+                    Some(_) => {
+                        io::Error::new(io::ErrorKind::ResourceBusy, "it is too slow with this name")
+                    }
+                    None => elapsed.into(),
+                })
             }
         }
+    }
+
+    /// Tells a slow name from a dead encrypted channel, since only the second may lead to plain
+    /// text. Any reply will do, a refusal too.
+    async fn probe_when_late(
+        &self,
+        connection: &Connection,
+        sent: Instant,
+        wait: Duration,
+    ) -> Infallible {
+        sleep(wait).await;
+        if self.tls.is_some() && *connection.last_heard.lock() <= Some(sent) {
+            let probe = Message::query(Question::new(Name::root(), RrType::SOA), Flags::RD, None)
+                .to_bytes();
+            if Box::pin(connection.channel.exchange(&self.address, &probe)).await.is_ok() {
+                connection.last_heard.lock().iter_mut().for_each(|time| *time = Instant::now());
+            }
+        }
+        std::future::pending().await
     }
 
     async fn connection(
@@ -176,21 +204,21 @@ impl Remote {
         hosts: &[IpAddr],
         patience: Duration,
     ) -> io::Result<Arc<Connection>> {
-        let mut state = self.state.lock().await;
+        let (arrived, mut state) = (Instant::now(), self.state.lock().await);
         match &*state {
             State::Open(open)
                 if open.last_heard.lock().is_some_and(|time| time.elapsed() < MAX_QUIET) =>
             {
                 return Ok(open.clone());
             }
-            State::Failed { until, kind, text } if Instant::now() < *until => {
+            State::Failed { until, kind, text } if arrived < *until => {
                 return Err(io::Error::new(*kind, text.clone()));
             }
             _ => {}
         }
         let open =
             self.at_any(hosts, |server| Channel::open(server, &self.address, self.tls.as_ref()));
-        let result = unless_stalled(open, patience).await;
+        let (started, result) = (Instant::now(), unless_stalled(open, patience).await);
         let handshake = result.as_ref().ok().and_then(|(_, handshake)| *handshake);
         *self.last_handshake.lock() = handshake;
         self.counters.iter().for_each(|counters| counters.record(handshake.as_ref()));
@@ -200,7 +228,7 @@ impl Remote {
         *state = match &result {
             Ok(connection) => State::Open(connection.clone()),
             Err(error) => State::Failed {
-                until: Instant::now() + RECONNECT_PAUSE,
+                until: Instant::now().max(started + RECONNECT_PAUSE),
                 kind: error.kind(),
                 text: error.to_string(),
             },
