@@ -1,7 +1,9 @@
 //! The life of the process: logs, limits, and a clean stop on a signal.
 
 use std::io::{self, Write};
+use std::sync::Arc;
 
+use pqdns_resolver::SystemClock;
 use tokio::runtime::Runtime;
 
 use crate::config::{Log, LogFormat};
@@ -12,7 +14,11 @@ const DNS_PORT: u16 = 53;
 
 /// Runs the resolver until SIGTERM or Ctrl-C.
 pub fn run(config: Config) -> Result<(), StartError> {
-    let start = |config| Server::start_on_sockets(config, |server| Some((server, DNS_PORT).into()));
+    let start = |config| {
+        Server::start_on_sockets(config, Arc::new(SystemClock), |server| {
+            Some((server, DNS_PORT).into())
+        })
+    };
     serve(config, start, |_| String::new())
 }
 

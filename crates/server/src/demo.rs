@@ -11,12 +11,9 @@ use pqdns_dnssec::records::RrsigHead;
 use pqdns_dnssec::{Numbering, TrustAnchors};
 use pqdns_recursor::RootHints;
 use pqdns_resolver::{SystemClock, WallClock};
-use pqdns_transport::{Handler, Outcome, serve_tcp, serve_udp};
-use pqdns_wire::{Message, RrType};
+use pqdns_wire::RrType;
 use pqdns_zone::{Tree, Validity, ZoneKey, ZoneSpec};
-use tokio::time::Instant;
 
-use crate::server::bind_udp_and_tcp;
 use crate::workers::{Task, Workers};
 use crate::{Config, Server, StartError};
 
@@ -49,13 +46,8 @@ impl Demo {
         let tree = Arc::new(build_tree(config).map_err(StartError::Demo)?);
         let (mut ports, mut tasks) = (HashMap::new(), Vec::<Task>::new());
         for address in (0..ZONES.len()).map(glue_address) {
-            let (port, (udp, tcp)) = bind_udp_and_tcp((Ipv4Addr::LOCALHOST, 0).into(), 1, 1)?;
-            let authority =
-                |over_udp| Arc::new(Authority { tree: tree.clone(), address, over_udp });
-            for (udp, tcp) in udp.into_iter().zip(tcp) {
-                tasks.push(Box::pin(serve_udp(udp, authority(true))));
-                tasks.push(Box::pin(serve_tcp(tcp, authority(false))));
-            }
+            let (port, work) = tree.clone().serve(address, (Ipv4Addr::LOCALHOST, 0).into())?;
+            tasks.push(Box::pin(work));
             ports.insert(address, port);
         }
         let mut servers = Workers::new();
@@ -66,7 +58,9 @@ impl Demo {
     /// Starts the resolver on a network in which only the demo's servers exist.
     pub(crate) fn start_resolver(&self, config: Config) -> Result<Server, StartError> {
         let ports = self.ports.clone();
-        Server::start_on_sockets(config, move |server| ports.get(&server).copied())
+        Server::start_on_sockets(config, Arc::new(SystemClock), move |server| {
+            ports.get(&server).copied()
+        })
     }
 
     /// The queries to try.
@@ -139,19 +133,4 @@ fn build_tree(config: &mut Config) -> Result<Tree, Box<dyn Error + Send + Sync>>
     resolver.recursion.hints = RootHints::parse(tree.hints())?;
     resolver.recursion.ipv4 = true;
     Ok(tree)
-}
-
-struct Authority {
-    tree: Arc<Tree>,
-    address: IpAddr,
-    over_udp: bool,
-}
-
-impl Handler for Authority {
-    fn handle(&self, request: &[u8], _: IpAddr, _: Instant, out: &mut Vec<u8>) -> Outcome {
-        let Ok(query) = Message::parse(request) else { return Outcome::Ignored };
-        let Some(reply) = self.tree.answer(self.address, &query) else { return Outcome::Ignored };
-        out.extend(if self.over_udp { reply.to_datagram(&query) } else { reply.to_bytes() });
-        Outcome::Answered
-    }
 }

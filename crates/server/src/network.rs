@@ -8,7 +8,7 @@ use std::{fmt, io};
 use futures_util::future::BoxFuture;
 use pqdns_metrics::Metrics;
 use pqdns_recursor::{ForwardRule, Network, Protocol, Upstream};
-use pqdns_resolver::{Environment, SystemClock};
+use pqdns_resolver::{Environment, WallClock};
 use pqdns_tls::TlsError;
 use pqdns_transport::{Address, Fetcher, Host, Remote, Transport, client};
 use pqdns_wire::Name;
@@ -52,16 +52,13 @@ impl<F: Fn(IpAddr) -> Option<SocketAddr> + Send + Sync> Network for Sockets<F> {
     }
 }
 
-/// Real sockets, the real clock and a random seed.
+/// Real sockets and a random seed.
 pub(crate) fn environment(
+    clock: Arc<dyn WallClock>,
     locate: impl Fn(IpAddr) -> Option<SocketAddr> + Send + Sync + 'static,
     fetcher: Arc<Fetcher>,
 ) -> Environment {
-    Environment {
-        network: Arc::new(Sockets { locate, fetcher }),
-        clock: Arc::new(SystemClock),
-        seed: rand::random(),
-    }
+    Environment { network: Arc::new(Sockets { locate, fetcher }), clock, seed: rand::random() }
 }
 
 /// Makes no connection yet.

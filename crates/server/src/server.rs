@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use pqdns_metrics::Metrics;
-use pqdns_resolver::{Environment, Resolver};
+use pqdns_resolver::{Environment, Resolver, WallClock};
 use pqdns_transport::{
-    Fetcher, Peers, Splitter, Transport, bind_tcp, bind_udp, serve_doh, serve_doh3, serve_doq,
-    serve_dot, serve_tcp, serve_udp_splitting,
+    Fetcher, Peers, Splitter, Transport, bind_tcp, bind_udp, bind_udp_and_tcp, serve_doh,
+    serve_doh3, serve_doq, serve_dot, serve_tcp, serve_udp_splitting,
 };
 use tokio::sync::watch;
 
@@ -75,9 +75,10 @@ impl Server {
     /// The same on real sockets, where `locate` says at which one each name server is.
     pub fn start_on_sockets(
         config: Config,
+        clock: Arc<dyn WallClock>,
         locate: impl Fn(IpAddr) -> Option<SocketAddr> + Send + Sync + 'static,
     ) -> Result<Self, StartError> {
-        Self::start_in(config, |fetcher| network::environment(locate, fetcher))
+        Self::start_in(config, |fetcher| network::environment(clock, locate, fetcher))
     }
 
     fn start_in(
@@ -267,19 +268,4 @@ fn bind_only_tcp(address: SocketAddr, count: usize) -> Bound<Vec<TcpListener>> {
 fn bind_only_udp(address: SocketAddr, count: usize) -> Bound<Vec<UdpSocket>> {
     let sockets = bind_udp(address, count)?;
     Ok((sockets[0].local_addr()?, sockets))
-}
-
-/// UDP comes first, so that whoever waits for the TCP port to open loses no datagram. For port 0,
-/// the port that UDP gets may be taken for TCP, so it tries a few.
-pub(crate) fn bind_udp_and_tcp(
-    address: SocketAddr,
-    udp_count: usize,
-    tcp_count: usize,
-) -> Bound<(Vec<UdpSocket>, Vec<TcpListener>)> {
-    let attempt = || {
-        let (address, udp) = bind_only_udp(address, udp_count)?;
-        Ok((address, (udp, bind_tcp(address, tcp_count)?)))
-    };
-    let retries = if address.port() == 0 { 8 } else { 0 };
-    (0..retries).fold(attempt(), |result, _| result.or_else(|_: io::Error| attempt()))
 }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pqdns_transport::{
-    Fetcher, Handler, Outcome, Peers, Splitter, client, serve_tcp, serve_udp_splitting,
+    Fetcher, Handler, Outcome, Peers, Splitter, bind_udp_and_tcp, client, serve_tcp,
+    serve_udp_splitting,
 };
 use pqdns_wire::{ExtendedError, Flags, InfoCode, Query, Rcode, ReplyHead, RrType};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
 
 use crate::StartError;
-use crate::server::bind_udp_and_tcp;
 use crate::workers::{Task, Workers};
 
 /// The server is expected to be on the same host or network.

@@ -20,6 +20,9 @@ trust_anchors = "anchors"
 insecure = ["Corp.", "bücher.example"]
 [dnssec.numbering."Lab."]
 17 = "Falcon-512"
+[fragments]
+qbf = ["192.0.2.0/24"]
+qbf_mode = "2-RTT"
 [cache]
 size = "1.5 gib"
 [log]
@@ -90,6 +93,9 @@ fn a_bad_configuration_names_the_file_the_line_and_the_cause() {
         ("recursion.ipv4 = false\nrecursion.ipv6 = false", "both off"),
         ("server.threads = 1\nserver.threads = 1", "duplicate"),
         ("[cache]\nsize = ", "quoted"),
+        ("[fragments]\nqbf = ['ns.example']", "not an address or a network"),
+        ("[fragments]\narrf_mode = '1-rtt'", "parallel"),
+        ("fragments.qbf = ['::1']\nfragments.arrf = ['::1/128']", "both qbf and arrf"),
     ] {
         let error = load([text.as_bytes(), b"", b""]).unwrap_err();
         assert!(

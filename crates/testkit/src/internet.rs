@@ -80,6 +80,11 @@ impl Internet {
         Environment { network: self.clone(), clock: self.clone(), seed: 1 }
     }
 
+    /// A copy of its zones, to be served on real sockets.
+    pub fn tree(&self) -> Arc<Tree> {
+        Arc::new(self.tree.lock().clone())
+    }
+
     /// The text of a root hints file.
     pub fn hints(&self) -> String {
         self.tree.lock().hints().to_owned()

@@ -30,7 +30,7 @@ pub use doq::serve_doq;
 pub use http::DOH_PATH;
 pub use large::{Fetcher, Peers, Splitter};
 pub use remote::{Address, Host, Remote, Transport};
-pub use sockets::{bind_tcp, bind_udp};
+pub use sockets::{bind_tcp, bind_udp, bind_udp_and_tcp};
 pub use stream::{serve_dot, serve_tcp};
 pub use tls::Encryption;
 

@@ -25,6 +25,24 @@ pub fn bind_tcp(address: SocketAddr, count: usize) -> io::Result<Vec<TcpListener
     bind_many(address, Type::STREAM, count)?.into_iter().map(listen).collect()
 }
 
+/// Both kinds on one port, and the address that they got.
+///
+/// UDP comes first, so that whoever waits for the TCP port to open loses no datagram. For port 0,
+/// the port that UDP gets may be taken for TCP, so it tries a few.
+pub fn bind_udp_and_tcp(
+    address: SocketAddr,
+    udp_count: usize,
+    tcp_count: usize,
+) -> io::Result<(SocketAddr, (Vec<UdpSocket>, Vec<TcpListener>))> {
+    let attempt = || {
+        let udp = bind_udp(address, udp_count)?;
+        let address = udp.first().map_or(Ok(address), UdpSocket::local_addr)?;
+        Ok((address, (udp, bind_tcp(address, tcp_count)?)))
+    };
+    let retries = if address.port() == 0 { 8 } else { 0 };
+    (0..retries).fold(attempt(), |result, _| result.or_else(|_: io::Error| attempt()))
+}
+
 fn bind_many(address: SocketAddr, kind: Type, count: usize) -> io::Result<Vec<Socket>> {
     // With SO_REUSEPORT we would silently share the port with another resolver, so try without.
     let alone = bind(address, kind, |_| Ok(()))?;

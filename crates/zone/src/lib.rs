@@ -4,6 +4,7 @@ mod authority;
 mod file;
 mod key;
 mod key_file;
+mod serve;
 mod sign;
 mod tree;
 

@@ -4,6 +4,7 @@ mod aliases;
 mod caching;
 mod denial;
 mod forwarding;
+mod large_answers;
 mod limits;
 mod post_quantum;
 mod recursion;

@@ -2,6 +2,7 @@
 
 mod doh;
 mod forwarding;
+mod fragments;
 mod handshakes;
 mod plain;
 mod quic;
@@ -25,8 +26,12 @@ use tokio::net::TcpStream;
 const ENCRYPTED: [Transport; 4] = [Transport::Dot, Transport::Doh, Transport::Doh3, Transport::Doq];
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// Starts four workers. `config` has dotted keys.
 fn start_in(folder: &Path, internet: &Arc<Internet>, config: &str) -> Result<Server, StartError> {
+    Server::start(configure(folder, internet, config), internet.environment())
+}
+
+/// For four workers. `config` has dotted keys.
+fn configure(folder: &Path, internet: &Internet, config: &str) -> Config {
     let config = format!(
         "server.threads = 4\nserver.state_dir = 'state'\nrecursion.root_hints = 'hints'
 dnssec.trust_anchors = 'anchors'\n{config}"
@@ -36,7 +41,7 @@ dnssec.trust_anchors = 'anchors'\n{config}"
     {
         fs::write(folder.join(name), text).unwrap();
     }
-    Server::start(Config::load(Some(&folder.join("config"))).unwrap(), internet.environment())
+    Config::load(Some(&folder.join("config"))).unwrap()
 }
 
 fn query(text: &str) -> Vec<u8> {

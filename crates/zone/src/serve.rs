@@ -1,0 +1,42 @@
+//! Serves a tree's zones on real sockets.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use pqdns_transport::{Handler, Outcome, bind_udp_and_tcp, serve_tcp, serve_udp};
+use pqdns_wire::Message;
+use tokio::time::Instant;
+
+use crate::Tree;
+
+impl Tree {
+    /// Binds UDP and TCP on `socket`, to answer as the server that has `address` in the tree.
+    /// Returns the socket with its real port, and the work of serving it.
+    pub fn serve(
+        self: Arc<Self>,
+        address: IpAddr,
+        socket: SocketAddr,
+    ) -> io::Result<(SocketAddr, impl Future<Output = io::Result<()>>)> {
+        let (socket, (mut udp, mut tcp)) = bind_udp_and_tcp(socket, 1, 1)?;
+        let authority = |over_udp| Arc::new(Authority { tree: self.clone(), address, over_udp });
+        let (udp, tcp) =
+            (serve_udp(udp.remove(0), authority(true)), serve_tcp(tcp.remove(0), authority(false)));
+        Ok((socket, async { tokio::try_join!(udp, tcp).map(drop) }))
+    }
+}
+
+struct Authority {
+    tree: Arc<Tree>,
+    address: IpAddr,
+    over_udp: bool,
+}
+
+impl Handler for Authority {
+    fn handle(&self, request: &[u8], _: IpAddr, _: Instant, out: &mut Vec<u8>) -> Outcome {
+        let Ok(query) = Message::parse(request) else { return Outcome::Ignored };
+        let Some(reply) = self.tree.answer(self.address, &query) else { return Outcome::Ignored };
+        out.extend(if self.over_udp { reply.to_datagram(&query) } else { reply.to_bytes() });
+        Outcome::Answered
+    }
+}
