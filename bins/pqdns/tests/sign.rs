@@ -10,8 +10,8 @@ use pqdns_wire::text::parse_records;
 use pqdns_wire::{Name, Record, RrSet, RrType};
 
 const ZONE: &str = "$ORIGIN Example.
-$TTL 300
-@ SOA ns admin 1 3600 600 86400 60
+$TTL 5m
+@ SOA ns admin 1 1h 600 1D 60
 @ NS ns
 ns A 192.0.2.1
 *.deep.down TXT \"a \\\"b\\\" ;\" \"\"

@@ -5,6 +5,7 @@
 
 mod answer;
 mod codes;
+mod dialect;
 mod edns;
 mod message;
 mod name;

@@ -13,7 +13,7 @@ use domain::dep::octseq::Parser;
 use domain::rdata::AllRecordData;
 use domain::zonefile::inplace::{Entry, ScannedRecord, Zonefile};
 
-use crate::{Name, Record, RrType};
+use crate::{Name, Record, RrType, dialect};
 
 /// A fault in a text file.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -35,7 +35,7 @@ impl TextError {
 /// Reads records, each with its line. TTL and class may be left out, and names
 /// without a final dot are relative to `origin`.
 pub fn parse_records(text: &str, origin: &Name) -> Result<Vec<(usize, Record)>, TextError> {
-    let text = text.replace("\r\n", "\n").replace('\u{a0}', " ") + "\n";
+    let text = dialect::to_strict(&text.replace("\r\n", "\n").replace('\u{a0}', " "))? + "\n";
     let mut file = Zonefile::from(text.as_str()).allow_invalid();
     file.set_default_class(Class::IN);
     if let Ok(origin) = domain::base::Name::from_octets(Bytes::copy_from_slice(origin.as_wire())) {
@@ -44,7 +44,7 @@ pub fn parse_records(text: &str, origin: &Name) -> Result<Vec<(usize, Record)>, 
     let mut records = Vec::new();
     let (mut line, mut counted) = (1, 0);
     loop {
-        // The library indexes past its buffer on some malformed text, such as an open quote.
+        // The library indexes past its buffer on some malformed text.
         let entry = catch_unwind(AssertUnwindSafe(|| file.next_entry()))
             .map_err(|_| TextError::new(line, "the record after this line is malformed"))?;
         // An entry ends after its line feed, and a fault may be noticed only there.
@@ -64,6 +64,9 @@ pub fn parse_records(text: &str, origin: &Name) -> Result<Vec<(usize, Record)>, 
 /// The library's message starts with its own "line:column: ".
 fn explain(message: &str) -> String {
     let detail = message.split_once(": ").map_or(message, |(_, detail)| detail);
+    if detail.starts_with("unknown record type") {
+        return "data of this type can be read only in the form `\\# LENGTH HEX` (RFC 3597)".into();
+    }
     format!("this is not a record in zone-file form, as in `name. TYPE data` ({detail})")
 }
 
