@@ -2,10 +2,13 @@
 
 mod link;
 
+use std::net::SocketAddr;
 use std::process::Command;
 use std::time::Duration;
 
 pub use link::{Link, Shape};
+use pqdns_resolver::Environment;
+use pqdns_server::{Config, Server};
 
 const ISOLATED: &str = "PQDNS_BENCH_ISOLATED";
 
@@ -40,6 +43,24 @@ pub fn is_selected(name: &str) -> bool {
     let (flags, filters): (Vec<_>, Vec<_>) =
         std::env::args().skip(1).partition(|word| word.starts_with('-'));
     flags.iter().any(|flag| flag == "--bench") && filters.iter().all(|filter| name.contains(filter))
+}
+
+/// A pqdnsd with one worker that answers anyone at `listen` and validates nothing. `settings` are
+/// further dotted keys.
+pub fn start_resolver(
+    listen: SocketAddr,
+    environment: Environment,
+    hints: &str,
+    settings: &str,
+) -> Server {
+    let folder = tempfile::tempdir().unwrap();
+    let config = format!(
+        "server = {{ threads = 1, allow = ['0.0.0.0/0'] }}\nlisten.dns = ['{listen}']\nrecursion.root_hints = 'hints'\ndnssec.validate = false\n{settings}"
+    );
+    for (name, text) in [("config", &config[..]), ("hints", hints)] {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    Server::start(Config::load(Some(&folder.path().join("config"))).unwrap(), environment).unwrap()
 }
 
 /// The middle sample, in milliseconds.

@@ -74,6 +74,13 @@ impl Link {
         Ok(link)
     }
 
+    /// Limits the receive window of new TCP connections across it.
+    pub fn clamp_window(&self, bytes: u32) -> io::Result<()> {
+        let route = format!("route add {} via {} window {bytes}", self.far, self.near);
+        let status = std::process::Command::new("ip").args(route.split(' ')).status()?;
+        if status.success() { Ok(()) } else { Err(io::Error::other(route)) }
+    }
+
     /// The bytes sent in both directions since the last call, with IP headers and lost packets.
     pub fn take_bytes(&self) -> u64 {
         self.bytes.swap(0, Relaxed)

@@ -1,6 +1,8 @@
 //! The operator's tool.
 
 mod cert;
+mod client;
+mod ebox;
 mod query;
 mod report;
 mod shim;
@@ -23,6 +25,10 @@ enum Command {
     #[command(subcommand)]
     Cert(cert::Command),
 
+    /// Publish a certificate chain in DNS, fetch one, and try it in a handshake
+    #[command(subcommand)]
+    Ebox(ebox::Command),
+
     /// Sign a zone file, making keys where there are none, and print its DS records
     Sign(sign::Arguments),
 
@@ -30,11 +36,17 @@ enum Command {
     Shim(shim::Arguments),
 }
 
+/// For remarks beside an output that may be saved as a file.
+fn say(text: &str) {
+    let _ = writeln!(std::io::stderr(), "{text}");
+}
+
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Query(arguments) => query::run(arguments),
         Command::Sign(arguments) => sign::run(arguments),
         Command::Shim(arguments) => shim::run(arguments),
+        Command::Ebox(command) => ebox::run(command),
         Command::Cert(command) => cert::run(command),
     };
     match result {

@@ -2,20 +2,15 @@
 
 use std::error::Error;
 use std::net::IpAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use pqdns_fragment::Method;
-use pqdns_server::Config;
-use pqdns_tls::names::Group;
-use pqdns_tls::{LocalCa, Policy, PostQuantum, Roots};
-use pqdns_transport::{Address, Fetcher, Host, Peers, Remote, Transport};
+use pqdns_transport::{Address, Fetcher, Peers, Remote, Transport};
 use pqdns_wire::{Edns, Flags, Message, Name, Question, RrType};
 
+use crate::client::{self, DEFAULT_SERVER};
 use crate::report::Report;
-
-const DEFAULT_SERVER: &str = "127.0.0.1:5335";
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -41,25 +36,8 @@ pub(crate) struct Arguments {
     #[arg(short, long)]
     port: Option<u16>,
 
-    /// Seconds to wait for a connection, and then for the reply
-    #[arg(long, value_name = "SECONDS", default_value_t = 10)]
-    timeout: u16,
-
-    /// Trust only the CAs in this PEM file [default: the system's, and this user's local CA]
-    #[arg(long, value_name = "FILE")]
-    ca: Option<PathBuf>,
-
-    /// Accept any certificate
-    #[arg(short = 'k', long, conflicts_with = "ca")]
-    insecure: bool,
-
-    /// "prefer" or "require" a post-quantum key exchange
-    #[arg(long, value_name = "POLICY", default_value = "prefer")]
-    post_quantum: PostQuantum,
-
-    /// Offer only these key exchange groups, such as X25519MLKEM768,X25519
-    #[arg(long, value_delimiter = ',')]
-    groups: Option<Vec<Group>>,
+    #[command(flatten)]
+    client: client::Options,
 
     /// Take a large answer over UDP in fragments, by "qbf" or "arrf"
     #[arg(long, value_name = "METHOD")]
@@ -93,32 +71,6 @@ pub(crate) async fn run(mut arguments: Arguments) -> Result<String, Box<dyn Erro
     server.port = arguments.port.unwrap_or(server.port);
     let flags = Flags::RD | Flags::AD | Flags::CD.when(arguments.cd);
     let query = Message::query(parse_question(&words)?, flags, Some(Edns::new(arguments.dnssec)));
-    let report =
-        ask(&connect(&server, &arguments)?, &query, Duration::from_secs(arguments.timeout.into()))
-            .await;
-    let report = report.map_err(|error| format!("no answer from {server}: {error}"))?;
-    Ok(if arguments.json { format!("{:#}\n", report.to_json()) } else { report.to_string() })
-}
-
-fn connect(server: &Address, arguments: &Arguments) -> Result<Remote, Box<dyn Error>> {
-    let encrypted = server.transport.is_encrypted();
-    if !encrypted && arguments.post_quantum == PostQuantum::Require {
-        return Err(format!("{server} is not encrypted, so it cannot be post-quantum").into());
-    }
-    let roots = match &arguments.ca {
-        _ if arguments.insecure || !encrypted => None,
-        Some(path) => Some(Roots::load(path)?),
-        None => {
-            let local =
-                Config::load_tls_folder(None)?.and_then(|folder| LocalCa::open(&folder).ok());
-            Some(Roots::system(
-                &local
-                    .map(|local| [local.root(true), local.root(false)].concat())
-                    .unwrap_or_default(),
-            )?)
-        }
-    };
-    let policy = Policy::new(arguments.post_quantum, arguments.groups.clone(), None)?;
     let peers = match arguments.fragments {
         Some(_) if server.transport != Transport::Udp => {
             return Err("--fragments is for UDP".into());
@@ -127,7 +79,10 @@ fn connect(server: &Address, arguments: &Arguments) -> Result<Remote, Box<dyn Er
         None => Peers::default(),
     };
     let fetcher = Arc::new(Fetcher::new(peers, Default::default()));
-    Ok(Remote::new(server.clone(), &policy, roots.as_ref(), None)?.fetching_with(&fetcher))
+    let remote = arguments.client.remote(&server)?.fetching_with(&fetcher);
+    let report = ask(&remote, &query, arguments.client.patience()).await;
+    let report = report.map_err(|error| format!("no answer from {server}: {error}"))?;
+    Ok(if arguments.json { format!("{:#}\n", report.to_json()) } else { report.to_string() })
 }
 
 async fn ask(
@@ -136,16 +91,7 @@ async fn ask(
     patience: Duration,
 ) -> Result<Report, Box<dyn Error>> {
     let server = remote.address().clone();
-    let hosts = match &server.host {
-        Host::Address(address) => vec![*address],
-        Host::Name(name) => {
-            let found =
-                tokio::net::lookup_host((name.to_string().trim_end_matches('.').to_owned(), 0))
-                    .await?;
-            found.map(|address| address.ip()).collect()
-        }
-    };
-    let start = Instant::now();
+    let (hosts, start) = (client::hosts(&server).await?, Instant::now());
     let bytes = remote.exchange(&hosts, query.to_bytes(), patience).await?;
     let (elapsed, handshake) = (start.elapsed(), remote.last_handshake());
     Ok(Report { reply: Message::parse(&bytes)?, server, size: bytes.len(), elapsed, handshake })

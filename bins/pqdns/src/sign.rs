@@ -13,6 +13,8 @@ use pqdns_wire::Name;
 use pqdns_wire::text_file::{self, Readers};
 use pqdns_zone::{Denial, KeyFolder, Validity, Zone, ZoneError, ZoneKey};
 
+use crate::say;
+
 const DEFAULT_ALGORITHM: &str = "ml-dsa-44";
 
 /// Some 300,000 records that are already signed with ML-DSA-44.
@@ -147,11 +149,6 @@ fn gather_keys(
         }
     }
     Ok(keys)
-}
-
-/// Standard output has only the DS records, so that it can be saved as a file of them.
-fn say(text: &str) {
-    let _ = writeln!(stderr(), "{text}");
 }
 
 /// One line that is rewritten on a terminal, or a line now and then in a log.

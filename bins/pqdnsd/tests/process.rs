@@ -28,7 +28,7 @@ fn pqdnsd(folder: &tempfile::TempDir, config: &str, flag: &str) -> Command {
 #[test]
 fn each_query_that_the_demo_prints_does_as_it_says_and_sigterm_stops_it_cleanly() {
     let folder = tempfile::tempdir().unwrap();
-    let config = "server.state_dir = 'state'\nlisten.dns = ['127.0.0.1:0']\nlog.format = 'json'";
+    let config = "server.state_dir = 'state'\nlisten.dns = ['127.0.0.1:0']\nlisten.dot = ['127.0.0.1:0']\nlog.format = 'json'";
     let mut daemon = Daemon(
         pqdnsd(&folder, config, "--demo")
             .stdout(Stdio::piped())
@@ -45,7 +45,7 @@ fn each_query_that_the_demo_prints_does_as_it_says_and_sigterm_stops_it_cleanly(
 
     let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
     socket.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
-    for line in suggestions {
+    for line in &suggestions {
         let words: Vec<_> = line.split_whitespace().collect();
         let query = Message::query(
             Question::new(words[2].parse().unwrap(), RrType::A),
@@ -59,6 +59,10 @@ fn each_query_that_the_demo_prints_does_as_it_says_and_sigterm_stops_it_cleanly(
         let outcome = (reply.flags.has(Flags::AD), reply.rcode == Rcode::SERVFAIL);
         assert_eq!(outcome, (words[5] == "secure,", words[5] == "SERVFAIL:"), "{line}");
     }
+
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let resolver = suggestions[0].split_whitespace().nth(3).unwrap()[1..].parse().unwrap();
+    runtime.block_on(pqdns_ebox::fetch_from(resolver, &"ebox.demo".parse().unwrap())).unwrap();
 
     assert!(
         Command::new("sh")

@@ -101,6 +101,13 @@ impl<V> Store<V> {
         }
     }
 
+    /// The entries that have not expired, and their bytes. It visits each, but takes no lock.
+    pub fn census(&self, now: Instant) -> (usize, usize) {
+        let entries = self.entries.pin();
+        let live = entries.values().filter(|entry| entry.expires > now);
+        live.fold((0, 0), |(count, bytes), entry| (count + 1, bytes + entry.weight))
+    }
+
     /// The bytes in use.
     pub fn weight(&self) -> usize {
         self.clock.lock().weight

@@ -67,14 +67,14 @@ const fn post_quantum(
 }
 
 #[cfg(feature = "oqs")]
-use crate::liboqs::{DILITHIUM_2, SPHINCS_SHA2_128S};
+use crate::liboqs::{DILITHIUM, SPHINCS_SHA2_128S};
 #[cfg(not(feature = "oqs"))]
-const DILITHIUM_2: Option<Backend> = None;
+const DILITHIUM: [Option<Backend>; 3] = [None; 3];
 #[cfg(not(feature = "oqs"))]
 const SPHINCS_SHA2_128S: Option<Backend> = None;
 
 #[rustfmt::skip]
-static TABLE: [Algorithm; 17] = [
+static TABLE: [Algorithm; 19] = [
     classical("rsa-sha1", 5, RSA_SIZES, 1, rsa::SHA1),
     classical("rsa-sha1-nsec3", 7, RSA_SIZES, 1, rsa::SHA1),
     classical("rsa-sha256", 8, RSA_SIZES, 1, rsa::SHA256),
@@ -91,7 +91,9 @@ static TABLE: [Algorithm; 17] = [
     post_quantum("falcon-512", &[&open_quantum_safe(11), &open_quantum_safe(16)], [897..=897, 600..=690], 1, Some(falcon::backend::<9>())),
     post_quantum("falcon-1024", &[&open_quantum_safe(14), &open_quantum_safe(19)], [1793..=1793, 1200..=1462], 1, Some(falcon::backend::<10>())),
     post_quantum("sphincs-sha2-128s", &[], exactly(32, 7856), 4, SPHINCS_SHA2_128S),
-    post_quantum("dilithium-2", &[], exactly(1312, 2420), 1, DILITHIUM_2),
+    post_quantum("dilithium-2", &[], exactly(1312, 2420), 1, DILITHIUM[0]),
+    post_quantum("dilithium-3", &[], exactly(1952, 3293), 1, DILITHIUM[1]),
+    post_quantum("dilithium-5", &[], exactly(2592, 4595), 1, DILITHIUM[2]),
 ];
 
 /// A name that this build has no algorithm for.

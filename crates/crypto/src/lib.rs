@@ -174,7 +174,7 @@ mod tests {
     #[test]
     fn a_name_that_the_build_lacks_names_the_feature() {
         match Algorithm::by_name("dilithium-2") {
-            Ok(_) => assert_eq!(Algorithm::all().count(), 17),
+            Ok(_) => assert_eq!(Algorithm::all().count(), 19),
             Err(error) => assert!(!cfg!(feature = "oqs") && error.to_string().contains("`oqs`")),
         }
     }

@@ -4,17 +4,19 @@ use oqs::sig::{Algorithm, Sig};
 
 use crate::{Backend, Material, Sign, Verify};
 
-pub(crate) const SPHINCS_SHA2_128S: Option<Backend> = Some(Backend {
-    parse: |key| parse(Algorithm::SphincsSha2128sSimple, key),
-    generate: || generate(Algorithm::SphincsSha2128sSimple),
-    load: |key| load(Algorithm::SphincsSha2128sSimple, key),
-});
+macro_rules! backend {
+    ($algorithm:ident) => {
+        Some(Backend {
+            parse: |key| parse(Algorithm::$algorithm, key),
+            generate: || generate(Algorithm::$algorithm),
+            load: |key| load(Algorithm::$algorithm, key),
+        })
+    };
+}
 
-pub(crate) const DILITHIUM_2: Option<Backend> = Some(Backend {
-    parse: |key| parse(Algorithm::Dilithium2, key),
-    generate: || generate(Algorithm::Dilithium2),
-    load: |key| load(Algorithm::Dilithium2, key),
-});
+pub(crate) const SPHINCS_SHA2_128S: Option<Backend> = backend!(SphincsSha2128sSimple);
+pub(crate) const DILITHIUM: [Option<Backend>; 3] =
+    [backend!(Dilithium2), backend!(Dilithium3), backend!(Dilithium5)];
 
 pub(crate) fn parse_falcon(logn: u32, key: &[u8]) -> Option<Verify> {
     parse(if logn == 9 { Algorithm::Falcon512 } else { Algorithm::Falcon1024 }, key)

@@ -17,6 +17,8 @@ pub struct Handshake {
     pub cipher: &'static str,
     /// Whether an earlier session was resumed.
     pub resumed: bool,
+    /// Whether the server left out its chain, which the client had from an E-Box.
+    pub chain_omitted: bool,
     /// From its start to its end, at this side.
     pub duration: Duration,
     /// The CPU time of this side.
@@ -29,6 +31,7 @@ pub struct Handshake {
 pub(crate) struct Families {
     totals: IntCounterVec,
     failures: IntCounterVec,
+    with_ebox: IntCounterVec,
     durations: HistogramVec,
     cpu: CounterVec,
 }
@@ -52,10 +55,13 @@ impl Families {
         );
         let cpu =
             opts!("pqdns_tls_handshake_cpu_seconds_total", "Thread CPU time spent in handshakes.");
+        let with_ebox =
+            opts!("pqdns_ebox_handshakes_total", "TLS handshakes that left the chain out.");
         let labels = ["transport", "group", "signature", "cipher", "resumed"];
         Self {
             totals: register(registry, IntCounterVec::new(totals, &labels)),
             failures: register(registry, IntCounterVec::new(failures, &labels[..1])),
+            with_ebox: register(registry, IntCounterVec::new(with_ebox, &labels[..1])),
             durations: register(registry, HistogramVec::new(durations, &labels[..3])),
             cpu: register(registry, CounterVec::new(cpu, &labels[..3])),
         }
@@ -70,7 +76,7 @@ impl Families {
 impl HandshakeCounters {
     /// Counts a handshake, or with `None`, a failure.
     pub fn record(&self, handshake: Option<&Handshake>) {
-        let Families { totals, failures, durations, cpu } = &self.families;
+        let Families { totals, failures, with_ebox, durations, cpu } = &self.families;
         let Some(handshake) = handshake else {
             return failures.with_label_values(&[self.transport]).inc();
         };
@@ -78,6 +84,7 @@ impl HandshakeCounters {
         let labels =
             [self.transport, handshake.group, handshake.signature, handshake.cipher, resumed];
         totals.with_label_values(&labels).inc();
+        with_ebox.with_label_values(&labels[..1]).inc_by(handshake.chain_omitted.into());
         durations.with_label_values(&labels[..3]).observe(handshake.duration.as_secs_f64());
         cpu.with_label_values(&labels[..3]).inc_by(handshake.cpu.as_secs_f64());
     }

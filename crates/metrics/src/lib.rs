@@ -3,15 +3,18 @@
 //! Label values come from fixed tables, never from the network.
 
 mod cpu;
+mod eboxes;
 mod handshakes;
 mod large_answers;
 mod queries;
+mod spread;
 mod verifications;
 
 use prometheus::core::Collector;
 use prometheus::{Registry, TextEncoder};
 
 pub use cpu::cpu_time_of;
+pub use eboxes::EBoxCounters;
 pub use handshakes::{Handshake, HandshakeCounters};
 pub use large_answers::LargeAnswers;
 use queries::QueryShards;
@@ -28,6 +31,7 @@ pub struct Metrics {
     verifications: Verifications,
     handshakes: handshakes::Families,
     large_answers: LargeAnswers,
+    eboxes: EBoxCounters,
 }
 
 impl Default for Metrics {
@@ -38,6 +42,7 @@ impl Default for Metrics {
             verifications: Verifications::new(&registry),
             handshakes: handshakes::Families::new(&registry),
             large_answers: LargeAnswers::new(&registry),
+            eboxes: EBoxCounters::new(&registry),
             queries,
             registry,
         }
@@ -65,8 +70,14 @@ impl Metrics {
         &self.large_answers
     }
 
+    /// The counters of the E-Box cache.
+    pub fn eboxes(&self) -> &EBoxCounters {
+        &self.eboxes
+    }
+
     /// Every metric, in Prometheus's text format.
     pub fn render(&self) -> String {
+        self.eboxes.gather_hits();
         TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default()
     }
 }

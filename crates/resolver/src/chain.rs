@@ -2,7 +2,9 @@
 
 use pqdns_cache::{Answer, Status};
 use pqdns_dnssec::{Security, Verified};
-use pqdns_wire::{Content, ExtendedError, Name, Question, Rcode, RrSet, RrType, Sections, Step};
+use pqdns_wire::{
+    Content, ExtendedError, Name, Question, Rcode, Rdata, RrSet, RrType, Sections, Step,
+};
 use tokio::time::Instant;
 
 use crate::failure::{Failure, remark_error};
@@ -115,6 +117,34 @@ impl Chain {
 
     pub(crate) fn is_usable(&self) -> bool {
         self.status <= Status::Insecure
+    }
+
+    /// Why it is not usable.
+    pub(crate) fn fault(&self) -> Option<&str> {
+        self.reason.as_ref().filter(|_| !self.is_usable()).map(|reason| &reason.text[..])
+    }
+
+    /// The data that it ends in, if that is usable and is a single record.
+    pub(crate) fn sole_record(&self, rtype: RrType) -> Option<Rdata> {
+        pqdns_ebox::sole_record(
+            self.sections.answer.iter().flat_map(|set| set.records(false)),
+            rtype,
+        )
+        .filter(|_| self.is_usable())
+    }
+
+    pub(crate) fn lifetime(&self) -> u32 {
+        self.sections
+            .answer
+            .iter()
+            .chain(&self.sections.authority)
+            .map(|set| set.ttl)
+            .fold(self.max_lifetime, u32::min)
+    }
+
+    pub(crate) fn cap_ttls(&mut self, ttl: u32) {
+        let Sections { answer, authority } = &mut self.sections;
+        answer.iter_mut().chain(authority).for_each(|set| set.ttl = set.ttl.min(ttl));
     }
 
     pub(crate) fn append(&mut self, link: Self) {

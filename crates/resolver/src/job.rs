@@ -28,6 +28,8 @@ pub(crate) struct Job<'a> {
     pub(crate) budget: Budget,
     effort: Effort,
     generation: u8,
+    /// Whether links are read from the answer cache, and stored there.
+    pub(crate) shares_answers: bool,
 }
 
 #[derive(Clone)]
@@ -47,7 +49,17 @@ pub(crate) struct SharedTrust {
 
 impl<'a> Job<'a> {
     pub(crate) fn start(resolver: &'a Arc<Resolver>) -> Self {
-        Self { resolver, budget: Budget::start(), effort: Effort::default(), generation: 0 }
+        Self {
+            resolver,
+            budget: Budget::start(),
+            effort: Effort::default(),
+            generation: 0,
+            shares_answers: true,
+        }
+    }
+
+    pub(crate) fn bypassing_answers(self) -> Self {
+        Self { shares_answers: false, ..self }
     }
 
     /// Looks `question` up, and meanwhile the keys of the zones on the way, which its validation

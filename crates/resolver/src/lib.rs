@@ -3,6 +3,7 @@
 //! Work is shared at three levels, and each waits only on those below it: the client's question,
 //! a zone's keys, and an exchange with a server.
 
+mod boxes;
 mod chain;
 mod failure;
 mod job;
@@ -14,12 +15,13 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use pqdns_cache::{Answer, Capacities, InFlight, Store};
 use pqdns_dnssec::Validator;
-use pqdns_metrics::Verifications;
+use pqdns_metrics::Metrics;
 use pqdns_policy::SpecialUse;
 use pqdns_recursor::{Network, Recursor};
 use pqdns_wire::{Name, Question};
 use tokio::time::Instant;
 
+use boxes::Boxes;
 use chain::Chain;
 use failure::Failure;
 use job::{SharedTrust, StoredTrust};
@@ -49,8 +51,10 @@ pub struct Settings {
     pub validator: Validator,
     /// The names that are answered here.
     pub special_use: SpecialUse,
-    /// The bytes that all stores may hold together.
+    /// The bytes that all stores may hold together, E-Boxes aside.
     pub cache_size: usize,
+    /// The bytes that E-Boxes may hold.
+    pub ebox_size: usize,
 }
 
 /// The outside world.
@@ -66,6 +70,7 @@ pub struct Environment {
 /// The resolver. All workers share one.
 pub struct Resolver {
     answers: Store<Arc<Answer>>,
+    boxes: Boxes,
     questions: InFlight<Question, Arc<Answer>>,
     trusts: Store<StoredTrust>,
     trust_jobs: InFlight<Name, SharedTrust>,
@@ -78,14 +83,11 @@ pub struct Resolver {
 
 impl Resolver {
     /// A resolver with an empty cache.
-    pub fn new(
-        settings: Settings,
-        environment: Environment,
-        verifications: Verifications,
-    ) -> Arc<Self> {
+    pub fn new(settings: Settings, environment: Environment, metrics: &Metrics) -> Arc<Self> {
         let capacities = Capacities::of(settings.cache_size);
         Arc::new(Self {
             answers: Store::new(capacities.answers),
+            boxes: Boxes::new(settings.ebox_size, metrics.eboxes().clone()),
             questions: InFlight::default(),
             trusts: Store::new(capacities.zone_keys),
             trust_jobs: InFlight::default(),
@@ -96,7 +98,7 @@ impl Resolver {
                 environment.seed,
             ),
             validator: settings.validator,
-            verifier: Verifier::new(verifications),
+            verifier: Verifier::new(metrics.verifications().clone()),
             special_use: settings.special_use,
             clock: environment.clock,
         })
@@ -104,12 +106,13 @@ impl Resolver {
 
     /// Calls `read` on the cached answer for the question with this key. Allocates nothing.
     pub fn cached<R>(
-        &self,
+        self: &Arc<Self>,
         key: &[u8],
         now: Instant,
-        read: impl FnOnce(&Answer) -> R,
+        mut read: impl FnMut(&Answer) -> R,
     ) -> Option<R> {
-        self.answers.read(key, now, |answer| read(answer))
+        self.boxed(key, now, &mut read)
+            .or_else(|| self.answers.read(key, now, |answer| read(answer)))
     }
 
     /// The answer for a name that is never sent to other servers.
@@ -123,9 +126,16 @@ impl Resolver {
             let (resolver, question) = (self.clone(), question.clone());
             async move { resolver.resolve_and_store(&question).await }
         });
-        job.await.unwrap_or_else(|_| {
-            Arc::new(Chain::failed(&Failure::Abandoned(question.name.clone())).finish(&question))
-        })
+        job.await.unwrap_or_else(|_| Self::abandoned(&question))
+    }
+
+    fn abandoned(question: &Question) -> Arc<Answer> {
+        Arc::new(Chain::failed(&Failure::Abandoned(question.name.clone())).finish(question))
+    }
+
+    /// Brings the metrics of what the caches hold up to date.
+    pub fn report(&self) {
+        self.boxes.report();
     }
 
     /// The bytes that finished answers take.

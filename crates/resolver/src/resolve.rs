@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use pqdns_cache::{Answer, Status};
 use pqdns_dnssec::Security;
+use pqdns_ebox::Location;
 use pqdns_recursor::MAX_ALIASES;
 use pqdns_wire::{Content, Name, Question, RrType, Step};
 use tokio::time::Instant;
@@ -24,7 +25,14 @@ impl Resolver {
         if let Some(answer) = self.answers.get(&question.key(), Instant::now()) {
             return answer;
         }
-        let mut answer = Job::start(self).follow(question).await.finish(question);
+        if let Some(location) = Location::of_header(question) {
+            // Boxed, so that ordinary questions do not carry the room that it needs.
+            return Box::pin(self.resolve_box(location, question)).await;
+        }
+        self.store_outcome(question, Job::start(self).follow(question).await.finish(question))
+    }
+
+    pub(crate) fn store_outcome(&self, question: &Question, mut answer: Answer) -> Arc<Answer> {
         if answer.status() >= Status::Bogus {
             let earlier =
                 self.answers.read_stale(&question.key(), |answer| answer.failures()).unwrap_or(0);
@@ -40,7 +48,7 @@ impl Resolver {
         answer
     }
 
-    fn cached_link(&self, question: &Question) -> Option<Link> {
+    fn cached_link(self: &Arc<Self>, question: &Question) -> Option<Link> {
         let now = Instant::now();
         let cached = |question: &Question| {
             self.cached(&question.key(), now, |answer| Chain::cached(question, answer, now))?
@@ -59,7 +67,7 @@ impl Resolver {
 }
 
 impl Job<'_> {
-    async fn follow(&self, asked: &Question) -> Chain {
+    pub(crate) async fn follow(&self, asked: &Question) -> Chain {
         let (mut chain, mut question) = (Chain::default(), asked.clone());
         let mut in_hand = Vec::new();
         loop {
@@ -90,7 +98,9 @@ impl Job<'_> {
         if let Some(step) = resolver.special_use.answer(question) {
             return Ok((Chain::local(step), None));
         }
-        if let Some(link) = resolver.cached_link(question) {
+        if self.shares_answers
+            && let Some(link) = resolver.cached_link(question)
+        {
             return Ok(link);
         }
         let position = in_hand.iter().position(|step| step.question == *question);
@@ -127,7 +137,7 @@ impl Job<'_> {
             question.name.clone(),
             if next.is_some() { RrType::CNAME } else { question.rtype },
         );
-        if reusable && own_question != *asked {
+        if reusable && self.shares_answers && own_question != *asked {
             resolver.store(&own_question, link.finish(&own_question));
         }
         Ok((link, next))

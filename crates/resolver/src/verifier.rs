@@ -22,15 +22,26 @@ impl Verifier {
     }
 
     pub(crate) async fn verify(&self, check: SignatureCheck) -> bool {
-        let algorithm = check.algorithm();
-        if !algorithm.is_slow() {
-            return self.metrics.measure(algorithm.name(), || check.run());
+        let (algorithm, metrics) = (check.algorithm(), self.metrics.clone());
+        self.run(algorithm.is_slow(), move || metrics.measure(algorithm.name(), || check.run()))
+            .await
+            .unwrap_or(false)
+    }
+
+    /// `None` if the runtime is stopping.
+    pub(crate) async fn run<T: Send + 'static>(
+        &self,
+        is_slow: bool,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Option<T> {
+        if !is_slow {
+            return Some(work());
         }
-        let (lane, metrics) = (self.slow_lanes.clone().acquire_owned().await, self.metrics.clone());
+        let lane = self.slow_lanes.clone().acquire_owned().await;
         let task = tokio::task::spawn_blocking(move || {
             let _lane = lane;
-            metrics.measure(algorithm.name(), || check.run())
+            work()
         });
-        task.await.unwrap_or(false)
+        task.await.ok()
     }
 }

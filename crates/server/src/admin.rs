@@ -51,7 +51,10 @@ fn respond(method: &Method, path: &str, shared: &Shared, phase: Phase) -> Respon
         _ if method != Method::GET && method != Method::HEAD => {
             (StatusCode::METHOD_NOT_ALLOWED, plain, "use GET\n".into())
         }
-        "/metrics" => (StatusCode::OK, pqdns_metrics::CONTENT_TYPE, shared.metrics.render()),
+        "/metrics" => {
+            shared.resolver.report();
+            (StatusCode::OK, pqdns_metrics::CONTENT_TYPE, shared.metrics.render())
+        }
         "/healthz" => (StatusCode::OK, plain, "ok\n".into()),
         "/readyz" if phase == Phase::Serving => (StatusCode::OK, plain, "ready\n".into()),
         "/readyz" => (StatusCode::SERVICE_UNAVAILABLE, plain, "stopping\n".into()),

@@ -9,19 +9,26 @@ use std::sync::Arc;
 use pqdns_crypto::Algorithm;
 use pqdns_dnssec::records::RrsigHead;
 use pqdns_dnssec::{Numbering, TrustAnchors};
+use pqdns_ebox::Packing;
 use pqdns_recursor::RootHints;
 use pqdns_resolver::{SystemClock, WallClock};
+use pqdns_tls::Origin;
 use pqdns_wire::RrType;
 use pqdns_zone::{Tree, Validity, ZoneKey, ZoneSpec};
 
+use crate::encryption::Certificates;
 use crate::workers::{Task, Workers};
 use crate::{Config, Server, StartError};
 
 const TAMPERED: &str = "tampered.demo";
 const DOWNGRADED: &str = "downgraded.demo";
 
+/// The zone that has an E-Box, for the demo's own listeners.
+const BOXED: &str = "ebox.demo";
+const ECDSA_RRSIG_LEN: usize = 105;
+
 /// Each zone, its algorithms, and what to expect of `www` in it.
-const ZONES: [(&str, &[&str], &str); 9] = [
+const ZONES: [(&str, &[&str], &str); 10] = [
     (".", &["ml-dsa-44"], ""),
     ("demo", &["ml-dsa-44"], ""),
     ("ml-dsa.demo", &["ml-dsa-44"], "secure, ML-DSA-44 from the root down"),
@@ -31,6 +38,7 @@ const ZONES: [(&str, &[&str], &str); 9] = [
     ("unsigned.demo", &[], "answered, but not secure"),
     (TAMPERED, &["ml-dsa-44"], "SERVFAIL: the address was changed after signing"),
     (DOWNGRADED, &["ml-dsa-44", "ecdsa-p256"], "SERVFAIL: the post-quantum signature was stripped"),
+    (BOXED, &["ecdsa-p256"], ""),
 ];
 
 /// The demo's name servers, running.
@@ -82,6 +90,14 @@ impl Demo {
             let _ =
                 writeln!(text, "\nOver QUIC, with a post-quantum key exchange and certificate:\n");
             let _ = writeln!(text, "  pqdns query www.ml-dsa.demo @quic://{doq}");
+            let _ = writeln!(
+                text,
+                "\nThat certificate is also in DNS, as an E-Box, so a handshake can leave it out:\n"
+            );
+            let _ = writeln!(
+                text,
+                "  pqdns ebox fetch {BOXED} @{dns}\n  pqdns ebox connect 'quic://{doq}#{BOXED}' @{dns}"
+            );
         }
         if let Some(admin) = server.address("admin") {
             let _ = writeln!(
@@ -97,13 +113,27 @@ fn glue_address(index: usize) -> IpAddr {
     Ipv4Addr::new(192, 0, 2, 1 + index as u8).into()
 }
 
+/// Gives the listeners certificates for [`BOXED`], and packs the post-quantum one.
+fn box_records(config: &mut Config) -> Result<String, Box<dyn Error + Send + Sync>> {
+    config.tls.names.push(BOXED.parse()?);
+    config.tls.loaded = Certificates::load_from(config, Origin::unsaved)?;
+    let Some(certificate) =
+        config.tls.loaded.as_ref().and_then(|loaded| loaded.identity.post_quantum())
+    else {
+        return Ok(String::new());
+    };
+    let packing = Packing { reserve: ECDSA_RRSIG_LEN, ..Packing::default() };
+    let records = pqdns_ebox::pack(certificate.certified(), &BOXED.parse()?, &packing)?;
+    Ok(records.iter().map(|record| format!("{record}\n")).collect())
+}
+
 fn build_tree(config: &mut Config) -> Result<Tree, Box<dyn Error + Send + Sync>> {
     let mut specs = Vec::new();
     for (index, (zone, algorithms, expected)) in ZONES.into_iter().enumerate() {
-        let records = if expected.is_empty() {
-            String::new()
-        } else {
-            format!("www 300 A 203.0.113.{index}")
+        let records = match (zone, expected) {
+            (BOXED, _) => box_records(config)?,
+            (_, "") => String::new(),
+            _ => format!("www 300 A 203.0.113.{index}"),
         };
         let mut spec = ZoneSpec::new(zone.parse()?, glue_address(index), &records);
         for algorithm in algorithms {

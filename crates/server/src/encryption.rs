@@ -15,14 +15,14 @@ use crate::Config;
 
 const REFRESH_INTERVAL: Duration = Duration::from_secs(5);
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(crate) struct Certificates {
     pub(crate) identity: Arc<Identity>,
     policy: Policy,
     wanted: WantedNames,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 struct WantedNames {
     configured: Vec<CertificateName>,
     listeners: Vec<IpAddr>,
@@ -31,6 +31,18 @@ struct WantedNames {
 impl Certificates {
     /// `None` if no listener is encrypted.
     pub(crate) fn load(config: &Config) -> Result<Option<Self>, TlsError> {
+        config
+            .tls
+            .loaded
+            .clone()
+            .map_or_else(|| Self::load_from(config, |origin| origin), |loaded| Ok(Some(loaded)))
+    }
+
+    /// The same, after `adjust` has changed where they come from.
+    pub(crate) fn load_from(
+        config: &Config,
+        adjust: fn(Origin) -> Origin,
+    ) -> Result<Option<Self>, TlsError> {
         let mut listeners: Vec<_> = config.listen.encrypted().map(|address| address.ip()).collect();
         let origin = match &config.tls.certificates[..] {
             _ if listeners.is_empty() => return Ok(None),
@@ -41,7 +53,7 @@ impl Certificates {
         listeners.extend(config.listen.dns.iter().map(|address| address.0.ip()));
         let wanted = WantedNames { configured: config.tls.names.clone(), listeners };
         Ok(Some(Self {
-            identity: Identity::new(origin, &wanted.now())?,
+            identity: Identity::new(adjust(origin), &wanted.now())?,
             policy: config.tls.policy.clone(),
             wanted,
         }))

@@ -1,14 +1,14 @@
 //! Joins the recursor to real sockets.
 
 use std::net::{IpAddr, SocketAddr};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 use std::{fmt, io};
 
 use futures_util::future::BoxFuture;
 use pqdns_metrics::Metrics;
 use pqdns_recursor::{ForwardRule, Network, Protocol, Upstream};
-use pqdns_resolver::{Environment, WallClock};
+use pqdns_resolver::{Environment, Resolver, WallClock};
 use pqdns_tls::TlsError;
 use pqdns_transport::{Address, Fetcher, Host, Remote, Transport, client};
 use pqdns_wire::Name;
@@ -61,11 +61,15 @@ pub(crate) fn environment(
     Environment { network: Arc::new(Sockets { locate, fetcher }), clock, seed: rand::random() }
 }
 
+/// The resolver, which is made after the upstreams that look in its E-Box cache.
+pub(crate) type LateResolver = Arc<OnceLock<Weak<Resolver>>>;
+
 /// Makes no connection yet.
 pub(crate) fn forward_rule(
     rule: &Forward,
     metrics: &Metrics,
     fetcher: &Arc<Fetcher>,
+    resolver: &LateResolver,
 ) -> Result<ForwardRule, TlsError> {
     let upstream = |address: &Address| {
         let counters = address
@@ -73,7 +77,12 @@ pub(crate) fn forward_rule(
             .is_encrypted()
             .then(|| metrics.handshakes(address.transport.upstream_label()));
         let remote = Remote::new(address.clone(), &rule.policy, rule.roots.as_ref(), counters)?;
-        Ok::<Arc<dyn Upstream>, TlsError>(Arc::new(RemoteUpstream(remote.fetching_with(fetcher))))
+        let (resolver, domain) = (resolver.clone(), address.certificate_name());
+        let held_chain =
+            move || Some(resolver.get()?.upgrade()?.held_box(domain.as_ref()?)?.chain().clone());
+        Ok::<Arc<dyn Upstream>, TlsError>(Arc::new(RemoteUpstream(
+            remote.fetching_with(fetcher).knowing(held_chain),
+        )))
     };
     Ok(ForwardRule {
         zone: rule.zone.clone(),

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
+use futures_util::FutureExt;
 use pqdns_metrics::Metrics;
 use pqdns_resolver::{Environment, Resolver, WallClock};
 use pqdns_transport::{
@@ -87,16 +88,17 @@ impl Server {
     ) -> Result<Self, StartError> {
         let metrics = Metrics::default();
         let fetcher = Arc::new(Fetcher::new(config.peers.clone(), metrics.large_answers().clone()));
+        let boxes = network::LateResolver::default();
         for rule in &config.forward {
             config
                 .resolver
                 .recursion
                 .forward
-                .push(network::forward_rule(rule, &metrics, &fetcher)?);
+                .push(network::forward_rule(rule, &metrics, &fetcher, &boxes)?);
         }
         let certificates = Certificates::load(&config)?;
-        let resolver =
-            Resolver::new(config.resolver, environment(fetcher), metrics.verifications().clone());
+        let resolver = Resolver::new(config.resolver, environment(fetcher), &metrics);
+        boxes.get_or_init(|| Arc::downgrade(&resolver));
         let (access, waiting, discovery) = (config.access, Arc::default(), OnceLock::new());
         let shared = Arc::new(Shared { resolver, access, waiting, metrics, discovery });
         let mut server = Self {
@@ -128,6 +130,9 @@ impl Server {
                 .discovery
                 .get_or_init(|| Discovery::new(certificates.identity, server.addresses.clone()));
         }
+
+        let warming = shared.resolver.clone().keep_boxes_warm(config.warm_boxes);
+        tasks[0].push(Box::pin(warming.map(Ok)));
 
         for (index, tasks) in tasks.into_iter().enumerate() {
             server.workers.spawn(format!("worker-{index}"), tasks)?;

@@ -25,6 +25,8 @@ qbf = ["192.0.2.0/24"]
 qbf_mode = "2-RTT"
 [cache]
 size = "1.5 gib"
+ebox_size = "1GiB"
+ebox_warm = ["Dns.Example"]
 [log]
 level = "DEBUG"
 format = "JSON""#;

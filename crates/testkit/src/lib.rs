@@ -3,6 +3,7 @@
 //! Tests run under `#[tokio::test(start_paused = true)]`, where waiting takes no real time.
 
 mod internet;
+mod pki;
 mod upstream;
 mod world;
 
@@ -14,6 +15,7 @@ use pqdns_wire::{Name, Question, Record};
 use pqdns_zone::{ZoneKey, ZoneSpec};
 
 pub use internet::{Internet, START, Sent};
+pub use pki::Pki;
 pub use upstream::{Condition, SimulatedUpstream};
 pub use world::World;
 

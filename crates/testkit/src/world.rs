@@ -4,6 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
+use pqdns_cache::Answer;
 use pqdns_dnssec::{Numbering, TrustAnchors, Validator};
 use pqdns_metrics::Metrics;
 use pqdns_policy::SpecialUse;
@@ -62,23 +63,22 @@ impl World {
             validator: Validator::new(anchors, Numbering::default(), true),
             special_use: SpecialUse::new(false),
             cache_size: 16 << 20,
+            ebox_size: 16 << 20,
         };
         configure(&mut settings, &internet.anchors());
-        let resolver =
-            Resolver::new(settings, internet.environment(), metrics.verifications().clone());
+        let resolver = Resolver::new(settings, internet.environment(), &metrics);
         Self { internet, metrics, resolver }
     }
 
     /// The reply that a client gets for `NAME` or `NAME TYPE`.
     pub async fn reply(&self, text: &str, flags: Flags, dnssec_ok: bool) -> Message {
         let query = Message::query(question(text), flags, Some(Edns::new(dnssec_ok))).to_bytes();
-        let (answer, mut out) = (self.resolver.resolve(question(text)).await, Vec::new());
-        answer.write_reply(
-            &Query::parse(&query).unwrap(),
-            Instant::now(),
-            MAX_MESSAGE_LEN,
-            &mut out,
-        );
+        let (query, mut out) = (Query::parse(&query).unwrap(), Vec::new());
+        let mut write =
+            |answer: &Answer| answer.write_reply(&query, Instant::now(), MAX_MESSAGE_LEN, &mut out);
+        if self.resolver.cached(&query.key(), Instant::now(), &mut write).is_none() {
+            write(&*self.resolver.resolve(question(text)).await);
+        }
         Message::parse(&out).unwrap()
     }
 
@@ -117,6 +117,16 @@ impl World {
         let counts =
             text.lines().filter_map(|line| line.split_once(&format!("result=\"{result}\"}} ")));
         counts.map(|(_, count)| count.parse::<u32>().unwrap()).sum()
+    }
+
+    /// The value of the series that is written `series`, or 0.
+    pub fn metric(&self, series: &str) -> usize {
+        self.resolver.report();
+        self.metrics
+            .render()
+            .lines()
+            .find_map(|line| line.strip_prefix(series)?.trim().parse().ok())
+            .unwrap_or(0)
     }
 
     /// Lets time pass.

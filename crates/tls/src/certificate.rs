@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rustls::SignatureScheme;
 use rustls::crypto::aws_lc_rs::sign::any_supported_type;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, DnsName, PrivateKeyDer};
+use rustls::pki_types::{CertificateDer, DnsName, PrivateKeyDer, SubjectPublicKeyInfoDer};
 use rustls::sign::CertifiedKey;
 use time::OffsetDateTime;
 use x509_parser::extensions::GeneralName;
@@ -99,6 +99,11 @@ impl Certificate {
         })
     }
 
+    /// The chain and key, for rustls.
+    pub fn certified(&self) -> &CertifiedKey {
+        &self.certified
+    }
+
     /// What its first certificate says.
     pub fn description(&self) -> &Description {
         &self.description
@@ -138,6 +143,12 @@ fn parse_key(text: &str, path: &Path) -> Result<PrivateKeyDer<'static>, TlsError
     PrivateKeyDer::from_pem_slice(&unindented(text)).map_err(|_| fault.at(path))
 }
 
+/// The SubjectPublicKeyInfo in a PEM file.
+pub fn read_public_key(path: &Path) -> Result<Vec<u8>, TlsError> {
+    let key = SubjectPublicKeyInfoDer::from_pem_slice(&unindented(&read(path)?));
+    key.map(|key| key.to_vec()).map_err(|_| FileFault::NoPublicKey.at(path))
+}
+
 /// Pasted PEM is often indented, and files joined without a final newline run together.
 fn unindented(text: &str) -> Vec<u8> {
     let text = text.replace("-----BEGIN", "\n-----BEGIN");
@@ -157,7 +168,8 @@ impl Description {
         describe_all(&parse_chain(&read(path)?, path)?, path)
     }
 
-    fn of(der: &[u8]) -> Option<Self> {
+    /// Describes a certificate in DER.
+    pub fn of(der: &[u8]) -> Option<Self> {
         let (_, certificate) = x509_parser::parse_x509_certificate(der).ok()?;
         let (mut names, mut addresses) = (Vec::new(), Vec::new());
         for name in certificate
@@ -190,6 +202,15 @@ impl Description {
             names,
             addresses,
         })
+    }
+
+    /// Whether it is for this host name, itself or by a wildcard.
+    pub fn is_for(&self, host: &pqdns_wire::Name) -> bool {
+        let wildcard = host.parent().and_then(|parent| parent.child(b"*").ok());
+        self.names
+            .iter()
+            .filter_map(|name| name.parse().ok())
+            .any(|name| name == *host || Some(name) == wildcard)
     }
 
     /// The names, then the addresses.

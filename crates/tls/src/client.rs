@@ -13,7 +13,8 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
 use crate::certificate::parse_chain;
-use crate::{FileFault, Policy, TlsError, names, read};
+use crate::known_chain::Restorer;
+use crate::{FileFault, KnownChain, Policy, Proof, TlsError, names, read};
 
 /// The certificates that a server's chain must lead to.
 #[derive(Clone, Debug)]
@@ -43,6 +44,7 @@ impl Roots {
 pub struct ClientTls {
     config: Arc<ClientConfig>,
     verifier: Arc<Verifier>,
+    restorer: Arc<Restorer>,
 }
 
 impl ClientTls {
@@ -57,16 +59,24 @@ impl ClientTls {
             algorithms: provider.signature_verification_algorithms,
             last_scheme: Mutex::default(),
         });
+        let restorer = Restorer::around(verifier.clone());
         let mut config = ClientConfig::builder_with_provider(provider)
             .with_protocol_versions(policy.versions())?
             .dangerous()
-            .with_custom_certificate_verifier(verifier.clone())
+            .with_custom_certificate_verifier(restorer.clone())
             .with_no_client_auth();
         config.alpn_protocols = vec![protocol.into()];
         config.kx_selector = &OneOfEachKind;
         // aws-lc gathers entropy on first use, for some 40 ms, which should not fall in a handshake.
         config.crypto_provider().secure_random.fill(&mut [0]).map_err(Error::from)?;
-        Ok(Self { config: Arc::new(config), verifier })
+        Ok(Self { config: Arc::new(config), verifier, restorer })
+    }
+
+    /// The same, for one connection in which the server may leave `chain` out.
+    pub fn offering(&self, chain: &KnownChain) -> Self {
+        let mut config = (*self.config).clone();
+        self.restorer.offer(chain, &mut config);
+        Self { config: Arc::new(config), ..self.clone() }
     }
 
     /// The configuration for rustls.
@@ -74,9 +84,12 @@ impl ClientTls {
         self.config.clone()
     }
 
-    /// The scheme of the server's signature in the latest full handshake. rustls does not tell.
-    pub fn last_scheme(&self) -> Option<SignatureScheme> {
-        *self.verifier.last_scheme.lock()
+    /// How the server proved itself in the latest full handshake.
+    pub fn last_proof(&self) -> Option<Proof> {
+        Some(Proof {
+            scheme: (*self.verifier.last_scheme.lock())?,
+            chain_omitted: self.restorer.was_used(),
+        })
     }
 }
 

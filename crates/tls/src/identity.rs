@@ -38,6 +38,14 @@ impl Origin {
         Ok(Self::Local(Box::new(authority?)))
     }
 
+    /// The same, but what a local CA issues stays in memory, and its saved certificates are left alone.
+    pub fn unsaved(mut self) -> Self {
+        if let Self::Local(authority) = &mut self {
+            authority.folder.push("unsaved");
+        }
+        self
+    }
+
     fn count(&self) -> usize {
         match self {
             Self::Files(files) => files.len(),
@@ -105,6 +113,11 @@ impl Identity {
             .iter()
             .map(|certificate| certificate.description().clone())
             .collect()
+    }
+
+    /// Its ML-DSA certificate.
+    pub fn post_quantum(&self) -> Option<Certificate> {
+        self.certificates.read().iter().find(|certificate| certificate.is_post_quantum()).cloned()
     }
 
     /// The certificate for a client that offers these schemes, and the scheme that it signs with.

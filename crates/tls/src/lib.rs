@@ -3,6 +3,7 @@
 mod certificate;
 mod client;
 mod identity;
+mod known_chain;
 mod local_ca;
 pub mod names;
 mod policy;
@@ -11,12 +12,22 @@ mod server;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use certificate::{Certificate, CertificateName, Description, Files};
+pub use certificate::{Certificate, CertificateName, Description, Files, read_public_key};
 pub use client::{ClientTls, Roots};
 pub use identity::{Identity, Origin};
+pub use known_chain::{KnownChain, OmitKnownChain};
 pub use local_ca::{KeyAlgorithm, LocalCa};
 pub use policy::{Policy, PostQuantum};
 pub use server::ServerTls;
+
+/// How a server proves itself in a full handshake, which rustls does not tell.
+#[derive(Clone, Copy, Debug)]
+pub struct Proof {
+    /// The scheme of its signature.
+    pub scheme: rustls::SignatureScheme,
+    /// Whether it leaves out a chain that the client has.
+    pub chain_omitted: bool,
+}
 
 /// Why TLS cannot be set up.
 #[derive(Debug, thiserror::Error)]
@@ -54,6 +65,8 @@ pub enum FileFault {
     BadCertificate,
     #[error("there is no private key in PEM form")]
     NoKey,
+    #[error("there is no public key in PEM form")]
+    NoPublicKey,
     #[error("the key is encrypted; `openssl pkey -in FILE -out NEW` removes the passphrase")]
     EncryptedKey,
     #[error("the key is damaged, or is not RSA of 2048 bits or more, ECDSA, Ed25519 or ML-DSA")]

@@ -65,7 +65,7 @@ struct Root {
 /// A local CA, kept in one folder.
 #[derive(Debug)]
 pub struct LocalCa {
-    folder: PathBuf,
+    pub(crate) folder: PathBuf,
     classical: Root,
     post_quantum: Root,
     /// The ML-DSA root, signed by the ECDSA one.

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use rustls::crypto::aws_lc_rs::Ticketer;
 use rustls::server::{ClientHello, NoServerSessionStorage};
-use rustls::{NamedGroup, ServerConfig, SignatureScheme};
+use rustls::{NamedGroup, ServerConfig};
 
+use crate::known_chain::{offered_token, stand_in};
 use crate::names::Group;
-use crate::{Identity, Policy, TlsError};
+use crate::{Identity, OmitKnownChain, Policy, Proof, TlsError};
 
 /// The TLS side of one protocol, shared by all workers.
 ///
@@ -37,7 +38,7 @@ impl ServerTls {
             )
             .with_protocol_versions(policy.versions())?
             .with_no_client_auth()
-            .with_cert_resolver(identity.clone());
+            .with_cert_resolver(Arc::new(OmitKnownChain(identity.clone())));
             config.alpn_protocols =
                 protocols.iter().map(|protocol| protocol.as_bytes().to_vec()).collect();
             config.ignore_client_order = policy.own_suite_order;
@@ -55,8 +56,8 @@ impl ServerTls {
         self.usual.clone()
     }
 
-    /// The configuration for this client, and the scheme that a full handshake will be signed with.
-    pub fn config_for(&self, hello: &ClientHello) -> (Arc<ServerConfig>, Option<SignatureScheme>) {
+    /// The configuration for this client, and the proof that a full handshake will have.
+    pub fn config_for(&self, hello: &ClientHello) -> (Arc<ServerConfig>, Option<Proof>) {
         let offered = hello.named_groups().unwrap_or_default();
         let suffices = self
             .usual
@@ -65,6 +66,9 @@ impl ServerTls {
             .iter()
             .any(|group| offered.contains(&group.name()));
         let config = if suffices { &self.usual } else { &self.with_p384 };
-        (config.clone(), self.identity.choose(hello.signature_schemes()).map(|(_, scheme)| scheme))
+        let proof = self.identity.choose(hello.signature_schemes()).map(|(certified, scheme)| {
+            Proof { scheme, chain_omitted: stand_in(&certified, offered_token(hello)).is_some() }
+        });
+        (config.clone(), proof)
     }
 }

@@ -1,7 +1,7 @@
 //! Learns what a QUIC handshake negotiated, which quinn does not tell.
 //!
 //! quinn passes the handshake messages to and from rustls in the clear. This stands between the
-//! two, changes nothing, and reads four numbers from the server's side of the exchange.
+//! two, changes nothing, and reads a few numbers from the server's side of the exchange.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -18,10 +18,14 @@ use quinn_proto::{ConnectError, ConnectionId, Side, TransportError};
 
 // RFC 8446 section 4.
 const SERVER_HELLO: u8 = 2;
+const CERTIFICATE: u8 = 11;
 const CERTIFICATE_VERIFY: u8 = 15;
 const FINISHED: u8 = 20;
 const PRE_SHARED_KEY: u16 = 41;
 const KEY_SHARE: u16 = 51;
+
+/// The length that a Certificate message gives its first entry, where a hash stands for the chain.
+const HASH_LEN: [u8; 3] = [0, 0, 32];
 
 /// A quinn crypto configuration whose sessions can be asked with [`handshake_of`].
 pub(crate) struct Observed<C>(pub(crate) Arc<C>);
@@ -109,12 +113,13 @@ impl Session for Observer {
     }
 
     fn handshake_data(&self) -> Option<Box<dyn Any>> {
-        let Transcript { group, scheme, suite, resumed, .. } = self.transcript;
+        let Transcript { group, scheme, suite, resumed, chain_omitted, .. } = self.transcript;
         Some(Box::new(Handshake {
             group: names::group_name(group.map(Into::into)),
             signature: names::scheme_name(scheme.map(Into::into)),
             cipher: names::suite_name(suite.map(Into::into)),
             resumed,
+            chain_omitted,
             duration: self.start.elapsed(),
             cpu: self.cpu,
             bytes: [0, 0],
@@ -172,6 +177,7 @@ struct Transcript {
     scheme: Option<u16>,
     suite: Option<u16>,
     resumed: bool,
+    chain_omitted: bool,
 }
 
 impl Transcript {
@@ -186,6 +192,7 @@ impl Transcript {
         {
             match kind {
                 SERVER_HELLO => self.read_hello(body).unwrap_or_default(),
+                CERTIFICATE => self.chain_omitted = body.get(4..7) == Some(&HASH_LEN),
                 CERTIFICATE_VERIFY => self.scheme = word(body).map(|(scheme, _)| scheme),
                 FINISHED => return self.finished = true,
                 _ => {}

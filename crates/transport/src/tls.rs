@@ -7,9 +7,9 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use pqdns_metrics::{Handshake, HandshakeCounters, cpu_time_of};
-use pqdns_tls::{ClientTls, ServerTls, names};
+use pqdns_tls::{ClientTls, Proof, ServerTls, names};
 use rustls::pki_types::ServerName;
-use rustls::{CommonState, HandshakeKind, SignatureScheme};
+use rustls::{CommonState, HandshakeKind};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio_rustls::{LazyConfigAcceptor, TlsConnector, client, server};
@@ -34,14 +34,14 @@ impl Encryption {
     ) -> io::Result<server::TlsStream<TcpStream>> {
         let handshake = measured(async {
             let hello = LazyConfigAcceptor::new(Default::default(), stream).await?;
-            let (config, scheme) = self.tls.config_for(&hello.client_hello());
-            Ok((hello.into_stream(config).await?, scheme))
+            let (config, proof) = self.tls.config_for(&hello.client_hello());
+            Ok((hello.into_stream(config).await?, proof))
         });
         // Boxed, so that an idle connection does not keep the room that its handshake needed.
         let result = Box::pin(crate::unless_stalled(handshake, STALL_TIMEOUT)).await;
         let handshake = result
             .as_ref()
-            .map(|((stream, scheme), times)| describe(stream.get_ref().1, *scheme, *times));
+            .map(|((stream, proof), times)| describe(stream.get_ref().1, *proof, *times));
         self.record(handshake);
         Ok(result?.0.0)
     }
@@ -64,7 +64,7 @@ pub(crate) async fn connect(
         measured(async { TlsConnector::from(tls.config()).connect(name, stream).await }).await?;
     let (counted, connection) = stream.get_ref();
     let handshake =
-        Handshake { bytes: counted.bytes, ..describe(connection, tls.last_scheme(), times) };
+        Handshake { bytes: counted.bytes, ..describe(connection, tls.last_proof(), times) };
     Ok((stream, handshake))
 }
 
@@ -82,15 +82,17 @@ async fn measured<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<(T
 
 fn describe(
     connection: &CommonState,
-    scheme: Option<SignatureScheme>,
+    proof: Option<Proof>,
     [duration, cpu]: [Duration; 2],
 ) -> Handshake {
     let resumed = connection.handshake_kind() == Some(HandshakeKind::Resumed);
+    let proof = proof.filter(|_| !resumed);
     Handshake {
         group: names::group_name(
             connection.negotiated_key_exchange_group().map(|group| group.name()),
         ),
-        signature: names::scheme_name(scheme.filter(|_| !resumed)),
+        signature: names::scheme_name(proof.map(|proof| proof.scheme)),
+        chain_omitted: proof.is_some_and(|proof| proof.chain_omitted),
         cipher: names::suite_name(connection.negotiated_cipher_suite().map(|suite| suite.suite())),
         resumed,
         duration,

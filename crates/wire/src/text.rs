@@ -120,15 +120,19 @@ fn known_rdata_text(record: &Record) -> Option<String> {
     if record.rtype == RrType::RRSIG {
         // The library writes the two times as plain seconds, which is valid but hard to read.
         let field = |(index, field): (usize, &str)| {
-            matches!(index, 4 | 5).then(|| timestamp(field)).flatten().unwrap_or(field.into())
+            matches!(index, 4 | 5)
+                .then(|| timestamp(field.parse().ok()?))
+                .flatten()
+                .unwrap_or(field.into())
         };
         text = text.split(' ').enumerate().map(field).collect::<Vec<_>>().join(" ");
     }
     (parser.remaining() == 0 && printable).then_some(text)
 }
 
-fn timestamp(seconds: &str) -> Option<String> {
-    let time = time::UtcDateTime::from_unix_timestamp(seconds.parse().ok()?).ok()?;
+/// Seconds since 1970, as `YYYYMMDDhhmmss` in UTC.
+pub fn timestamp(seconds: i64) -> Option<String> {
+    let time = time::UtcDateTime::from_unix_timestamp(seconds).ok()?;
     let parts = [time.month().into(), time.day(), time.hour(), time.minute(), time.second()];
     Some(parts.iter().fold(time.year().to_string(), |text, part| text + &format!("{part:02}")))
 }

@@ -3,6 +3,7 @@
 mod aliases;
 mod caching;
 mod denial;
+mod eboxes;
 mod forwarding;
 mod large_answers;
 mod limits;

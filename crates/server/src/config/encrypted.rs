@@ -10,6 +10,7 @@ use toml::Spanned;
 
 use super::values::{Text, unwrap_all};
 use super::{ConfigError, Source, schema};
+use crate::encryption::Certificates;
 
 /// The settings of the encrypted listeners.
 #[derive(Debug)]
@@ -19,6 +20,8 @@ pub(crate) struct Tls {
     pub(crate) certificates: Vec<Files>,
     /// Further names for those.
     pub(crate) names: Vec<CertificateName>,
+    /// Set by the demo, which must know the certificates before the server starts.
+    pub(crate) loaded: Option<Certificates>,
 }
 
 /// One forward rule.
@@ -62,6 +65,7 @@ impl Source<'_> {
             policy: policy.map_err(|error| self.invalid_at(start, error))?,
             certificates,
             names: unwrap_all(table.names),
+            loaded: None,
         })
     }
 

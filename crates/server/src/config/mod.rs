@@ -32,6 +32,7 @@ pub struct Config {
     pub(crate) tls: Tls,
     pub(crate) forward: Vec<Forward>,
     pub(crate) peers: Peers,
+    pub(crate) warm_boxes: Vec<Name>,
     pub(crate) log: Log,
     pub(crate) resolver: pqdns_resolver::Settings,
 }
@@ -71,12 +72,14 @@ impl Config {
             listen,
             forward,
             peers: source.peers(&file.fragments)?,
+            warm_boxes: values::unwrap_all(file.cache.ebox_warm),
             log: file.log,
             resolver: pqdns_resolver::Settings {
                 special_use,
                 recursion: source.recursion(file.recursion)?,
                 validator: source.validator(file.dnssec)?,
                 cache_size: file.cache.size.0.0,
+                ebox_size: file.cache.ebox_size.0.0,
             },
         })
     }

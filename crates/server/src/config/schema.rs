@@ -175,11 +175,17 @@ pub(super) struct Fragments {
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Cache {
     pub(super) size: Text<ByteSize>,
+    pub(super) ebox_size: Text<ByteSize>,
+    pub(super) ebox_warm: Vec<Text<Name>>,
 }
 
 impl Default for Cache {
     fn default() -> Self {
-        Self { size: Text(ByteSize(64 << 20)) }
+        Self {
+            size: Text(ByteSize(64 << 20)),
+            ebox_size: Text(ByteSize(16 << 20)),
+            ebox_warm: Vec::new(),
+        }
     }
 }
 

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use pqdns_dnssec::{Numbering, TrustAnchors, Validator};
-use pqdns_testkit::{World, question, signed};
+use pqdns_testkit::{Pki, World, question, signed};
 use pqdns_wire::{Edns, Message};
 
 use super::*;
@@ -39,12 +39,32 @@ async fn exchange(responder: &Responder, request: &[u8], client: [u8; 4]) -> Opt
 
 #[tokio::test(start_paused = true)]
 async fn a_hit_allocates_nothing() {
-    let world =
-        World::new([signed("a.tld", 3, &format!("alias CNAME www\nbig TXT {}", "x ".repeat(900)))]);
+    let ebox: String = Pki::new("a.tld")
+        .pack("a.tld", &Default::default())
+        .iter()
+        .map(|record| format!("{record}\n"))
+        .collect();
+    let world = World::new([signed(
+        "a.tld",
+        3,
+        &format!("{ebox}alias CNAME www\nbig TXT {}", "x ".repeat(900)),
+    )]);
+    // The hit that makes a box popular starts its refresh.
+    for _ in 0..3 {
+        world.ask("ebox-0.a.tld TXT").await;
+    }
     world.edit("a.tld", "ns.a.tld", |set| set.signatures.clear());
     for transport in [Transport::Udp, Transport::Tcp, Transport::Dot, Transport::Doq] {
         let responder = responder(&world, transport);
-        for asked in ["www.a.tld", "alias.a.tld", "gone.a.tld", "big.a.tld TXT", "ns.a.tld"] {
+        for asked in [
+            "www.a.tld",
+            "alias.a.tld",
+            "gone.a.tld",
+            "big.a.tld TXT",
+            "ns.a.tld",
+            "ebox-0.a.tld TXT",
+            "ebox-2.a.tld TLSA",
+        ] {
             for request in [None, Some(Edns::new(true))].map(|edns| query(asked, edns)) {
                 exchange(&responder, &request, CLIENT).await.unwrap();
                 let mut out = Vec::with_capacity(4096);

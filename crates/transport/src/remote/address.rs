@@ -101,6 +101,16 @@ pub struct Address {
     pub(super) uri: Uri,
 }
 
+impl Address {
+    /// The host name that its certificate must be for, unless that is an address.
+    pub fn certificate_name(&self) -> Option<Name> {
+        match &self.server_name {
+            ServerName::DnsName(name) => name.as_ref().parse().ok(),
+            _ => None,
+        }
+    }
+}
+
 impl FromStr for Address {
     type Err = String;
 

@@ -13,7 +13,7 @@ use std::time::Duration;
 use futures_util::future::select_ok;
 use parking_lot::Mutex;
 use pqdns_metrics::{Handshake, HandshakeCounters};
-use pqdns_tls::{ClientTls, Policy, Roots, TlsError};
+use pqdns_tls::{ClientTls, KnownChain, Policy, Roots, TlsError};
 use pqdns_wire::{Flags, HEADER_LEN, Message, Name, Question, RrType, pad_query};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -31,10 +31,14 @@ const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
 /// A NAT may have forgotten a connection that was quiet for longer, and only a timeout would tell.
 const MAX_QUIET: Duration = Duration::from_secs(90);
 
+/// Gives the chain that a server is expected to have, if it is at hand.
+type ChainSource = Box<dyn Fn() -> Option<KnownChain> + Send + Sync>;
+
 /// One resolver. Queries from every thread are multiplexed on one connection.
 pub struct Remote {
     address: Address,
     tls: Option<ClientTls>,
+    known_chain: Option<ChainSource>,
     counters: Option<HandshakeCounters>,
     /// For UDP, which has no connection of its own.
     fetcher: Option<Arc<Fetcher>>,
@@ -77,6 +81,7 @@ impl Remote {
             fetcher: (address.transport == Transport::Udp).then(Arc::default),
             address,
             tls: None,
+            known_chain: None,
             counters: None,
             state: State::Closed.into(),
             last_handshake: Mutex::default(),
@@ -86,6 +91,16 @@ impl Remote {
     /// The same, with `fetcher` to carry its queries if they go over UDP.
     pub fn fetching_with(self, fetcher: &Arc<Fetcher>) -> Self {
         Self { fetcher: self.fetcher.map(|_| fetcher.clone()), ..self }
+    }
+
+    /// The same, offering at each connection whatever chain `source` then has.
+    pub fn knowing(self, source: impl Fn() -> Option<KnownChain> + Send + Sync + 'static) -> Self {
+        Self { known_chain: Some(Box::new(source)), ..self }
+    }
+
+    /// Connects to one of `hosts` now, and not at the first query.
+    pub async fn connect(&self, hosts: &[IpAddr], patience: Duration) -> io::Result<()> {
+        self.connection(hosts, patience).await.map(drop)
     }
 
     /// Where it is.
@@ -216,9 +231,7 @@ impl Remote {
             }
             _ => {}
         }
-        let open =
-            self.at_any(hosts, |server| Channel::open(server, &self.address, self.tls.as_ref()));
-        let (started, result) = (Instant::now(), unless_stalled(open, patience).await);
+        let (started, result) = (Instant::now(), unless_stalled(self.open(hosts), patience).await);
         let handshake = result.as_ref().ok().and_then(|(_, handshake)| *handshake);
         *self.last_handshake.lock() = handshake;
         self.counters.iter().for_each(|counters| counters.record(handshake.as_ref()));
@@ -234,6 +247,20 @@ impl Remote {
             },
         };
         result
+    }
+
+    async fn open(&self, hosts: &[IpAddr]) -> io::Result<(Channel, Option<Handshake>)> {
+        let open =
+            |tls| self.at_any(hosts, move |server| Channel::open(server, &self.address, tls));
+        let offering =
+            self.tls.as_ref().and_then(|tls| Some(tls.offering(&self.known_chain.as_ref()?()?)));
+        // A box must never be the reason that a handshake fails, even with a server that the token confuses.
+        if offering.is_some()
+            && let Ok(opened) = open(offering.as_ref()).await
+        {
+            return Ok(opened);
+        }
+        open(self.tls.as_ref()).await
     }
 
     /// The first success of `attempt` at any of `hosts`.

@@ -1,0 +1,59 @@
+//! `pqdns ebox`, as its user runs it.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use pqdns_server::{Config, Server};
+use pqdns_testkit::{Internet, unsigned};
+
+/// Standard output, and then standard error.
+fn pqdns(folder: &Path, arguments: &str) -> String {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_pqdns"));
+    let output = command.current_dir(folder).args(arguments.split(' ')).output().unwrap();
+    String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+}
+
+#[test]
+fn a_packed_box_is_fetched_and_used_and_a_missing_one_is_explained() {
+    let folder = tempfile::tempdir().unwrap();
+    let (run, write) = (
+        |arguments: &str| pqdns(folder.path(), arguments),
+        |name, text: &str| fs::write(folder.path().join(name), text).unwrap(),
+    );
+    write(
+        "config",
+        "server.state_dir = 'state'
+listen = { dns = ['127.0.0.1:0'], dot = ['127.0.0.1:0'] }
+tls = { certificate = 'chain', key = 'key' }
+recursion.root_hints = 'hints'
+dnssec.validate = false",
+    );
+    run(
+        "cert make a.tld b.tld --config config --algorithm ml-dsa-44 --certificate chain --key key",
+    );
+    write("ca", &run("cert export-ca --config config"));
+    assert!(
+        run("ebox pack --certificate chain --key key --domain c.tld")
+            .contains("warning: the certificate is not for c.tld")
+    );
+    let lines = run("ebox pack --certificate chain --key key --domain A.tld");
+    let internet = Internet::new([unsigned("a.tld", 3, &(lines + "@ A 127.0.0.1"))]);
+    write("hints", &internet.hints());
+    let server = Server::start(
+        Config::load(Some(&folder.path().join("config"))).unwrap(),
+        internet.environment(),
+    )
+    .unwrap();
+    let [dns, dot] = ["dns", "dot"].map(|key| server.address(key).unwrap());
+
+    for (arguments, expected) in [
+        ("fetch a.tld".into(), "ml-dsa-44, verified"),
+        ("fetch b.tld".into(), "no usable E-Box for b.tld.: none is published"),
+        (format!("connect a.tld:{} --ca ca", dot.port()), "left out"),
+        (format!("connect tls://{dot}#b.tld --ca ca"), "sent\n"),
+    ] {
+        let output = run(&format!("ebox {arguments} @{dns}"));
+        assert!(output.contains(expected), "{arguments}: {output}");
+    }
+}

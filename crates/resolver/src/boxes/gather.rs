@@ -1,0 +1,129 @@
+//! Fetches all the records of a box when its header is asked for.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use pqdns_cache::Answer;
+use pqdns_ebox::{EBox, Header, Location, Unusable};
+use pqdns_wire::Question;
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use tokio::time::{Instant, timeout};
+
+use super::RETRY_SECONDS;
+use crate::job::Job;
+use crate::{Chain, Resolver};
+
+/// How long a header waits for the rest of its box, so that the client's second round is all hits.
+const MAX_HOLD: Duration = Duration::from_secs(1);
+
+impl Resolver {
+    /// Answers the question for the header at `location`.
+    pub(crate) async fn resolve_box(
+        self: &Arc<Self>,
+        location: Location,
+        question: &Question,
+    ) -> Arc<Answer> {
+        let header = match self.boxes.gathering.clone().try_acquire_owned() {
+            Ok(place) => {
+                let (sender, mut answers) = mpsc::unbounded_channel();
+                tokio::spawn(self.clone().gather(location, question.clone(), sender, place));
+                let Some(early) = answers.recv().await else { return Self::abandoned(question) };
+                match timeout(MAX_HOLD, answers.recv()).await {
+                    Ok(held) => return Arc::new(held.unwrap_or(early)),
+                    Err(_) => early,
+                }
+            }
+            Err(_) => {
+                self.boxes.counters.count("busy");
+                Job::start(self).follow(question).await.finish(question)
+            }
+        };
+        self.store_outcome(question, header.lasting_at_most(RETRY_SECONDS))
+    }
+
+    /// Fetches a box again. If that fails, the one that is held lasts its time.
+    pub(super) async fn refetch_box(self: &Arc<Self>, header: &Question) {
+        let (Some(location), Ok(place)) =
+            (Location::of_header(header), self.boxes.gathering.clone().acquire_owned().await)
+        else {
+            return;
+        };
+        self.clone().gather(location, header.clone(), mpsc::unbounded_channel().0, place).await;
+    }
+
+    /// Sends the header's answer as soon as it is known, and once more if the box comes to be held.
+    async fn gather(
+        self: Arc<Self>,
+        location: Location,
+        question: Question,
+        answers: mpsc::UnboundedSender<Answer>,
+        _place: OwnedSemaphorePermit,
+    ) {
+        // Cached records may be of an older version.
+        let job = Job::start(&self).bypassing_answers();
+        let mut chains = vec![(question.clone(), job.follow(&question).await)];
+        let _ = answers.send(chains[0].1.finish(&question));
+        match self.complete(&job, &location, &mut chains).await {
+            Ok(held) => {
+                self.boxes.counters.count("fetched");
+                let _ = answers.send(held);
+            }
+            Err(fault) => {
+                self.boxes.counters.count(fault.label());
+                tracing::debug!(%question, %fault, "no E-Box is held");
+                let lifetime =
+                    if matches!(fault, Unusable::Absent) { u32::MAX } else { RETRY_SECONDS };
+                for (question, chain) in &chains {
+                    self.store_outcome(question, chain.finish(question).lasting_at_most(lifetime));
+                }
+            }
+        }
+    }
+
+    /// Adds the rest to `chains`, which has the header, and holds the box if it passes its checks.
+    async fn complete(
+        &self,
+        job: &Job<'_>,
+        location: &Location,
+        chains: &mut Vec<(Question, Chain)>,
+    ) -> Result<Answer, Unusable> {
+        let missing = |(question, chain): &(Question, Chain)| {
+            Unusable::Incomplete(
+                question.clone(),
+                chain.fault().unwrap_or("there is not exactly one record").into(),
+            )
+        };
+        let record = |(question, chain): &(Question, Chain)| chain.sole_record(question.rtype);
+        let first = record(&chains[0]).ok_or_else(|| {
+            if chains[0].1.is_usable() { Unusable::Absent } else { missing(&chains[0]) }
+        })?;
+        let header = Header::parse(&first, self.clock.unix_time().into())?;
+        let (start, rest) = (Instant::now(), header.questions(location)?.into_iter().skip(1));
+        chains.extend(
+            join_all(
+                rest.map(|question| async move { (question.clone(), job.follow(&question).await) }),
+            )
+            .await,
+        );
+
+        let records = chains
+            .iter()
+            .map(|found| record(found).ok_or_else(|| missing(found)))
+            .collect::<Result<Vec<_>, _>>()?;
+        let (texts, end) = (header.texts, header.validity.end().unix_timestamp());
+        let is_slow = header.algorithm.is_slow();
+        self.verifier
+            .run(is_slow, move || EBox::open(header, &records))
+            .await
+            .unwrap_or(Err(Unusable::Forged))?;
+
+        let shortest_ttl = chains.iter().map(|(_, chain)| chain.lifetime()).min().unwrap_or(0);
+        let valid_for = (end - i64::from(self.clock.unix_time())).clamp(0, u32::MAX.into()) as u32;
+        let lifetime = shortest_ttl.saturating_sub(start.elapsed().as_secs() as u32).min(valid_for);
+        chains.iter_mut().for_each(|(_, chain)| chain.cap_ttls(lifetime));
+        let finish = |(question, chain): &(Question, Chain)| chain.finish(question);
+        self.boxes.insert(&chains[0].0, chains.iter().map(finish).collect(), texts);
+        Ok(finish(&chains[0]))
+    }
+}
