@@ -9,6 +9,7 @@ use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, stream};
 use pqdns_benches::{is_selected, start_resolver};
 use pqdns_ebox::Packing;
+use pqdns_metrics::resident_bytes;
 use pqdns_recursor::{Network, Protocol};
 use pqdns_resolver::{Environment, SystemClock};
 use pqdns_testkit::{Pki, name};
@@ -46,12 +47,6 @@ impl Network for Everywhere {
         let reply = Message { flags: Flags::QR | Flags::AA, answer, ..query.reply(Rcode::NOERROR) };
         Box::pin(async move { Ok(reply.to_bytes()) })
     }
-}
-
-fn resident_bytes() -> Option<f64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?;
-    Some(line.split_whitespace().next()?.parse::<f64>().ok()? * 1024.0)
 }
 
 async fn fetch_all(resolver: SocketAddr, count: usize) {

@@ -14,7 +14,7 @@ use pqdns_transport::client;
 use pqdns_wire::{Flags, Message};
 use quinn::Endpoint;
 use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
@@ -24,6 +24,9 @@ const PORT: u16 = 443;
 
 /// The E-Box client's own wait for a first reply.
 const LOOKUP_PATIENCE: Duration = Duration::from_millis(250);
+
+/// After this pqdnsd's forwarder would also start again.
+const QUIC_PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy)]
 struct Condition {
@@ -81,6 +84,13 @@ struct Client<'a> {
 }
 
 impl Client<'_> {
+    async fn open_tcp(&self) -> TcpStream {
+        let socket = TcpSocket::new_v4().unwrap();
+        // A fixed buffer keeps the kernel from growing the window past the link's limit.
+        socket.set_recv_buffer_size(64 << 10).unwrap();
+        socket.connect(self.server).await.unwrap()
+    }
+
     /// Until the client may send its request. The box is fetched beside the look-up, and over TCP,
     /// beside the opening of the connection too.
     async fn connect(&self, with_box: bool) -> Duration {
@@ -99,7 +109,7 @@ impl Client<'_> {
                 .await
                 .is_err()
             {}
-            if self.quic { None } else { Some(TcpStream::connect(self.server).await.unwrap()) }
+            if self.quic { None } else { Some(self.open_tcp().await) }
         };
         match tokio::join!(config, reach) {
             (config, Some(stream)) => {
@@ -113,7 +123,9 @@ impl Client<'_> {
                 let config =
                     quinn::ClientConfig::new(Arc::new(QuicClientConfig::try_from(config).unwrap()));
                 let endpoint = Endpoint::client(([0; 4], 0).into()).unwrap();
-                endpoint.connect_with(config, self.server, self.host).unwrap().await.unwrap();
+                let attempt =
+                    || endpoint.connect_with(config.clone(), self.server, self.host).unwrap();
+                while timeout(QUIC_PATIENCE, attempt()).await.is_err() {}
             }
         }
         start.elapsed()
@@ -139,10 +151,15 @@ async fn measure(
         Client { pki, host, resolver: (near.far, 53).into(), server: (far.far, PORT).into(), quic };
     client.connect(true).await;
     let mut times = [Vec::new(), Vec::new()];
-    for _ in 0..if loss == 0.0 { 5 } else { 40 } {
+    // Rare losses cost a second each, so their mean needs many samples.
+    let (rounds, at_once) = if loss == 0.0 { (5, 1) } else { (15, 20) };
+    for _ in 0..rounds {
         for (times, with_box) in times.iter_mut().zip([false, true]) {
-            sleep(round_trip).await;
-            times.push(client.connect(with_box).await);
+            let sample = async |turn| {
+                sleep(round_trip + Duration::from_millis(50) * turn).await;
+                client.connect(with_box).await
+            };
+            times.extend(join_all((0..at_once).map(sample)).await);
         }
     }
     times.map(|times| if loss == 0.0 { median_ms(&times) } else { mean_ms(&times) })

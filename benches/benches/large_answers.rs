@@ -155,7 +155,13 @@ async fn main() {
         for group in algorithms.chunks(if millis < 100 { 1 } else { algorithms.len() }) {
             rows.extend(join_all(group.iter().map(|&algorithm| row(algorithm))).await);
         }
-        let legend = if loss == 0.0 { "median ms (round trips)" } else { "mean ms" };
+        // Only on the long link does the time show the round trips.
+        let shows_trips = loss == 0.0 && millis >= 100;
+        let legend = match loss {
+            _ if shows_trips => "median ms (round trips)",
+            0.0 => "median ms",
+            _ => "mean ms",
+        };
         println!("\n### {millis} ms, {}% loss: {legend}, kB\n", loss * 100.0);
         let labels: Vec<_> = ways.iter().map(|(label, _)| label.as_str()).collect();
         println!(
@@ -167,10 +173,11 @@ async fn main() {
             let show = |Cell { times, bytes, .. }: &Cell| {
                 let (median, kilobytes) = (median_ms(times), *bytes as f64 / 1e3);
                 match loss {
-                    0.0 => format!(
+                    _ if shows_trips => format!(
                         "{median:.0} ({:.0}), {kilobytes:.1}",
                         (median / millis as f64).floor()
                     ),
+                    0.0 => format!("{median:.0}, {kilobytes:.1}"),
                     _ => format!("{:.0}, {kilobytes:.1}", mean_ms(times)),
                 }
             };

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use futures_util::future::join_all;
+use futures_util::future::try_join_all;
 use pqdns_ebox::{EBox, Location, Packing, Unusable};
 use pqdns_resolver::{SystemClock, WallClock};
 use pqdns_tls::{Certificate, Description, Files};
@@ -155,7 +155,7 @@ async fn connect(server: &Address, through: &Through) -> Result<String> {
         "a box belongs to a name: add it to the address, as in tls://192.0.2.1#dns.example",
     )?;
     let resolver = Resolver::new(through).await?;
-    let hosts = resolver.addresses(&server.host).await;
+    let hosts = resolver.addresses(&server.host).await?;
     let (chain, mut text) = match resolver.fetch(&domain).await {
         Ok((ebox, time)) => (
             Some(ebox.chain().clone()),
@@ -231,23 +231,23 @@ impl Resolver {
         Err(fault)
     }
 
-    async fn addresses(&self, host: &Host) -> Vec<IpAddr> {
+    async fn addresses(&self, host: &Host) -> Result<Vec<IpAddr>> {
         let name = match host {
-            Host::Address(address) => return vec![*address],
+            Host::Address(address) => return Ok(vec![*address]),
             Host::Name(name) => name,
         };
         let query = |rtype| {
             Message::query(Question::new(name.clone(), rtype), Flags::RD, Some(Edns::new(false)))
                 .to_bytes()
         };
-        let replies = join_all([RrType::A, RrType::AAAA].map(|rtype| self.ask(query(rtype)))).await;
+        let replies =
+            try_join_all([RrType::A, RrType::AAAA].map(|rtype| self.ask(query(rtype)))).await?;
         let records: Vec<_> = replies
             .iter()
-            .flatten()
             .flat_map(|reply| Message::parse(reply))
             .flat_map(|reply| reply.answer)
             .collect();
-        records.iter().filter_map(Record::address).collect()
+        Ok(records.iter().filter_map(Record::address).collect())
     }
 }
 

@@ -1,5 +1,6 @@
 //! The operator's tool.
 
+mod admin;
 mod cert;
 mod client;
 mod ebox;
@@ -7,6 +8,7 @@ mod query;
 mod report;
 mod shim;
 mod sign;
+mod trace;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -21,13 +23,16 @@ enum Command {
     #[command(override_usage = "pqdns query [OPTIONS] NAME [TYPE] [@SERVER]")]
     Query(query::Arguments),
 
+    /// Resolve a name from the root, and show each zone, key and query, and why it failed
+    Trace(trace::Arguments),
+
     /// Make and inspect certificates, and export the local CA
     #[command(subcommand)]
     Cert(cert::Command),
 
     /// Publish a certificate chain in DNS, fetch one, and try it in a handshake
     #[command(subcommand)]
-    Ebox(ebox::Command),
+    Ebox(Box<ebox::Command>),
 
     /// Sign a zone file, making keys where there are none, and print its DS records
     Sign(sign::Arguments),
@@ -44,9 +49,10 @@ fn say(text: &str) {
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Query(arguments) => query::run(arguments),
+        Command::Trace(arguments) => trace::run(arguments),
         Command::Sign(arguments) => sign::run(arguments),
         Command::Shim(arguments) => shim::run(arguments),
-        Command::Ebox(command) => ebox::run(command),
+        Command::Ebox(command) => ebox::run(*command),
         Command::Cert(command) => cert::run(command),
     };
     match result {

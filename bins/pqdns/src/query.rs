@@ -6,11 +6,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use pqdns_fragment::Method;
+use pqdns_metrics::Metrics;
 use pqdns_transport::{Address, Fetcher, Peers, Remote, Transport};
 use pqdns_wire::{Edns, Flags, Message, Name, Question, RrType};
 
 use crate::client::{self, DEFAULT_SERVER};
 use crate::report::Report;
+use crate::say;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -78,10 +80,24 @@ pub(crate) async fn run(mut arguments: Arguments) -> Result<String, Box<dyn Erro
         Some(method) => Peers::everyone(method),
         None => Peers::default(),
     };
-    let fetcher = Arc::new(Fetcher::new(peers, Default::default()));
+    let metrics = Metrics::default();
+    let fetcher = Arc::new(Fetcher::new(peers, metrics.large_answers().clone()));
     let remote = arguments.client.remote(&server)?.fetching_with(&fetcher);
     let report = ask(&remote, &query, arguments.client.patience()).await;
     let report = report.map_err(|error| format!("no answer from {server}: {error}"))?;
+    if let Some(method) = arguments.fragments {
+        let counts = metrics.snapshot();
+        match counts
+            .by("pqdns_large_answers_total", "method")
+            .into_iter()
+            .filter(|&(_, count)| count > 0.0)
+            .count()
+        {
+            0 => say("The answer needed no fragments."),
+            1 => say(&format!("The answer came in fragments, by {}.", method.name())),
+            _ => say("Fragments did not work, so the answer came over TCP."),
+        }
+    }
     Ok(if arguments.json { format!("{:#}\n", report.to_json()) } else { report.to_string() })
 }
 
@@ -97,7 +113,7 @@ async fn ask(
     Ok(Report { reply: Message::parse(&bytes)?, server, size: bytes.len(), elapsed, handshake })
 }
 
-fn parse_question(words: &[&str]) -> Result<Question, String> {
+pub(crate) fn parse_question(words: &[&str]) -> Result<Question, String> {
     let is_type = |word: &str| word.parse::<RrType>().is_ok();
     let (name, rtype) = match *words {
         [name] => (name, None),

@@ -44,7 +44,7 @@ impl Report {
             "time_ms": milliseconds(self.elapsed),
             "tls": self.handshake.map(|handshake| json!({
                 "group": handshake.group,
-                "post_quantum": is_post_quantum(&handshake),
+                "post_quantum": handshake.post_quantum,
                 "signature": handshake.signature,
                 "cipher": handshake.cipher,
                 "handshake_ms": milliseconds(handshake.duration),
@@ -106,7 +106,7 @@ impl fmt::Display for Report {
         let Some(handshake) = &self.handshake else { return Ok(()) };
         let Handshake { group, signature, cipher, duration, bytes: [sent, received], .. } =
             handshake;
-        let kind = if is_post_quantum(handshake) { "post-quantum" } else { "classical" };
+        let kind = if handshake.post_quantum { "post-quantum" } else { "classical" };
         writeln!(f, ";; TLS: group {group} ({kind}), signature {signature}, cipher {cipher}")?;
         writeln!(
             f,
@@ -114,10 +114,6 @@ impl fmt::Display for Report {
             milliseconds(*duration)
         )
     }
-}
-
-fn is_post_quantum(handshake: &Handshake) -> bool {
-    handshake.group.parse().is_ok_and(|group: pqdns_tls::names::Group| group.post_quantum)
 }
 
 fn milliseconds(time: Duration) -> f64 {

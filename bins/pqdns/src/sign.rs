@@ -8,6 +8,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use pqdns_crypto::Algorithm;
+use pqdns_dnssec::records::PRIVATE_OID;
 use pqdns_resolver::{SystemClock, WallClock};
 use pqdns_wire::Name;
 use pqdns_wire::text_file::{self, Readers};
@@ -75,11 +76,17 @@ impl FromStr for Choice {
         }
         let number = match number.map(|number| number.trim().parse()) {
             None => ZoneKey::usual_number(algorithm)
-                .map_err(|error| format!("{error}, as in {name}:250"))?,
+                .map_err(|error| format!("{error}, as in {name}:240"))?,
             Some(Ok(number @ 1..=252)) => number,
             Some(_) => return Err("the number must be from 1 to 252".into()),
         };
-        Ok(Self(algorithm, number))
+        // Testbeds gave 18 to round-3 Dilithium2 before it was registered.
+        match Algorithm::by_number(number).filter(|owner| {
+            *owner != algorithm && (number, algorithm.name()) != (18, "dilithium-2")
+        }) {
+            Some(owner) => Err(format!("{number} is registered for {}", owner.name())),
+            None => Ok(Self(algorithm, number)),
+        }
     }
 }
 
@@ -128,6 +135,11 @@ fn gather_keys(
     folder: &KeyFolder,
     mut choices: Vec<Choice>,
 ) -> Result<Vec<ZoneKey>, Box<dyn Error>> {
+    let clashes =
+        |a: &&Choice| a.1 != PRIVATE_OID && choices.iter().any(|b| a.1 == b.1 && a.0 != b.0);
+    if let Some(Choice(_, number)) = choices.iter().find(clashes) {
+        return Err(format!("the number {number} is given to two algorithms").into());
+    }
     let mut keys = folder.load()?;
     if keys.is_empty() && choices.is_empty() {
         choices.push(DEFAULT_ALGORITHM.parse()?);

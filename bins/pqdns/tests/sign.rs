@@ -18,7 +18,7 @@ ns A 192.0.2.1
 child NS ns.child
 ns.child A 192.0.2.2
 moved DNAME elsewhere.
-hidden.moved A 192.0.2.3
+\\$x A 192.0.2.3
 ";
 
 /// Standard output, or on failure, standard error.
@@ -70,20 +70,19 @@ fn a_zone_is_signed_by_each_key_and_a_second_run_keeps_the_keys() {
     let folder = folder_with(format!("\u{feff}{}", ZONE.replace('\n', "\r\n")));
     let ds = sign(folder.path(), "zone -a rsa-sha256,ML-DSA-44,ml-dsa-65,falcon-512:249").unwrap();
     let sets = verify(&folder.path().join("zone.signed"), &ds);
-    for expected in [
-        "example. SOA 4",
-        "child.example. NSEC 4",
-        "child.example. NS 0",
-        "ns.child.example. A 0",
-        "hidden.moved.example. A 0",
-    ] {
+    for expected in
+        ["example. SOA 4", "child.example. NSEC 4", "child.example. NS 0", "ns.child.example. A 0"]
+    {
         assert!(sets.contains(&expected.into()), "{expected} is not in {sets:?}");
     }
     let again = sign(folder.path(), "zone.signed --nsec3 --serial 9 -o again").unwrap();
     assert!(ds.lines().count() == 4 && ds.lines().all(|line| again.contains(line)));
     let sets = verify(&folder.path().join("again"), &again);
     let count = |rtype| sets.iter().filter(|set| set.ends_with(&format!(" {rtype} 4"))).count();
-    assert_eq!(["NSEC", "NSEC3", "NSEC3PARAM"].map(count), [0, 7, 1]);
+    assert_eq!(["NSEC", "NSEC3", "NSEC3PARAM"].map(count), [0, 8, 1]);
+    sign(folder.path(), "zone.signed -a ml-dsa-44 -o fewer").unwrap();
+    let fewer = fs::read_to_string(folder.path().join("fewer")).unwrap();
+    assert!(fewer.matches("IN DNSKEY").count() == 1 && !fewer.contains(" $x"), "{fewer}");
     assert!(fs::read_to_string(folder.path().join("again")).unwrap().contains(" 9 3600 600 "));
 }
 
@@ -116,6 +115,10 @@ fn a_faulty_zone_or_choice_is_named_and_nothing_is_written() {
         (format!("{ZONE}ns CNAME @"), "zone", "line 11: ns.example. CNAME stands beside"),
         (format!("{ZONE}bad A 1.2.3"), "zone", "line 11"),
         (ZONE.replace("$ORIGIN Example.", ""), "zone", "give --origin"),
+        (format!("{ZONE}a.moved A 192.0.2.1"), "zone", "hidden by a DNAME"),
+        (format!("{ZONE}a TYPE1 \\# 2 0102"), "zone", "line 11"),
+        (ZONE.into(), "zone -a ml-dsa-44:13", "registered for ecdsa-p256"),
+        (ZONE.into(), "zone -a ml-dsa-44:250,falcon-512:250", "two algorithms"),
         (String::new(), "zone", "no SOA"),
         (ZONE.into(), "zone -a rsa-sha1", "SHA-1"),
         (ZONE.into(), "zone -a mldsa", "the names are"),

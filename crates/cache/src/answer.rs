@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use pqdns_wire::{
-    ExtendedError, FinishedAnswer, Flags, InfoCode, MAX_MESSAGE_LEN, Query, Question, Rcode,
+    ExtendedError, FinishedAnswer, Flags, Grade, InfoCode, MAX_MESSAGE_LEN, Query, Question, Rcode,
     ReplyHead, Sections,
 };
 use tokio::time::Instant;
@@ -27,6 +27,7 @@ pub struct Answer {
     records: FinishedAnswer,
     rcode: Rcode,
     status: Status,
+    grade: Option<Grade>,
     reason: Option<Box<ExtendedError>>,
     made: Instant,
     lifetime: u32,
@@ -49,6 +50,7 @@ impl Answer {
             records,
             rcode,
             status,
+            grade: None,
             reason: None,
             made: now,
             lifetime: lifetime.unwrap_or(crate::MAX_NEGATIVE_TTL),
@@ -57,9 +59,27 @@ impl Answer {
         }
     }
 
+    /// Answers that are kept and dropped together, with their records in one allocation.
+    pub fn together(mut answers: Box<[Self]>) -> Box<[Self]> {
+        FinishedAnswer::join(
+            &mut answers.iter_mut().map(|answer| &mut answer.records).collect::<Vec<_>>(),
+        );
+        answers
+    }
+
     /// Adds the Extended DNS Error that goes out with the answer.
     pub fn because(self, reason: Option<ExtendedError>) -> Self {
         Self { reason: reason.map(Box::new), ..self }
+    }
+
+    /// Adds how well it is protected.
+    pub fn graded(self, grade: Option<Grade>) -> Self {
+        Self { grade, ..self }
+    }
+
+    /// `None` for a local answer, and for one that could not be had.
+    pub fn grade(&self) -> Option<Grade> {
+        self.grade
     }
 
     /// Marks a NODATA that means NXDOMAIN, which clients without DO are told (RFC 9824 section 5).

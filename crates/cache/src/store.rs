@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
+use pqdns_metrics::CacheUsage;
 use tokio::time::Instant;
 
 /// What an entry costs beside its key and value: map slots, queue slots and allocation headers.
@@ -38,6 +39,8 @@ struct Clock {
     /// Each key of the map, once.
     queue: VecDeque<Key>,
     weight: usize,
+    /// Of entries that had not expired.
+    evictions: u64,
 }
 
 impl<V> Store<V> {
@@ -97,7 +100,19 @@ impl<V> Store<V> {
                 clock.queue.push_back(oldest);
             } else if let Some(evicted) = entries.remove(&oldest) {
                 clock.weight -= evicted.weight;
+                clock.evictions += u64::from(evicted.expires > Instant::now());
             }
+        }
+    }
+
+    /// What it holds, with expired entries that have not been displaced.
+    pub fn usage(&self) -> CacheUsage {
+        let clock = self.clock.lock();
+        CacheUsage {
+            entries: clock.queue.len(),
+            bytes: clock.weight,
+            capacity: self.capacity,
+            evictions: clock.evictions,
         }
     }
 

@@ -63,6 +63,10 @@ impl TrustAnchors {
         self.by_name.iter().filter(|(_, ds)| ds.is_empty()).map(|(name, _)| name)
     }
 
+    pub(crate) fn at(&self, name: &Name) -> Option<&[Rdata]> {
+        self.by_name.get(name).map(Vec::as_slice)
+    }
+
     /// The anchor that governs `name`, with its DS data.
     pub(crate) fn governing(&self, name: &Name) -> Option<(&Name, &[Rdata])> {
         let (anchor, ds) = name.ancestry().find_map(|name| self.by_name.get_key_value(&name))?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pqdns_wire::{Content, Name, Question, Rdata, RrType, Step};
+use pqdns_wire::{Content, Grade, Name, Question, Rdata, RrType, Step};
 
 use crate::denial::Finding;
 use crate::keys::{DowngradeRule, ZoneKeys, usable_ds};
@@ -32,6 +32,11 @@ impl Trust {
         Self { ttl: self.ttl.min(ttl), ..self }
     }
 
+    /// The zone whose keys it holds, and the grade of what they sign. `None` if it is insecure.
+    pub fn signer(&self) -> Option<(&Name, Grade)> {
+        self.keys().map(|keys| (&keys.zone, keys.grade))
+    }
+
     /// Roughly the heap bytes that it keeps alive.
     pub fn weight(&self) -> usize {
         self.keys().map_or(0, ZoneKeys::weight)
@@ -54,7 +59,7 @@ impl Validator {
             return Ok(Trust::insecure(None, u32::MAX));
         };
         if anchor == name {
-            return self.follow_ds(name, anchor_ds, source).await;
+            return self.follow_ds(name, anchor_ds, Grade::PostQuantumChain, source).await;
         }
         let cut = source.cut_above(name);
         let above = source
@@ -69,13 +74,14 @@ impl Validator {
             None => source.fetch(&Question::new(name.clone(), RrType::DS), &[]).await?,
         };
         let verified = self.validate(&step, source).await?;
-        let (security, finding) = (verified.security().clone(), verified.finding);
+        let (security, finding, grade) =
+            (verified.security().clone(), verified.finding, verified.grade());
         let step = verified.into_step();
         let trust = match (security, &step.content) {
             (Security::Insecure(remark), _) => Trust::insecure(remark, u32::MAX),
             _ if finding == Finding::UnsignedDelegation => Trust::insecure(None, u32::MAX),
             (_, Content::Records(sets)) if let [ds] = sets.as_slice() => {
-                self.follow_ds(name, &ds.rdata, source).await?
+                self.follow_ds(name, &ds.rdata, grade, source).await?
             }
             // An alias or a plain denial: the name is no zone cut, and lies in the signer's zone.
             _ => source.trust(&step.zone).await?,
@@ -87,6 +93,7 @@ impl Validator {
         &self,
         zone: &Name,
         ds: &[Rdata],
+        ds_grade: Grade,
         source: &S,
     ) -> Result<Trust, S::Error> {
         let ds = match usable_ds(zone, ds, &self.numbering) {
@@ -96,7 +103,7 @@ impl Validator {
         let mut step = source.fetch(&Question::new(zone.clone(), RrType::DNSKEY), &[]).await?;
         let mut retry = Retry::default();
         loop {
-            match self.check_keys(&step, &ds, source).await {
+            match self.check_keys(&step, &ds, ds_grade, source).await {
                 Ok(trust) => return Ok(trust),
                 Err(bogus) => step = retry.after(bogus, &step, source).await?,
             }
@@ -107,6 +114,7 @@ impl Validator {
         &self,
         step: &Step,
         ds: &[Ds<'_>],
+        ds_grade: Grade,
         source: &impl Source,
     ) -> Result<Trust, Bogus> {
         let zone = &step.question.name;
@@ -120,6 +128,9 @@ impl Validator {
         };
         let signed = entry.verify(set, source).await?;
         keys.post_quantum_only = entry.post_quantum_only;
+        if keys.is_post_quantum() {
+            keys.grade = ds_grade.max(Grade::PostQuantumZone);
+        }
         Ok(Trust { state: Ok(Arc::new(keys)), ttl: signed.ttl })
     }
 }

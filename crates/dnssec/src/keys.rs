@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use pqdns_crypto::{Algorithm, Digest, PublicKey};
-use pqdns_wire::{Name, Rdata, RrSet};
+use pqdns_wire::{Grade, Name, Rdata, RrSet};
 
 use crate::records::{Ds, PRIVATE_OID, key_tag, zone_key};
 use crate::{Cause, Effort, Numbering, Remark};
@@ -43,6 +43,8 @@ pub(crate) struct ZoneKeys {
     pub(crate) zone: Name,
     /// Whether the downgrade rule holds, so that only post-quantum signatures count.
     pub(crate) post_quantum_only: bool,
+    /// That of the data which they sign.
+    pub(crate) grade: Grade,
     by_tag_and_number: HashMap<(u16, u8), Vec<Key>>,
 }
 
@@ -63,7 +65,12 @@ impl ZoneKeys {
     }
 
     fn empty(zone: &Name) -> Self {
-        Self { zone: zone.clone(), post_quantum_only: false, by_tag_and_number: HashMap::new() }
+        Self {
+            zone: zone.clone(),
+            post_quantum_only: false,
+            grade: Grade::Classical,
+            by_tag_and_number: HashMap::new(),
+        }
     }
 
     fn add(&mut self, id: (u16, u8), key: Key) {
@@ -75,6 +82,12 @@ impl ZoneKeys {
 
     pub(crate) fn candidates(&self, key_tag: u16, number: u8) -> &[Key] {
         self.by_tag_and_number.get(&(key_tag, number)).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether no classical signature would pass.
+    pub(crate) fn is_post_quantum(&self) -> bool {
+        let mut algorithms = self.by_tag_and_number.values().flatten().filter_map(Key::algorithm);
+        self.post_quantum_only || algorithms.all(Algorithm::is_post_quantum)
     }
 
     pub(crate) fn weight(&self) -> usize {

@@ -1,6 +1,6 @@
 //! Judges one step of an answer, in the zone that it belongs to.
 
-use pqdns_wire::{Content, Name, Question, RrSet, RrType, ServerId, Step};
+use pqdns_wire::{Content, Grade, Name, Question, RrSet, RrType, ServerId, Step};
 
 use crate::denial::{Claim, Finding, find_proof};
 use crate::keys::ZoneKeys;
@@ -54,6 +54,7 @@ pub struct Validator {
 pub struct Verified {
     step: Step,
     security: Security,
+    grade: Grade,
     pub(crate) finding: Finding,
 }
 
@@ -82,12 +83,22 @@ impl<E> From<Bogus> for Fault<E> {
 
 impl Verified {
     fn insecure(step: &Step, remark: Option<Remark>) -> Self {
-        Self { step: step.clone(), security: Security::Insecure(remark), finding: Finding::Proven }
+        Self {
+            step: step.clone(),
+            security: Security::Insecure(remark),
+            grade: Grade::Insecure,
+            finding: Finding::Proven,
+        }
     }
 
     /// The verdict.
     pub fn security(&self) -> &Security {
         &self.security
+    }
+
+    /// How well it is protected.
+    pub fn grade(&self) -> Grade {
+        self.grade
     }
 
     /// Whether a NODATA really says that the name does not exist (RFC 9824).
@@ -289,7 +300,8 @@ impl<S: Source> Checker<'_, S> {
         let (question, content) = (self.step.question.clone(), self.step.content.clone());
         let mut step = Step { question, content, authority, zone, server: self.step.server };
         step.map_ttls(|ttl| ttl.min(self.ttl));
-        Verified { step, security, finding: self.finding }
+        let grade = if security == Security::Secure { self.keys.grade } else { Grade::Insecure };
+        Verified { step, security, grade, finding: self.finding }
     }
 }
 

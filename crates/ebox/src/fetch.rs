@@ -49,9 +49,8 @@ where
     let (ask, questions) = (&ask, header.questions(location)?);
     let rest = questions[1..].iter().map(|question| async move {
         let (record, _) = deliver(ask, question, (2 * time).max(MIN_INTERVAL)).await?;
-        record.ok_or_else(|| {
-            Unusable::Incomplete(question.clone(), "there is not exactly one record".into())
-        })
+        record
+            .ok_or_else(|| Unusable::Incomplete(question.clone(), "there is no such record".into()))
     });
     EBox::open(header, &[vec![first], try_join_all(rest).await?].concat())
 }
@@ -80,7 +79,7 @@ where
     let reply = Message::parse(&reply.map_err(|error| incomplete(&error))?)
         .map_err(|error| incomplete(&error))?;
     match reply.rcode {
-        Rcode::NOERROR | Rcode::NXDOMAIN => Ok((sole_record(reply.answer, question.rtype), time)),
+        Rcode::NOERROR | Rcode::NXDOMAIN => Ok((sole_record(reply.answer, question)?, time)),
         failure => Err(incomplete(&failure)),
     }
 }

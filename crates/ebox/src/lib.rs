@@ -31,6 +31,8 @@ pub enum Unusable {
     Absent,
     #[error("it is incomplete: {0}: {1}")]
     Incomplete(Question, String),
+    #[error("{0} has several records; remove those of an older box")]
+    Ambiguous(Question),
     #[error("it claims more than {MAX_RECORDS} records of one type")]
     Oversized,
     #[error("it is malformed: {0}")]
@@ -52,7 +54,7 @@ impl Unusable {
             Self::Absent => "absent",
             Self::Incomplete(..) => "incomplete",
             Self::Oversized => "oversized",
-            Self::Malformed(_) | Self::Forged => "invalid",
+            Self::Ambiguous(_) | Self::Malformed(_) | Self::Forged => "invalid",
             Self::Unknown(_) | Self::Algorithm(_) => "unsupported",
             Self::OutOfDate(..) => "expired",
         }

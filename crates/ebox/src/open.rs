@@ -2,7 +2,7 @@
 
 use data_encoding::BASE64;
 use pqdns_crypto::{Digest, PublicKey};
-use pqdns_wire::{Rdata, Record, RrType};
+use pqdns_wire::{Question, Rdata, Record};
 use x509_parser::certificate::X509Certificate;
 use x509_parser::prelude::FromDer;
 use x509_parser::x509::SubjectPublicKeyInfo;
@@ -79,10 +79,16 @@ impl EBox {
     }
 }
 
-/// The RDATA of the record of `rtype` in an answer section, if it has exactly one.
-pub fn sole_record(answer: impl IntoIterator<Item = Record>, rtype: RrType) -> Option<Rdata> {
-    let mut found = answer.into_iter().filter(|record| record.rtype == rtype);
-    found.next().filter(|_| found.next().is_none()).map(|record| record.rdata)
+/// The RDATA of the one record that `answer` has for `question`, or `None` if it has none.
+pub fn sole_record(
+    answer: impl IntoIterator<Item = Record>,
+    question: &Question,
+) -> Result<Option<Rdata>, Unusable> {
+    let mut found = answer.into_iter().filter(|record| record.rtype == question.rtype);
+    match (found.next(), found.next()) {
+        (_, Some(_)) => Err(Unusable::Ambiguous(question.clone())),
+        (first, None) => Ok(first.map(|record| record.rdata)),
+    }
 }
 
 pub(crate) fn is_public_key(der: &[u8]) -> bool {

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use prometheus::{IntCounterVec, IntGauge, Registry, opts};
+use prometheus::{IntCounterVec, IntGauge, opts};
 
-use crate::register;
+use crate::Registry;
 use crate::spread::SpreadCounter;
 
 /// Counts lookups of E-Boxes, and what is held.
@@ -17,16 +17,14 @@ pub struct EBoxCounters {
 }
 
 impl EBoxCounters {
-    pub(crate) fn new(registry: &Registry) -> Self {
+    pub(crate) fn new(registry: &mut Registry) -> Self {
         let lookups = opts!("pqdns_ebox_lookups_total", "Lookups of an E-Box's first record.");
         Self {
-            lookups: register(registry, IntCounterVec::new(lookups, &["result"])),
+            lookups: registry.add(IntCounterVec::new(lookups, &["result"])),
             hits: Arc::default(),
-            boxes: register(registry, IntGauge::new("pqdns_ebox_boxes", "E-Boxes that are held.")),
-            bytes: register(
-                registry,
-                IntGauge::new("pqdns_ebox_bytes", "The part of ebox_size that they take."),
-            ),
+            boxes: registry.add(IntGauge::new("pqdns_ebox_boxes", "E-Boxes that are held.")),
+            bytes: registry
+                .add(IntGauge::new("pqdns_ebox_bytes", "The part of ebox_size that they take.")),
         }
     }
 

@@ -2,15 +2,17 @@
 
 use std::time::Duration;
 
-use prometheus::{CounterVec, HistogramVec, IntCounterVec, Registry, histogram_opts, opts};
+use prometheus::{CounterVec, HistogramVec, IntCounterVec, histogram_opts, opts};
 
-use crate::register;
+use crate::Registry;
 
 /// A finished TLS handshake.
 #[derive(Clone, Copy, Debug)]
 pub struct Handshake {
     /// The key exchange group.
     pub group: &'static str,
+    /// Whether that group is post-quantum.
+    pub post_quantum: bool,
     /// The scheme of the server's signature, or `none` for a resumed session.
     pub signature: &'static str,
     /// The cipher suite.
@@ -32,6 +34,7 @@ pub(crate) struct Families {
     totals: IntCounterVec,
     failures: IntCounterVec,
     with_ebox: IntCounterVec,
+    bytes: IntCounterVec,
     durations: HistogramVec,
     cpu: CounterVec,
 }
@@ -44,7 +47,7 @@ pub struct HandshakeCounters {
 }
 
 impl Families {
-    pub(crate) fn new(registry: &Registry) -> Self {
+    pub(crate) fn new(registry: &mut Registry) -> Self {
         let totals = opts!("pqdns_tls_handshakes_total", "Finished TLS handshakes.");
         let failures =
             opts!("pqdns_tls_handshake_failures_total", "TLS handshakes that failed or timed out.");
@@ -57,13 +60,17 @@ impl Families {
             opts!("pqdns_tls_handshake_cpu_seconds_total", "Thread CPU time spent in handshakes.");
         let with_ebox =
             opts!("pqdns_ebox_handshakes_total", "TLS handshakes that left the chain out.");
+        let bytes =
+            opts!("pqdns_tls_handshake_bytes_total", "Bytes of handshakes, above TCP or UDP.");
         let labels = ["transport", "group", "signature", "cipher", "resumed"];
         Self {
-            totals: register(registry, IntCounterVec::new(totals, &labels)),
-            failures: register(registry, IntCounterVec::new(failures, &labels[..1])),
-            with_ebox: register(registry, IntCounterVec::new(with_ebox, &labels[..1])),
-            durations: register(registry, HistogramVec::new(durations, &labels[..3])),
-            cpu: register(registry, CounterVec::new(cpu, &labels[..3])),
+            totals: registry.add(IntCounterVec::new(totals, &labels)),
+            failures: registry.add(IntCounterVec::new(failures, &labels[..1])),
+            bytes: registry
+                .add(IntCounterVec::new(bytes, &[&labels[..3], &["direction"]].concat())),
+            with_ebox: registry.add(IntCounterVec::new(with_ebox, &labels[..1])),
+            durations: registry.add(HistogramVec::new(durations, &labels[..3])),
+            cpu: registry.add(CounterVec::new(cpu, &labels[..3])),
         }
     }
 
@@ -76,7 +83,7 @@ impl Families {
 impl HandshakeCounters {
     /// Counts a handshake, or with `None`, a failure.
     pub fn record(&self, handshake: Option<&Handshake>) {
-        let Families { totals, failures, with_ebox, durations, cpu } = &self.families;
+        let Families { totals, failures, with_ebox, bytes, durations, cpu } = &self.families;
         let Some(handshake) = handshake else {
             return failures.with_label_values(&[self.transport]).inc();
         };
@@ -85,6 +92,9 @@ impl HandshakeCounters {
             [self.transport, handshake.group, handshake.signature, handshake.cipher, resumed];
         totals.with_label_values(&labels).inc();
         with_ebox.with_label_values(&labels[..1]).inc_by(handshake.chain_omitted.into());
+        for (direction, count) in ["sent", "received"].into_iter().zip(handshake.bytes) {
+            bytes.with_label_values(&[&labels[..3], &[direction]].concat()).inc_by(count);
+        }
         durations.with_label_values(&labels[..3]).observe(handshake.duration.as_secs_f64());
         cpu.with_label_values(&labels[..3]).inc_by(handshake.cpu.as_secs_f64());
     }

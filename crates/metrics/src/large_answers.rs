@@ -1,17 +1,17 @@
 //! How answers that do not fit a datagram travel.
 
-use prometheus::{IntCounterVec, Registry, opts};
+use prometheus::{IntCounterVec, opts};
 
-use crate::register;
+use crate::Registry;
 
 /// Counts large answers by method and result. The default counts for nobody.
 #[derive(Clone, Default)]
 pub struct LargeAnswers(Option<IntCounterVec>);
 
 impl LargeAnswers {
-    pub(crate) fn new(registry: &Registry) -> Self {
+    pub(crate) fn new(registry: &mut Registry) -> Self {
         let options = opts!("pqdns_large_answers_total", "Answers too large for one datagram.");
-        let counters = register(registry, IntCounterVec::new(options, &["method", "result"]));
+        let counters = registry.add(IntCounterVec::new(options, &["method", "result"]));
         for method in ["tcp", "qbf", "arrf"] {
             counters.with_label_values(&[method, "ok"]);
         }

@@ -6,22 +6,29 @@ mod cpu;
 mod eboxes;
 mod handshakes;
 mod large_answers;
+mod process;
 mod queries;
+mod registry;
 mod spread;
+mod state;
+mod upstreams;
 mod verifications;
-
-use prometheus::core::Collector;
-use prometheus::{Registry, TextEncoder};
 
 pub use cpu::cpu_time_of;
 pub use eboxes::EBoxCounters;
 pub use handshakes::{Handshake, HandshakeCounters};
 pub use large_answers::LargeAnswers;
+use process::Process;
+pub use process::resident_bytes;
 use queries::QueryShards;
 pub use queries::{QueryCounters, Source};
+use registry::Registry;
+pub use registry::Snapshot;
+pub use state::{CacheUsage, State};
+pub use upstreams::UpstreamCounters;
 pub use verifications::Verifications;
 
-/// The media type of [`Metrics::render`].
+/// The media type of [`Snapshot::to_text`].
 pub const CONTENT_TYPE: &str = prometheus::TEXT_FORMAT;
 
 /// All metrics of one resolver.
@@ -32,17 +39,23 @@ pub struct Metrics {
     handshakes: handshakes::Families,
     large_answers: LargeAnswers,
     eboxes: EBoxCounters,
+    upstreams: UpstreamCounters,
+    state: State,
+    process: Process,
 }
 
 impl Default for Metrics {
     fn default() -> Self {
-        let registry = Registry::new();
-        let queries = register(&registry, Ok(QueryShards::default()));
+        let mut registry = Registry::default();
+        let queries = registry.add(Ok(QueryShards::default()));
         Self {
-            verifications: Verifications::new(&registry),
-            handshakes: handshakes::Families::new(&registry),
-            large_answers: LargeAnswers::new(&registry),
-            eboxes: EBoxCounters::new(&registry),
+            verifications: Verifications::new(&mut registry),
+            handshakes: handshakes::Families::new(&mut registry),
+            large_answers: LargeAnswers::new(&mut registry),
+            eboxes: EBoxCounters::new(&mut registry),
+            upstreams: UpstreamCounters::new(&mut registry),
+            state: State::new(&mut registry),
+            process: Process::new(&mut registry),
             queries,
             registry,
         }
@@ -75,20 +88,22 @@ impl Metrics {
         &self.eboxes
     }
 
-    /// Every metric, in Prometheus's text format.
-    pub fn render(&self) -> String {
-        self.eboxes.gather_hits();
-        TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default()
+    /// The counters of queries to other servers.
+    pub fn upstreams(&self) -> &UpstreamCounters {
+        &self.upstreams
     }
-}
 
-fn register<C: Collector + Clone + 'static>(
-    registry: &Registry,
-    collector: prometheus::Result<C>,
-) -> C {
-    let collector = collector.expect("metric names and buckets are valid constants");
-    registry.register(Box::new(collector.clone())).expect("metric names are distinct");
-    collector
+    /// The gauges, which whoever scrapes must first bring up to date.
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// The value of every metric now.
+    pub fn snapshot(&self) -> Snapshot {
+        self.eboxes.gather_hits();
+        self.process.update();
+        self.registry.snapshot()
+    }
 }
 
 #[cfg(test)]
@@ -98,18 +113,38 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_manual_lists_every_metric_with_its_labels_and_no_other() {
+        let rows =
+            include_str!("../../../docs/monitoring.md").lines().map(|line| line.replace('`', ""));
+        let rows = rows.filter(|row| row.starts_with("| pqdns_") || row.starts_with("| process_"));
+        let mut listed: Vec<_> = rows
+            .map(|row| row.split('|').skip(1).take(2).map(str::trim).collect::<Vec<_>>().join(" "))
+            .collect();
+        let descriptions = Metrics::default().registry.descriptions;
+        let mut real: Vec<_> = descriptions
+            .iter()
+            .map(|metric| format!("{} {}", metric.fq_name, metric.variable_labels.join(", ")))
+            .collect();
+        listed.sort();
+        real.sort();
+        assert_eq!(listed, real);
+    }
+
+    #[test]
     fn counters_of_several_threads_add_up() {
         let metrics = Metrics::default();
         for micros in [3, 700] {
             let counters = metrics.query_counters("udp");
-            counters.count(3);
-            counters.count(4000);
+            counters.count(3, Some(pqdns_wire::Grade::Classical), true);
+            counters.count(4000, None, false);
             counters.observe(Source::Cache, Duration::from_micros(micros), 2);
         }
         assert!(!metrics.verifications().measure("ed448", || false));
-        let text = metrics.render();
+        let text = metrics.snapshot().to_text();
         for line in [
             r#"pqdns_queries_total{rcode="NXDOMAIN",transport="udp"} 2"#,
+            r#"pqdns_answers_total{security="classical"} 2"#,
+            r#"pqdns_post_quantum_queries_total{transport="udp"} 2"#,
             r#"pqdns_queries_total{rcode="OTHER",transport="udp"} 2"#,
             r#"pqdns_query_duration_seconds_bucket{source="cache",transport="udp",le="0.0005"} 2"#,
             r#"pqdns_query_duration_seconds_bucket{source="cache",transport="udp",le="0.001"} 4"#,

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use pqdns_wire::Grade;
 use prometheus::core::{Collector, Desc};
 use prometheus::proto::{Bucket, Counter, Histogram, LabelPair, Metric, MetricFamily, MetricType};
 
@@ -30,11 +31,20 @@ pub enum Source {
     Upstream,
 }
 
+impl Source {
+    /// Its name in metrics and logs.
+    pub fn label(self) -> &'static str {
+        SOURCES[self as usize]
+    }
+}
+
 /// One thread's counts for one transport.
 #[derive(Default)]
 #[repr(align(128))]
 pub struct QueryCounters {
     rcodes: [AtomicU64; RCODES.len()],
+    grades: [AtomicU64; Grade::ALL.len()],
+    post_quantum: AtomicU64,
     durations: [Durations; SOURCES.len()],
 }
 
@@ -45,8 +55,15 @@ struct Durations {
 }
 
 impl QueryCounters {
-    /// Counts one reply.
-    pub fn count(&self, rcode: u16) {
+    /// Counts one reply. `post_quantum` is about the key exchange of the client's connection.
+    #[inline]
+    pub fn count(&self, rcode: u16, grade: Option<Grade>, post_quantum: bool) {
+        if let Some(grade) = grade {
+            self.grades[grade as usize].fetch_add(1, Relaxed);
+        }
+        if post_quantum {
+            self.post_quantum.fetch_add(1, Relaxed);
+        }
         self.rcodes[usize::from(rcode).min(RCODES.len() - 1)].fetch_add(1, Relaxed);
     }
 
@@ -65,16 +82,33 @@ type ByTransport = BTreeMap<&'static str, Vec<Arc<QueryCounters>>>;
 #[derive(Clone)]
 pub(crate) struct QueryShards {
     shards: Arc<Mutex<ByTransport>>,
-    descriptions: [Desc; 2],
+    descriptions: [Desc; 4],
 }
 
 impl Default for QueryShards {
     fn default() -> Self {
         let descriptions = [
-            ("pqdns_queries_total", "Replies to clients."),
-            ("pqdns_query_duration_seconds", "Time from reading a query to having its reply."),
+            ("pqdns_queries_total", "Replies to clients.", "transport rcode"),
+            (
+                "pqdns_query_duration_seconds",
+                "Time from reading a query to having its reply.",
+                "transport source",
+            ),
+            (
+                "pqdns_post_quantum_queries_total",
+                "Replies under a post-quantum key exchange.",
+                "transport",
+            ),
+            ("pqdns_answers_total", "Replies by how well DNSSEC protects them.", "security"),
         ]
-        .map(|(name, help)| Desc::new(name.into(), help.into(), Vec::new(), Default::default()))
+        .map(|(name, help, labels)| {
+            Desc::new(
+                name.into(),
+                help.into(),
+                labels.split(' ').map(Into::into).collect(),
+                Default::default(),
+            )
+        })
         .map(|description| description.expect("metric names are valid constants"));
         Self { shards: Arc::default(), descriptions }
     }
@@ -94,22 +128,35 @@ impl Collector for QueryShards {
     }
 
     fn collect(&self) -> Vec<MetricFamily> {
-        let (mut totals, mut durations) = (Vec::new(), Vec::new());
-        for (&transport, shards) in self.shards.lock().iter() {
+        let (mut totals, mut durations, mut post_quantum) = (Vec::new(), Vec::new(), Vec::new());
+        let by_transport = self.shards.lock();
+        for (&transport, shards) in by_transport.iter() {
             for (index, rcode) in RCODES.into_iter().enumerate() {
-                let mut counter = Counter::default();
-                counter.set_value(sum(shards, |shard| &shard.rcodes[index]) as f64);
-                let mut metric = labelled([("rcode", rcode), ("transport", transport)]);
-                metric.set_counter(counter);
-                totals.push(metric);
+                totals.push(counter(
+                    [("rcode", rcode), ("transport", transport)],
+                    sum(shards, |shard| &shard.rcodes[index]),
+                ));
             }
+            post_quantum.push(counter(
+                [("transport", transport)],
+                sum(shards, |shard| &shard.post_quantum),
+            ));
             for (index, source) in SOURCES.into_iter().enumerate() {
                 let mut metric = labelled([("source", source), ("transport", transport)]);
                 metric.set_histogram(histogram(shards, index));
                 durations.push(metric);
             }
         }
-        let families = [(MetricType::COUNTER, totals), (MetricType::HISTOGRAM, durations)];
+        let all: Vec<_> = by_transport.values().flatten().cloned().collect();
+        let grades = Grade::ALL.map(|grade| {
+            counter([("security", grade.label())], sum(&all, |shard| &shard.grades[grade as usize]))
+        });
+        let families = [
+            (MetricType::COUNTER, totals),
+            (MetricType::HISTOGRAM, durations),
+            (MetricType::COUNTER, post_quantum),
+            (MetricType::COUNTER, grades.into()),
+        ];
         let family = |(description, (kind, metrics)): (&Desc, _)| {
             let mut family = MetricFamily::default();
             family.set_name(description.fq_name.clone());
@@ -144,7 +191,14 @@ fn histogram(shards: &[Arc<QueryCounters>], source: usize) -> Histogram {
     histogram
 }
 
-fn labelled(labels: [(&str, &str); 2]) -> Metric {
+fn counter<const N: usize>(labels: [(&str, &str); N], value: u64) -> Metric {
+    let (mut metric, mut counter) = (labelled(labels), Counter::default());
+    counter.set_value(value as f64);
+    metric.set_counter(counter);
+    metric
+}
+
+fn labelled<const N: usize>(labels: [(&str, &str); N]) -> Metric {
     let pair = |(name, value): (&str, &str)| {
         let mut pair = LabelPair::default();
         pair.set_name(name.into());

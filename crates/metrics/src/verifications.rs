@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
-use prometheus::{CounterVec, HistogramVec, IntCounterVec, Registry, histogram_opts, opts};
+use prometheus::{CounterVec, HistogramVec, IntCounter, IntCounterVec, histogram_opts, opts};
 
-use crate::{cpu_time_of, register};
+use crate::{Registry, cpu_time_of};
 
 /// Counts and times signature checks by algorithm.
 #[derive(Clone)]
@@ -12,10 +12,11 @@ pub struct Verifications {
     results: IntCounterVec,
     durations: HistogramVec,
     cpu: CounterVec,
+    downgrades: IntCounter,
 }
 
 impl Verifications {
-    pub(crate) fn new(registry: &Registry) -> Self {
+    pub(crate) fn new(registry: &mut Registry) -> Self {
         let results = opts!("pqdns_dnssec_verifications_total", "Signature checks.");
         let durations = histogram_opts!(
             "pqdns_dnssec_verify_duration_seconds",
@@ -27,9 +28,13 @@ impl Verifications {
             "Thread CPU time spent checking signatures."
         );
         Self {
-            results: register(registry, IntCounterVec::new(results, &["algorithm", "result"])),
-            durations: register(registry, HistogramVec::new(durations, &["algorithm"])),
-            cpu: register(registry, CounterVec::new(cpu, &["algorithm"])),
+            downgrades: registry.add(IntCounter::new(
+                "pqdns_dnssec_downgrades_refused_total",
+                "Answers refused for lack of a post-quantum signature.",
+            )),
+            results: registry.add(IntCounterVec::new(results, &["algorithm", "result"])),
+            durations: registry.add(HistogramVec::new(durations, &["algorithm"])),
+            cpu: registry.add(CounterVec::new(cpu, &["algorithm"])),
         }
     }
 
@@ -40,6 +45,11 @@ impl Verifications {
         }
         self.durations.with_label_values(&[algorithm]);
         self.cpu.with_label_values(&[algorithm]);
+    }
+
+    /// Counts an answer that the downgrade rule refused.
+    pub fn count_downgrade(&self) {
+        self.downgrades.inc();
     }
 
     /// Runs `check`, records its cost and its result, and returns the result.

@@ -32,7 +32,7 @@ const REVERSE_V4: [&str; 9] = [
 const REVERSE_V6: [&str; 6] = ["d.f", "8.e.f", "9.e.f", "a.e.f", "b.e.f", "8.b.d.0.1.0.0.2"];
 
 /// The zones that are answered without asking anyone.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct SpecialUse {
     zones: HashSet<Name>,
     loopback_names: [Name; 2],

@@ -110,7 +110,7 @@ pub(crate) fn is_plausible(address: &IpAddr) -> bool {
 }
 
 pub(crate) struct Delegations {
-    store: Store<Arc<Delegation>>,
+    pub(crate) store: Store<Arc<Delegation>>,
     hints: Arc<Delegation>,
 }
 

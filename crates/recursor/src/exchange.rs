@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::delegation::Delegation;
 use crate::health::Topic;
-use crate::{Budget, Limit, Protocol, Recursor, ServerFault, Usage};
+use crate::{Budget, Exchanged, Limit, Party, Protocol, Recursor, ServerFault, Usage};
 
 /// For a handshake, the query, and a few windows or rounds of a large answer.
 const LARGE_ANSWER_TIMEOUT: Duration = Duration::from_secs(4);
@@ -155,6 +155,29 @@ impl Conversation {
         edns: Option<Edns>,
         limit: Duration,
     ) -> Result<Message, ServerFault> {
+        let sent = Instant::now();
+        let reply = self.send_unobserved(protocol, edns, limit).await;
+        self.recursor.observer.exchanged(&Exchanged {
+            zone: &self.topic.0,
+            question: &self.question,
+            server: Party::Authority(self.server),
+            transport: match protocol {
+                Protocol::Udp => "udp",
+                Protocol::Tcp => "tcp",
+                Protocol::Fragments { .. } => "fragments",
+            },
+            time: sent.elapsed(),
+            reply: reply.as_ref().map(|(reply, len)| (reply, *len)).map_err(|fault| fault as _),
+        });
+        reply.map(|(reply, _)| reply)
+    }
+
+    async fn send_unobserved(
+        &self,
+        protocol: Protocol,
+        edns: Option<Edns>,
+        limit: Duration,
+    ) -> Result<(Message, usize), ServerFault> {
         let query = Message::query(self.question.clone(), Flags::NONE, edns).to_bytes();
         self.usage.lock().queries += 1;
         let result =
@@ -173,7 +196,7 @@ impl Conversation {
             let (zone, rtype) = &self.topic;
             self.recursor.sizes.learn(zone, *rtype, &reply, bytes.len(), self.expected);
         }
-        Ok(reply)
+        Ok((reply, bytes.len()))
     }
 }
 

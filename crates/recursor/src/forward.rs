@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep_until};
 use crate::iterate::Lookup;
 use crate::scrub::Scrubber;
 use crate::upstream::{Peer, Upstream};
-use crate::{Budget, Cause, Limit, Recursor, ServerFault, Usage, sizes};
+use crate::{Budget, Cause, Exchanged, Limit, Party, Recursor, ServerFault, Usage, sizes};
 
 /// RFC 9520 section 3.1.
 const MAX_TRIES: u8 = 3;
@@ -66,6 +66,10 @@ impl Routes {
             checking_disabled: rule.checking_disabled,
         };
         Self(rules.iter().map(|rule| (rule.zone.clone(), Arc::new(route(rule)))).collect())
+    }
+
+    pub(crate) fn peers(&self) -> impl Iterator<Item = &Arc<Peer>> {
+        self.0.values().flat_map(|route| &route.peers)
     }
 
     /// The rule with the longest zone that holds `name`.
@@ -226,9 +230,18 @@ impl<'a> Lookup<'a> {
                 Err(std::io::Error::other("the reply is truncated"))
             } else {
                 known.learn(&sizes::zone_in(&reply, name), *rtype, &reply, bytes.len(), expected);
-                Ok(reply)
+                Ok((reply, bytes.len()))
             }
         });
+        self.recursor.observer.exchanged(&Exchanged {
+            zone: &route.zone,
+            question,
+            server: Party::Upstream(&peer.label),
+            transport: peer.upstream.transport(),
+            time: sent.elapsed(),
+            reply: reply.as_ref().map(|(reply, len)| (reply, *len)).map_err(|error| error as _),
+        });
+        let reply = reply.map(|(reply, _)| reply);
         match &reply {
             Ok(reply) if reply.rcode == Rcode::REFUSED => peer.failed("it refuses our queries"),
             Ok(_) => peer.answered(sent.elapsed()),

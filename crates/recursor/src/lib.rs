@@ -15,6 +15,7 @@ mod health;
 mod hints;
 mod iterate;
 mod minimise;
+mod observer;
 mod priming;
 mod scrub;
 mod sizes;
@@ -29,9 +30,10 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use pqdns_cache::{Capacities, InFlight, Store};
+use pqdns_metrics::State;
 use pqdns_wire::{Name, Question, ServerId, Step};
-use rand::SeedableRng;
 use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
 use tokio::time::Instant;
 
 pub use budget::{Budget, Limit, MAX_ALIASES, Usage};
@@ -42,6 +44,7 @@ use forward::Routes;
 use health::Health;
 pub use hints::RootHints;
 use iterate::Lookup;
+pub use observer::{Exchanged, Observer, Party};
 use sizes::Sizes;
 pub use upstream::Upstream;
 
@@ -103,6 +106,7 @@ impl Settings {
 pub struct Recursor {
     settings: Settings,
     network: Arc<dyn Network>,
+    observer: Arc<dyn Observer>,
     routes: Routes,
     delegations: Delegations,
     /// The addresses of name servers, by question. An empty list is a remembered failure.
@@ -122,6 +126,7 @@ impl Recursor {
     pub fn new(
         settings: Settings,
         network: Arc<dyn Network>,
+        observer: Arc<dyn Observer>,
         capacities: Capacities,
         seed: u64,
     ) -> Arc<Self> {
@@ -137,6 +142,7 @@ impl Recursor {
             rng: Mutex::new(SmallRng::seed_from_u64(seed)),
             settings,
             network,
+            observer,
         })
     }
 
@@ -152,6 +158,24 @@ impl Recursor {
         entering: &(dyn Fn(&Name) + Sync),
     ) -> Result<(Step, Vec<Step>), LookupError> {
         Lookup { avoid, entering, ..Lookup::new(self, budget) }.run(question).await
+    }
+
+    /// One with the same settings and network that has learned nothing.
+    pub fn twin(&self, observer: Arc<dyn Observer>, capacities: Capacities) -> Arc<Self> {
+        Self::new(
+            self.settings.clone(),
+            self.network.clone(),
+            observer,
+            capacities,
+            self.rng.lock().random(),
+        )
+    }
+
+    /// Records what its caches hold, and which upstreams are up.
+    pub fn report(&self, state: &State) {
+        state.set_cache("delegations", self.delegations.store.usage());
+        state.set_cache("addresses", self.addresses.usage());
+        self.routes.peers().for_each(|peer| state.set_upstream(&peer.label, !peer.is_down()));
     }
 
     /// The closest known zone cut at or above `name`.

@@ -28,6 +28,9 @@ pub trait Upstream: Display + Send + Sync {
     /// The name whose addresses [`Self::exchange`] needs, unless it has an address of its own.
     fn host_name(&self) -> Option<&Name>;
 
+    /// How it is reached, for metrics.
+    fn transport(&self) -> &'static str;
+
     /// Whether queries to it are encrypted.
     fn is_encrypted(&self) -> bool;
 
@@ -46,6 +49,7 @@ pub trait Upstream: Display + Send + Sync {
 
 pub(crate) struct Peer {
     pub(crate) upstream: Arc<dyn Upstream>,
+    pub(crate) label: String,
     state: Mutex<State>,
 }
 
@@ -61,7 +65,11 @@ struct State {
 
 impl Peer {
     pub(crate) fn new(upstream: &Arc<dyn Upstream>) -> Arc<Self> {
-        Arc::new(Self { upstream: upstream.clone(), state: Mutex::default() })
+        Arc::new(Self {
+            upstream: upstream.clone(),
+            label: upstream.to_string(),
+            state: Mutex::default(),
+        })
     }
 
     pub(crate) fn is_down(&self) -> bool {

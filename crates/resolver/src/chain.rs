@@ -2,8 +2,9 @@
 
 use pqdns_cache::{Answer, Status};
 use pqdns_dnssec::{Security, Verified};
+use pqdns_ebox::{Unusable, sole_record};
 use pqdns_wire::{
-    Content, ExtendedError, Name, Question, Rcode, Rdata, RrSet, RrType, Sections, Step,
+    Content, ExtendedError, Grade, Name, Question, Rcode, Rdata, RrSet, RrType, Sections, Step,
 };
 use tokio::time::Instant;
 
@@ -17,6 +18,8 @@ pub(crate) struct Chain {
     sections: Sections,
     rcode: Rcode,
     status: Status,
+    grade: Option<Grade>,
+    failure: Option<Box<Failure>>,
     reason: Option<ExtendedError>,
     compact_nxdomain: bool,
     max_lifetime: u32,
@@ -29,6 +32,8 @@ impl Default for Chain {
             sections: Sections::default(),
             rcode: Rcode::NOERROR,
             status: Status::Secure,
+            grade: Some(Grade::PostQuantumChain),
+            failure: None,
             reason: None,
             compact_nxdomain: false,
             max_lifetime: u32::MAX,
@@ -44,20 +49,35 @@ impl Chain {
             Security::Insecure(remark) => (Status::Insecure, remark.as_ref().map(remark_error)),
         };
         let compact_nxdomain = verified.is_compact_nxdomain();
-        Self { status, reason, compact_nxdomain, ..Self::of(verified.into_step()) }
+        Self {
+            status,
+            grade: Some(verified.grade()),
+            reason,
+            compact_nxdomain,
+            ..Self::of(verified.into_step())
+        }
     }
 
     pub(crate) fn local(step: Step) -> Self {
-        Self { status: Status::Insecure, ..Self::of(step) }
+        Self { status: Status::Insecure, grade: None, ..Self::of(step) }
     }
 
     /// The records are kept for clients that validate for themselves.
     pub(crate) fn bogus(step: Step, failure: &Failure) -> Self {
-        Self { status: Status::Bogus, reason: Some(failure.extended_error()), ..Self::of(step) }
+        let grade = matches!(failure, Failure::Bogus(_)).then_some(Grade::Bogus);
+        Self { status: Status::Bogus, grade, ..Self::of(step).because(failure) }
     }
 
     pub(crate) fn failed(failure: &Failure) -> Self {
-        Self { status: Status::Failed, reason: Some(failure.extended_error()), ..Self::default() }
+        Self { status: Status::Failed, grade: None, ..Self::default().because(failure) }
+    }
+
+    fn because(self, failure: &Failure) -> Self {
+        Self {
+            reason: Some(failure.extended_error()),
+            failure: Some(Box::new(failure.clone())),
+            ..self
+        }
     }
 
     /// `None` for a cached failure, which may have come from the budget of the question that had it.
@@ -69,6 +89,8 @@ impl Chain {
             sections,
             rcode: answer.rcode(),
             status: answer.status(),
+            grade: answer.grade(),
+            failure: None,
             reason: answer.reason().cloned(),
             compact_nxdomain: answer.is_compact_nxdomain(),
             max_lifetime: (answer.expires() - now).as_secs() as u32,
@@ -119,18 +141,20 @@ impl Chain {
         self.status <= Status::Insecure
     }
 
-    /// Why it is not usable.
-    pub(crate) fn fault(&self) -> Option<&str> {
-        self.reason.as_ref().filter(|_| !self.is_usable()).map(|reason| &reason.text[..])
+    /// The first fault, unless it came from the cache.
+    pub(crate) fn failure(&self) -> Option<&Failure> {
+        self.failure.as_deref()
     }
 
-    /// The data that it ends in, if that is usable and is a single record.
-    pub(crate) fn sole_record(&self, rtype: RrType) -> Option<Rdata> {
-        pqdns_ebox::sole_record(
-            self.sections.answer.iter().flat_map(|set| set.records(false)),
-            rtype,
-        )
-        .filter(|_| self.is_usable())
+    /// The record of an E-Box that it ends in.
+    pub(crate) fn box_record(&self, question: &Question) -> Result<Option<Rdata>, Unusable> {
+        match self.reason.as_ref().filter(|_| !self.is_usable()) {
+            Some(reason) => Err(Unusable::Incomplete(question.clone(), reason.text.clone())),
+            None => sole_record(
+                self.sections.answer.iter().flat_map(|set| set.records(false)),
+                question,
+            ),
+        }
     }
 
     pub(crate) fn lifetime(&self) -> u32 {
@@ -150,8 +174,9 @@ impl Chain {
     pub(crate) fn append(&mut self, link: Self) {
         // The first fault is the one to report.
         if self.is_usable() && (self.reason.is_none() || !link.is_usable()) {
-            self.reason = link.reason;
+            (self.reason, self.failure) = (link.reason, link.failure);
         }
+        self.grade = self.grade.min(link.grade);
         self.status = self.status.max(link.status);
         (self.rcode, self.compact_nxdomain) = (link.rcode, link.compact_nxdomain);
         self.max_lifetime = self.max_lifetime.min(link.max_lifetime);
@@ -162,6 +187,7 @@ impl Chain {
 
     pub(crate) fn finish(&self, question: &Question) -> Answer {
         Answer::new(question, self.rcode, &self.sections, self.status, Instant::now())
+            .graded(self.grade)
             .because(self.reason.clone())
             .with_compact_nxdomain(self.compact_nxdomain)
             .lasting_at_most(self.max_lifetime)

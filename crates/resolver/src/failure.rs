@@ -19,6 +19,17 @@ pub(crate) enum Failure {
 }
 
 impl Failure {
+    /// The zone at fault.
+    pub(crate) fn zone(&self) -> &Name {
+        match self {
+            Self::Lookup(LookupError { zone, .. })
+            | Self::Bogus(Bogus { zone, .. })
+            | Self::TooManyAliases { zone }
+            | Self::TooManyHiddenCuts { zone }
+            | Self::Abandoned(zone) => zone,
+        }
+    }
+
     pub(crate) fn extended_error(&self) -> ExtendedError {
         let code = match self {
             Self::Lookup(error) => match error.cause {

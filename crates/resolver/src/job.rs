@@ -34,7 +34,7 @@ pub(crate) struct Job<'a> {
 
 #[derive(Clone)]
 pub(crate) struct StoredTrust {
-    result: Result<Trust, Failure>,
+    pub(crate) result: Result<Trust, Failure>,
     expires: Instant,
     failures: u8,
 }

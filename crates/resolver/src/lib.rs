@@ -8,6 +8,7 @@ mod chain;
 mod failure;
 mod job;
 mod resolve;
+pub mod trace;
 mod verifier;
 
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use pqdns_cache::{Answer, Capacities, InFlight, Store};
 use pqdns_dnssec::Validator;
-use pqdns_metrics::Metrics;
+use pqdns_metrics::{Metrics, State};
 use pqdns_policy::SpecialUse;
 use pqdns_recursor::{Network, Recursor};
 use pqdns_wire::{Name, Question};
@@ -94,6 +95,7 @@ impl Resolver {
             recursor: Recursor::new(
                 settings.recursion,
                 environment.network,
+                Arc::new(metrics.upstreams().clone()),
                 capacities,
                 environment.seed,
             ),
@@ -133,9 +135,12 @@ impl Resolver {
         Arc::new(Chain::failed(&Failure::Abandoned(question.name.clone())).finish(question))
     }
 
-    /// Brings the metrics of what the caches hold up to date.
-    pub fn report(&self) {
-        self.boxes.report();
+    /// Brings the metrics of its caches and upstreams up to date.
+    pub fn report(&self, state: &State) {
+        state.set_cache("answers", self.answers.usage());
+        state.set_cache("zone_keys", self.trusts.usage());
+        self.recursor.report(state);
+        self.boxes.report(state);
     }
 
     /// The bytes that finished answers take.

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use pqdns_cache::{Answer, Status};
-use pqdns_dnssec::Security;
+use pqdns_dnssec::{Cause, Security};
 use pqdns_ebox::Location;
 use pqdns_recursor::MAX_ALIASES;
 use pqdns_wire::{Content, Name, Question, RrType, Step};
@@ -115,7 +115,10 @@ impl Job<'_> {
         let verified = match resolver.validator.validate(&step, self).await {
             Ok(verified) => verified,
             Err(failure) => {
-                if matches!(failure, Failure::Bogus(_)) {
+                if let Failure::Bogus(bogus) = &failure {
+                    if bogus.cause == Cause::Downgrade {
+                        resolver.verifier.metrics.count_downgrade();
+                    }
                     resolver.recursor.distrust(&step.zone);
                 }
                 let next = target(&step);

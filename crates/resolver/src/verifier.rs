@@ -8,8 +8,9 @@ use pqdns_dnssec::SignatureCheck;
 use pqdns_metrics::Verifications;
 use tokio::sync::Semaphore;
 
+#[derive(Clone)]
 pub(crate) struct Verifier {
-    metrics: Verifications,
+    pub(crate) metrics: Verifications,
     /// Slow checks run on other threads, and on at most half the cores, so that hits keep flowing.
     slow_lanes: Arc<Semaphore>,
 }

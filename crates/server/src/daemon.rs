@@ -1,24 +1,23 @@
 //! The life of the process: logs, limits, and a clean stop on a signal.
 
 use std::io::{self, Write};
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use pqdns_resolver::SystemClock;
+use pqdns_resolver::trace::Trace;
+use pqdns_wire::Question;
 use tokio::runtime::Runtime;
 
 use crate::config::{Log, LogFormat};
 use crate::demo::Demo;
-use crate::{Config, Server, Shim, ShimSettings, StartError};
+use crate::{Config, Server, Shim, ShimSettings, StartError, network};
 
 const DNS_PORT: u16 = 53;
 
 /// Runs the resolver until SIGTERM or Ctrl-C.
 pub fn run(config: Config) -> Result<(), StartError> {
-    let start = |config| {
-        Server::start_on_sockets(config, Arc::new(SystemClock), |server| {
-            Some((server, DNS_PORT).into())
-        })
-    };
+    let start = |config| Server::start_on_sockets(config, Arc::new(SystemClock), on_usual_port);
     serve(config, start, |_| String::new())
 }
 
@@ -26,6 +25,23 @@ pub fn run(config: Config) -> Result<(), StartError> {
 pub fn run_demo(mut config: Config) -> Result<(), StartError> {
     let demo = Demo::start(&mut config)?;
     serve(config, |config| demo.start_resolver(config), Demo::guide)
+}
+
+/// Traces `question` in this process, as a resolver with `config` would. Opens no listener.
+pub async fn trace_here(config: Config, question: &Question) -> Result<Trace, StartError> {
+    let environment = |fetcher| network::environment(Arc::new(SystemClock), on_usual_port, fetcher);
+    let resolver = network::resolver(
+        config.resolver,
+        &config.forward,
+        &config.peers,
+        &Default::default(),
+        environment,
+    )?;
+    Ok(resolver.trace(question).await)
+}
+
+fn on_usual_port(server: IpAddr) -> Option<SocketAddr> {
+    Some((server, DNS_PORT).into())
 }
 
 /// Runs a shim until SIGTERM or Ctrl-C.

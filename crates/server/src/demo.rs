@@ -102,7 +102,7 @@ impl Demo {
         if let Some(admin) = server.address("admin") {
             let _ = writeln!(
                 text,
-                "\nThen see what each algorithm cost:\n\n  curl -s http://{admin}/metrics | grep verify_cpu"
+                "\nSee why a name failed, and what each algorithm cost:\n\n  pqdns trace www.{DOWNGRADED} --admin {admin}\n  http://{admin}/ in a browser"
             );
         }
         text + "\nCtrl-C stops the demo.\n"

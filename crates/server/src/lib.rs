@@ -13,7 +13,8 @@ mod shim;
 mod waiting;
 mod workers;
 
+pub use admin::read_token;
 pub use config::{Config, ConfigError, parse_network};
-pub use daemon::{run, run_demo, run_shim};
+pub use daemon::{run, run_demo, run_shim, trace_here};
 pub use server::{Server, StartError};
 pub use shim::{Shim, ShimSettings};

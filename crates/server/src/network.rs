@@ -8,9 +8,9 @@ use std::{fmt, io};
 use futures_util::future::BoxFuture;
 use pqdns_metrics::Metrics;
 use pqdns_recursor::{ForwardRule, Network, Protocol, Upstream};
-use pqdns_resolver::{Environment, Resolver, WallClock};
+use pqdns_resolver::{Environment, Resolver, Settings, WallClock};
 use pqdns_tls::TlsError;
-use pqdns_transport::{Address, Fetcher, Host, Remote, Transport, client};
+use pqdns_transport::{Address, Fetcher, Host, Peers, Remote, Transport, client};
 use pqdns_wire::Name;
 
 use crate::config::Forward;
@@ -61,11 +61,30 @@ pub(crate) fn environment(
     Environment { network: Arc::new(Sockets { locate, fetcher }), clock, seed: rand::random() }
 }
 
-/// The resolver, which is made after the upstreams that look in its E-Box cache.
-pub(crate) type LateResolver = Arc<OnceLock<Weak<Resolver>>>;
+/// The resolver, with its upstreams. Makes no connection yet.
+pub(crate) fn resolver(
+    mut settings: Settings,
+    rules: &[Forward],
+    peers: &Peers,
+    metrics: &Metrics,
+    environment: impl FnOnce(Arc<Fetcher>) -> Environment,
+) -> Result<Arc<Resolver>, TlsError> {
+    let (fetcher, late) = (
+        Arc::new(Fetcher::new(peers.clone(), metrics.large_answers().clone())),
+        LateResolver::default(),
+    );
+    for rule in rules {
+        settings.recursion.forward.push(forward_rule(rule, metrics, &fetcher, &late)?);
+    }
+    let resolver = Resolver::new(settings, environment(fetcher), metrics);
+    late.get_or_init(|| Arc::downgrade(&resolver));
+    Ok(resolver)
+}
 
-/// Makes no connection yet.
-pub(crate) fn forward_rule(
+/// The resolver, which is made after the upstreams that look in its E-Box cache.
+type LateResolver = Arc<OnceLock<Weak<Resolver>>>;
+
+fn forward_rule(
     rule: &Forward,
     metrics: &Metrics,
     fetcher: &Arc<Fetcher>,
@@ -100,6 +119,10 @@ impl Upstream for RemoteUpstream {
             Host::Name(name) => Some(name),
             Host::Address(_) => None,
         }
+    }
+
+    fn transport(&self) -> &'static str {
+        self.0.address().transport.label()
     }
 
     fn is_encrypted(&self) -> bool {

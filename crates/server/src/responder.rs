@@ -2,13 +2,17 @@
 
 use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
+use pqdns_cache::Answer;
+use pqdns_journal::{Facts, Journal, Served, Tap};
 use pqdns_metrics::{Metrics, QueryCounters, Source};
 use pqdns_policy::AccessList;
 use pqdns_resolver::Resolver;
-use pqdns_transport::{Handler, Outcome, Transport};
+use pqdns_transport::{Client, Handler, Outcome, Transport};
 use pqdns_wire::{
-    CLASS_IN, ExtendedError, Flags, InfoCode, MAX_MESSAGE_LEN, Query, Rcode, ReplyHead, RrType,
+    CLASS_IN, ExtendedError, Flags, Grade, InfoCode, MAX_MESSAGE_LEN, Query, Rcode, ReplyHead,
+    RrType,
 };
 use tokio::time::Instant;
 
@@ -21,6 +25,7 @@ pub(crate) struct Shared {
     pub(crate) access: AccessList,
     pub(crate) waiting: Arc<WaitingRoom>,
     pub(crate) metrics: Metrics,
+    pub(crate) journal: Journal,
     /// Set before the workers start, if there is an encrypted listener.
     pub(crate) discovery: OnceLock<Discovery>,
 }
@@ -33,42 +38,63 @@ pub(crate) struct Responder {
     /// Whether a reply must fit one datagram.
     truncates: bool,
     counters: Arc<QueryCounters>,
+    tap: Arc<Tap>,
+}
+
+/// A request, who sent it and when.
+#[derive(Clone, Copy)]
+struct Arrival<'a> {
+    request: &'a [u8],
+    /// The key of its question, once that is parsed.
+    key: &'a [u8],
+    client: Client,
+    time: Instant,
+}
+
+/// What a reply says.
+struct Verdict<'a> {
+    rcode: Rcode,
+    grade: Option<Grade>,
+    reason: &'a str,
 }
 
 impl Handler for Responder {
-    /// A hit takes no lock and allocates nothing.
-    fn handle(&self, request: &[u8], client: IpAddr, now: Instant, out: &mut Vec<u8>) -> Outcome {
-        let allowed = self.shared.access.allows(client);
+    /// A hit allocates nothing, and writes only to this thread's own counters and tap.
+    fn handle(&self, request: &[u8], client: Client, now: Instant, out: &mut Vec<u8>) -> Outcome {
+        let (allowed, start) = (self.shared.access.allows(client.address.ip()), out.len());
+        let arrival = Arrival { request, key: &[], client, time: now };
         let query = match Query::parse(request) {
             Ok(query) => self.dress(query),
-            Err(Some(rejected)) if allowed => return self.answered(rejected.write_reply(out), now),
+            Err(Some(rejected)) if allowed => {
+                let verdict = Verdict {
+                    rcode: rejected.write_reply(out),
+                    grade: None,
+                    reason: "the query is malformed, or of a kind that is not served",
+                };
+                self.record(&arrival, Source::Local, verdict, &out[start..]);
+                return Outcome::Answered;
+            }
             Err(_) => return Outcome::Ignored,
         };
+        let arrival = Arrival { key: &query.key(), ..arrival };
         if !allowed {
-            tracing::debug!(%client, "refused a client that is not in [server] allow");
             // The address may be forged, so the text is too short to amplify.
             self.decline(
+                &arrival,
                 &query,
                 (Rcode::REFUSED, InfoCode::PROHIBITED, "not in allow list"),
-                now,
                 out,
             );
             return Outcome::Refused;
         }
         if let Some(objection) = objection(&query) {
-            return self.decline(&query, objection, now, out);
+            return self.decline(&arrival, &query, objection, out);
         }
-        let limit = self.limit(&query);
-        match self
-            .shared
-            .resolver
-            .cached(&query.key(), now, |answer| answer.write_reply(&query, now, limit, out))
-        {
-            Some(rcode) => {
-                self.counters.count(rcode.0);
-                Outcome::Hit
-            }
-            None => self.miss(request, &query, client, now, out),
+        match self.shared.resolver.cached(arrival.key, now, |answer| {
+            self.reply(&arrival, &query, Source::Cache, answer, out)
+        }) {
+            Some(()) => Outcome::Hit,
+            None => self.miss(&arrival, &query, out),
         }
     }
 
@@ -89,6 +115,7 @@ impl Responder {
             shared: shared.clone(),
             transport,
             truncates: transport == Transport::Udp,
+            tap: shared.journal.tap(transport.label()),
             counters: shared.metrics.query_counters(transport.label()),
         })
     }
@@ -113,43 +140,31 @@ impl Responder {
     }
 
     #[inline(never)]
-    fn miss(
-        &self,
-        request: &[u8],
-        query: &Query,
-        client: IpAddr,
-        since: Instant,
-        out: &mut Vec<u8>,
-    ) -> Outcome {
-        let (question, limit) = (query.to_question(), self.limit(query));
-        let designation =
-            self.shared.discovery.get().and_then(|discovery| discovery.answer(&question, client));
+    fn miss(&self, arrival: &Arrival, query: &Query, out: &mut Vec<u8>) -> Outcome {
+        let (question, Arrival { client, time, .. }) = (query.to_question(), *arrival);
+        let designation = self
+            .shared
+            .discovery
+            .get()
+            .and_then(|discovery| discovery.answer(&question, client.address.ip()));
         if let Some(answer) = designation.or_else(|| self.shared.resolver.local(&question)) {
-            return self.answered(answer.write_reply(query, since, limit, out), since);
+            self.reply(arrival, query, Source::Local, &answer, out);
+            return Outcome::Answered;
         }
-        let Some(seat) = self.shared.waiting.enter(client) else {
+        let Some(seat) = self.shared.waiting.enter(client.address.ip()) else {
             let text = format!("{question}: too many queries are waiting for other servers");
-            return self.decline(query, (Rcode::SERVFAIL, InfoCode::OTHER, &text), since, out);
+            return self.decline(arrival, query, (Rcode::SERVFAIL, InfoCode::OTHER, &text), out);
         };
-        let (responder, request) = (self.clone(), request.to_vec());
+        let (responder, request) = (self.clone(), arrival.request.to_vec());
         let reply = async move {
             let answer = responder.shared.resolver.resolve(question).await;
-            let now = Instant::now();
-            if responder.transport == Transport::Udp && seat.is_too_late(now - since) {
+            if responder.transport == Transport::Udp && seat.is_too_late(time.elapsed()) {
                 return None;
             }
-            let mut reply = Vec::with_capacity(512);
-            responder.counters.count(
-                answer
-                    .write_reply(
-                        &responder.dress(Query::parse(&request).ok()?),
-                        now,
-                        limit,
-                        &mut reply,
-                    )
-                    .0,
-            );
-            responder.counters.observe(Source::Upstream, now - since, 1);
+            let (query, mut reply) =
+                (responder.dress(Query::parse(&request).ok()?), Vec::with_capacity(512));
+            let arrival = Arrival { request: &request, key: &query.key(), client, time };
+            responder.reply(&arrival, &query, Source::Upstream, &answer, &mut reply);
             Some(reply)
         };
         if self.transport == Transport::Udp {
@@ -160,24 +175,68 @@ impl Responder {
         Outcome::Pending(Box::pin(async { task.await.ok()? }))
     }
 
+    fn reply(
+        &self,
+        arrival: &Arrival,
+        query: &Query,
+        source: Source,
+        answer: &Answer,
+        out: &mut Vec<u8>,
+    ) {
+        let (start, now) =
+            (out.len(), if source == Source::Upstream { Instant::now() } else { arrival.time });
+        let rcode = answer.write_reply(query, now, self.limit(query), out);
+        let reason = answer.reason().map_or("", |reason| &reason.text);
+        self.record(
+            arrival,
+            source,
+            Verdict { rcode, grade: answer.grade(), reason },
+            &out[start..],
+        );
+    }
+
     #[cold]
     fn decline(
         &self,
+        arrival: &Arrival,
         query: &Query,
-        (rcode, code, text): Objection,
-        since: Instant,
+        (rcode, code, reason): Objection,
         out: &mut Vec<u8>,
     ) -> Outcome {
-        let head =
-            ReplyHead { rcode, authentic: false, error: Some(&ExtendedError::new(code, text)) };
-        query.write_empty_reply(head, self.limit(query), out);
-        self.answered(rcode, since)
+        let (start, error) = (out.len(), ExtendedError::new(code, reason));
+        query.write_empty_reply(
+            ReplyHead { rcode, authentic: false, error: Some(&error) },
+            self.limit(query),
+            out,
+        );
+        self.record(arrival, Source::Local, Verdict { rcode, grade: None, reason }, &out[start..]);
+        Outcome::Answered
     }
 
-    fn answered(&self, rcode: Rcode, since: Instant) -> Outcome {
-        self.counters.count(rcode.0);
-        self.counters.observe(Source::Local, since.elapsed(), 1);
-        Outcome::Answered
+    /// Hits are timed by the batch, once they are sent.
+    fn record(
+        &self,
+        &Arrival { request, key, client, time }: &Arrival,
+        source: Source,
+        Verdict { rcode, grade, reason }: Verdict,
+        reply: &[u8],
+    ) {
+        let (Client { address, post_quantum }, mut waited) = (client, Duration::ZERO);
+        self.counters.count(rcode.0, grade, post_quantum);
+        if source != Source::Cache {
+            waited = time.elapsed();
+            self.counters.observe(source, waited, 1);
+        }
+        let facts = Facts {
+            read_at: time.into(),
+            waited,
+            client: Some(address),
+            post_quantum,
+            rcode,
+            grade,
+            source,
+        };
+        self.tap.note(&Served { facts, key, reason: reason.as_bytes(), request, reply });
     }
 }
 

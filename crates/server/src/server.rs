@@ -6,20 +6,22 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use futures_util::FutureExt;
+use pqdns_journal::Journal;
 use pqdns_metrics::Metrics;
-use pqdns_resolver::{Environment, Resolver, WallClock};
+use pqdns_resolver::{Environment, WallClock};
 use pqdns_transport::{
     Fetcher, Peers, Splitter, Transport, bind_tcp, bind_udp, bind_udp_and_tcp, serve_doh,
     serve_doh3, serve_doq, serve_dot, serve_tcp, serve_udp_splitting,
 };
 use tokio::sync::watch;
 
+use crate::admin::{Admin, Guard};
 use crate::config::Listen;
 use crate::discovery::Discovery;
 use crate::encryption::Certificates;
 use crate::responder::{Responder, Shared};
 use crate::workers::{Phase, Task, Workers};
-use crate::{Config, admin, network};
+use crate::{Config, network};
 
 /// How long a stop waits for queries that are being resolved.
 const GRACE: Duration = Duration::from_secs(1);
@@ -83,24 +85,22 @@ impl Server {
     }
 
     fn start_in(
-        mut config: Config,
+        config: Config,
         environment: impl FnOnce(Arc<Fetcher>) -> Environment,
     ) -> Result<Self, StartError> {
         let metrics = Metrics::default();
-        let fetcher = Arc::new(Fetcher::new(config.peers.clone(), metrics.large_answers().clone()));
-        let boxes = network::LateResolver::default();
-        for rule in &config.forward {
-            config
-                .resolver
-                .recursion
-                .forward
-                .push(network::forward_rule(rule, &metrics, &fetcher, &boxes)?);
-        }
         let certificates = Certificates::load(&config)?;
-        let resolver = Resolver::new(config.resolver, environment(fetcher), &metrics);
-        boxes.get_or_init(|| Arc::downgrade(&resolver));
+        let admin = config.listen.admin.map(|address| (address.0, Guard::new(&config, address.0)));
+        let resolver = network::resolver(
+            config.resolver,
+            &config.forward,
+            &config.peers,
+            &metrics,
+            environment,
+        )?;
         let (access, waiting, discovery) = (config.access, Arc::default(), OnceLock::new());
-        let shared = Arc::new(Shared { resolver, access, waiting, metrics, discovery });
+        let journal = Journal::start(config.journal)?;
+        let shared = Arc::new(Shared { resolver, access, waiting, metrics, journal, discovery });
         let mut server = Self {
             workers: Workers::new(),
             shared: shared.clone(),
@@ -110,13 +110,12 @@ impl Server {
         let mut tasks: Vec<Vec<Task>> = (0..config.threads).map(|_| Vec::new()).collect();
         let mut chores: Vec<Task> = Vec::new();
 
-        if let Some(address) = config.listen.admin {
-            for listener in server.bind("admin", address.0, |address| bind_only_tcp(address, 1))? {
-                chores.push(Box::pin(admin::serve(
-                    listener,
-                    shared.clone(),
-                    server.workers.phase.subscribe(),
-                )));
+        if let Some((address, guard)) = admin {
+            let identity = certificates.as_ref().map(|certificates| certificates.identity.clone());
+            let admin =
+                Admin::new(shared.clone(), guard, identity, server.workers.phase.subscribe());
+            for listener in server.bind("admin", address, |address| bind_only_tcp(address, 1))? {
+                chores.push(Box::pin(admin.clone().serve(listener)));
             }
         }
         if let Some(certificates) = &certificates {
@@ -253,7 +252,7 @@ impl Server {
     pub fn stop(self) {
         self.workers.phase.send_replace(Phase::Draining);
         let deadline = Instant::now() + GRACE;
-        while !self.shared.waiting.is_empty() && Instant::now() < deadline {
+        while self.shared.waiting.occupied() > 0 && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(10));
         }
         thread::sleep(LAST_PACKETS);

@@ -1,14 +1,15 @@
 //! Stands before an authoritative server, and gives it QBF or ARRF.
 
-use std::net::{IpAddr, SocketAddr};
+use std::io::ErrorKind;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use pqdns_transport::{
-    Fetcher, Handler, Outcome, Peers, Splitter, bind_udp_and_tcp, client, serve_tcp,
+    Client, Fetcher, Handler, Outcome, Peers, Splitter, bind_udp_and_tcp, client, serve_tcp,
     serve_udp_splitting,
 };
-use pqdns_wire::{ExtendedError, Flags, InfoCode, Query, Rcode, ReplyHead, RrType};
+use pqdns_wire::{ExtendedError, Flags, InfoCode, Query, Rcode, ReplyHead, RrType, UDP_PAYLOAD};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
 
@@ -17,6 +18,9 @@ use crate::workers::{Task, Workers};
 
 /// The server is expected to be on the same host or network.
 const PATIENCE: Duration = Duration::from_secs(2);
+
+/// The server is on this host or next to it.
+const UDP_PATIENCE: Duration = Duration::from_millis(500);
 
 /// Queries that wait for the server. Each may hold a socket.
 const MAX_WAITING: usize = 4096;
@@ -108,7 +112,7 @@ struct Relay {
 impl Handler for Relay {
     /// The server sees our address for every client, so what it would allow by address is not
     /// passed on: transfers here, and updates and NOTIFY by the parser.
-    fn handle(&self, request: &[u8], _: IpAddr, _: Instant, out: &mut Vec<u8>) -> Outcome {
+    fn handle(&self, request: &[u8], _: Client, _: Instant, out: &mut Vec<u8>) -> Outcome {
         let query = match Query::parse(request) {
             Ok(query) => query,
             Err(None) => return Outcome::Ignored,
@@ -137,16 +141,30 @@ impl Handler for Relay {
 
 impl Backend {
     async fn relay(&self, way: Way, request: &[u8]) -> Option<Vec<u8>> {
+        // The server may recurse for its own host, which we would make the whole Internet.
+        let (asked, mut query) = (Flags::of(request), request.to_vec());
+        asked.without(Flags::RD).write_to(&mut query);
         let result = match way {
-            Way::Udp => timeout(PATIENCE, client::over_udp(self.server, request.to_vec()))
+            Way::Udp => timeout(UDP_PATIENCE, client::over_udp(self.server, query.clone()))
                 .await
                 .unwrap_or_else(|elapsed| Err(elapsed.into())),
-            Way::Tcp => self.fetcher.over_tcp(self.server, request, PATIENCE).await,
-            Way::UdpThenTcp => self.fetcher.fetch(self.server, request, 0, PATIENCE).await,
+            Way::Tcp => self.fetcher.over_tcp(self.server, &query, PATIENCE).await,
+            Way::UdpThenTcp => self.fetcher.fetch(self.server, &query, 0, UDP_PATIENCE).await,
         };
         let mut reply = Vec::new();
         match result {
-            Ok(answer) => reply.extend(request[..2].iter().chain(&answer[2..])),
+            Ok(answer) => {
+                reply.extend(request[..2].iter().chain(&answer[2..]));
+                if asked.has(Flags::RD) {
+                    (Flags::of(&reply).without(Flags::RA) | Flags::RD).write_to(&mut reply);
+                }
+            }
+            // Its rate limit sees all our clients as one, and applies only to UDP.
+            Err(error) if error.kind() == ErrorKind::TimedOut && !matches!(way, Way::Tcp) => {
+                let head = ReplyHead { rcode: Rcode::NOERROR, authentic: false, error: None };
+                Query::parse(request).ok()?.write_empty_reply(head, UDP_PAYLOAD.into(), &mut reply);
+                (Flags::of(&reply).without(Flags::RA) | Flags::TC).write_to(&mut reply);
+            }
             Err(error) => {
                 let text = format!("the server behind the shim: {}", error.kind());
                 let error = ExtendedError::new(InfoCode::NETWORK_ERROR, text);

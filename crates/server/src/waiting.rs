@@ -45,8 +45,8 @@ impl WaitingRoom {
         Some(Seat { room: self.clone(), client, ahead })
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.lock().total == 0
+    pub(crate) fn occupied(&self) -> usize {
+        self.0.lock().total
     }
 }
 

@@ -66,6 +66,10 @@ impl Upstream for SimulatedUpstream {
         self.host_name.as_ref()
     }
 
+    fn transport(&self) -> &'static str {
+        if self.is_encrypted() { "dot" } else { "udp" }
+    }
+
     fn is_encrypted(&self) -> bool {
         self.address.starts_with("tls")
     }

@@ -113,7 +113,7 @@ impl World {
 
     /// The signature checks so far whose result was `valid`, or `invalid`.
     pub fn checks(&self, result: &str) -> u32 {
-        let text = self.metrics.render();
+        let text = self.metrics.snapshot().to_text();
         let counts =
             text.lines().filter_map(|line| line.split_once(&format!("result=\"{result}\"}} ")));
         counts.map(|(_, count)| count.parse::<u32>().unwrap()).sum()
@@ -121,9 +121,10 @@ impl World {
 
     /// The value of the series that is written `series`, or 0.
     pub fn metric(&self, series: &str) -> usize {
-        self.resolver.report();
+        self.resolver.report(self.metrics.state());
         self.metrics
-            .render()
+            .snapshot()
+            .to_text()
             .lines()
             .find_map(|line| line.strip_prefix(series)?.trim().parse().ok())
             .unwrap_or(0)

@@ -204,6 +204,11 @@ impl Description {
         })
     }
 
+    /// When it ends, in seconds since 1970.
+    pub fn expiry(&self) -> i64 {
+        self.not_after.unix_timestamp()
+    }
+
     /// Whether it is for this host name, itself or by a wildcard.
     pub fn is_for(&self, host: &pqdns_wire::Name) -> bool {
         let wildcard = host.parent().and_then(|parent| parent.child(b"*").ok());

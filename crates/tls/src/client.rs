@@ -105,11 +105,7 @@ impl KeyShareSelector for OneOfEachKind {
         last_used: Option<usize>,
         groups: &[&'static dyn SupportedKxGroup],
     ) -> KeyShareSelection {
-        let is_post_quantum = |index: usize| {
-            names::groups()
-                .iter()
-                .any(|known| known.post_quantum && known.exchange.name() == groups[index].name())
-        };
+        let is_post_quantum = |index: usize| names::is_post_quantum(Some(groups[index].name()));
         let best = |kind| {
             last_used
                 .into_iter()

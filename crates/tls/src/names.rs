@@ -31,6 +31,11 @@ pub fn groups() -> [Group; 8] {
     .map(|(name, post_quantum, exchange)| Group { name, post_quantum, exchange })
 }
 
+/// Whether `group` is one of the post-quantum ones.
+pub fn is_post_quantum(group: Option<NamedGroup>) -> bool {
+    groups().iter().any(|known| known.post_quantum && Some(known.exchange.name()) == group)
+}
+
 /// A cipher suite.
 #[derive(Clone, Copy, Debug)]
 pub struct Suite {

@@ -1,7 +1,7 @@
 //! The accept loop of every TCP listener.
 
 use std::io;
-use std::net::{IpAddr, TcpListener};
+use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use tokio::sync::Semaphore;
 pub async fn accept_each<F>(
     listener: TcpListener,
     limit: usize,
-    serve: impl Fn(TcpStream, IpAddr) -> F,
+    serve: impl Fn(TcpStream, SocketAddr) -> F,
 ) -> io::Result<()>
 where
     F: Future + Send + 'static,
@@ -25,7 +25,7 @@ where
         match listener.accept().await {
             Ok((stream, client)) => {
                 let _ = stream.set_nodelay(true);
-                let connection = serve(stream, client.ip());
+                let connection = serve(stream, client);
                 tokio::spawn(async move {
                     connection.await;
                     drop(slot);

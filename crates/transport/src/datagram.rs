@@ -8,7 +8,7 @@ use pqdns_udp::{BATCH_LEN, Batch};
 use tokio::io::Interest;
 use tokio::time::Instant;
 
-use crate::{Handler, Outcome, Splitter};
+use crate::{Client, Handler, Outcome, Splitter};
 
 /// Answers the datagrams of `socket`, a batch at a time. Returns only if the runtime fails.
 pub async fn serve_udp(socket: UdpSocket, handler: Arc<impl Handler>) -> io::Result<()> {
@@ -58,7 +58,7 @@ fn answer_batch(
             });
             continue;
         }
-        match handler.handle(request, route.peer.ip(), now, out) {
+        match handler.handle(request, Client::plain(route.peer), now, out) {
             Outcome::Hit => hits += 1,
             Outcome::Answered | Outcome::Refused | Outcome::Ignored => {}
             Outcome::Pending(reply) => {

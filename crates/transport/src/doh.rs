@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::io;
-use std::net::{IpAddr, TcpListener, UdpSocket};
+use std::net::{TcpListener, UdpSocket};
 use std::pin::pin;
 use std::sync::Arc;
 
@@ -16,7 +16,6 @@ use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use parking_lot::Mutex;
-use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_rustls::server::TlsStream;
 
@@ -24,9 +23,10 @@ use crate::allowance::{Allowance, Charge};
 use crate::http::{BROKEN_BODY, MAX_HEAD_LEN, OVERLOADED, Refusal, append, respond};
 use crate::metered::Metered;
 use crate::quic::Dialect;
+use crate::tls::Counted;
 use crate::{
-    ENCRYPTED_IDLE_TIMEOUT, Encryption, Handler, MAX_CONNECTIONS, MAX_PENDING, STALL_TIMEOUT,
-    accept_each, quic,
+    Client, ENCRYPTED_IDLE_TIMEOUT, Encryption, Handler, MAX_CONNECTIONS, MAX_PENDING,
+    STALL_TIMEOUT, accept_each, quic,
 };
 
 /// A peer has a control stream, two for QPACK, and a few of the kinds that it sends to test us.
@@ -45,8 +45,8 @@ pub async fn serve_doh(
         let (encryption, handler) = (encryption.clone(), handler.clone());
         let (alternative, allowance) = (alternative.clone(), allowance.clone());
         async move {
-            if handler.admits(client)
-                && let Ok(stream) = encryption.accept(stream).await
+            if handler.admits(client.ip())
+                && let Ok((stream, client)) = encryption.accept(stream, client).await
             {
                 serve_connection(stream, client, handler, alternative, allowance).await;
             }
@@ -56,8 +56,8 @@ pub async fn serve_doh(
 }
 
 async fn serve_connection(
-    stream: TlsStream<TcpStream>,
-    client: IpAddr,
+    stream: TlsStream<Counted>,
+    client: Client,
     handler: Arc<impl Handler>,
     alternative: HeaderValue,
     allowance: Allowance,
@@ -113,15 +113,16 @@ pub async fn serve_doh3(
     encryption: Encryption,
     handler: Arc<impl Handler>,
 ) -> io::Result<()> {
-    quic::listen(socket, encryption, handler, HTTP3, |connection, handler, allowance| async move {
+    quic::listen(socket, encryption, handler, HTTP3, |peer, handler, allowance| async move {
         let mut builder = h3::server::builder();
         builder.max_field_section_size(MAX_HEAD_LEN.into()).send_grease(false);
-        let Ok(mut requests) = builder.build(Metered::new(connection.clone(), allowance)).await
+        let Ok(mut requests) =
+            builder.build(Metered::new(peer.connection.clone(), allowance)).await
         else {
             return;
         };
         while let Ok(Ok(Some(request))) = timeout(ENCRYPTED_IDLE_TIMEOUT, requests.accept()).await {
-            let (client, handler) = (connection.remote_address().ip(), handler.clone());
+            let (client, handler) = (peer.client(), handler.clone());
             tokio::spawn(async move { serve_request(request, client, &*handler).await });
         }
     })
@@ -130,7 +131,7 @@ pub async fn serve_doh3(
 
 async fn serve_request(
     request: h3::server::RequestResolver<Metered<h3_quinn::Connection>, Bytes>,
-    client: IpAddr,
+    client: Client,
     handler: &impl Handler,
 ) -> Result<(), StreamError> {
     let Ok(request) = timeout(STALL_TIMEOUT, request.resolve_request()).await else {

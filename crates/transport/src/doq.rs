@@ -5,11 +5,11 @@ use std::net::UdpSocket;
 use std::sync::Arc;
 
 use pqdns_wire::{MAX_MESSAGE_LEN, Query};
-use quinn::{Connection, RecvStream, SendStream, VarInt};
+use quinn::{RecvStream, SendStream, VarInt};
 use tokio::time::timeout;
 
 use crate::allowance::Charge;
-use crate::quic::Dialect;
+use crate::quic::{Dialect, Peer};
 use crate::stream::{first_frame, framed};
 use crate::{ENCRYPTED_IDLE_TIMEOUT, Encryption, Handler, STALL_TIMEOUT, answer_one, quic};
 
@@ -27,26 +27,23 @@ pub async fn serve_doq(
     encryption: Encryption,
     handler: Arc<impl Handler>,
 ) -> io::Result<()> {
-    quic::listen(socket, encryption, handler, DOQ, |connection, handler, allowance| async move {
-        while let Ok(Ok(streams)) = timeout(ENCRYPTED_IDLE_TIMEOUT, connection.accept_bi()).await {
-            tokio::spawn(serve_stream(
-                connection.clone(),
-                streams,
-                handler.clone(),
-                allowance.start(),
-            ));
+    quic::listen(socket, encryption, handler, DOQ, |peer, handler, allowance| async move {
+        while let Ok(Ok(streams)) =
+            timeout(ENCRYPTED_IDLE_TIMEOUT, peer.connection.accept_bi()).await
+        {
+            tokio::spawn(serve_stream(peer.clone(), streams, handler.clone(), allowance.start()));
         }
     })
     .await
 }
 
 async fn serve_stream(
-    connection: Connection,
+    peer: Peer,
     (mut send, mut receive): (SendStream, RecvStream),
     handler: Arc<impl Handler>,
     mut charge: Charge,
 ) {
-    let violation = |reason: &str| connection.close(PROTOCOL_ERROR, reason.as_bytes());
+    let violation = |reason: &str| peer.connection.close(PROTOCOL_ERROR, reason.as_bytes());
     let bytes = match timeout(STALL_TIMEOUT, read_stream(&mut receive, &mut charge)).await {
         Ok(Ok(bytes)) => bytes,
         Ok(Err(code)) => return drop((receive.stop(code), send.reset(code))),
@@ -56,7 +53,7 @@ async fn serve_stream(
         Ok(request) => request,
         Err(reason) => return violation(reason),
     };
-    let Some(reply) = answer_one(&*handler, request, connection.remote_address().ip()).await else {
+    let Some(reply) = answer_one(&*handler, request, peer.client()).await else {
         return violation("that is not a query");
     };
     match timeout(STALL_TIMEOUT, send.write_all(&framed(&reply))).await {

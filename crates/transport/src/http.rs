@@ -1,7 +1,5 @@
 //! DNS over HTTPS (RFC 8484), the same for every version of HTTP.
 
-use std::net::IpAddr;
-
 use bytes::{Buf, BufMut, Bytes};
 use data_encoding::BASE64URL_NOPAD;
 use hyper::header::{
@@ -11,7 +9,7 @@ use hyper::http::request::Parts;
 use hyper::{Method, Response, StatusCode};
 use pqdns_wire::{MAX_MESSAGE_LEN, reply_lifetime};
 
-use crate::{Handler, STALL_TIMEOUT, answer_one};
+use crate::{Client, Handler, STALL_TIMEOUT, answer_one};
 
 pub(crate) const MEDIA_TYPE: &str = "application/dns-message";
 
@@ -34,7 +32,7 @@ const TOO_LARGE: Refusal =
 pub(crate) async fn respond(
     head: &Parts,
     body: impl Future<Output = Result<Vec<u8>, Refusal>>,
-    client: IpAddr,
+    client: Client,
     handler: &impl Handler,
 ) -> Response<Bytes> {
     let reply = async {

@@ -17,7 +17,7 @@ mod stream;
 mod tls;
 
 use std::io;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -49,10 +49,26 @@ const ENCRYPTED_IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 /// The time for a handshake, for the rest of a request, and for a client to take its reply.
 const STALL_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// Who sent a request.
+#[derive(Clone, Copy, Debug)]
+pub struct Client {
+    /// Its address and port.
+    pub address: SocketAddr,
+    /// Whether its connection had a post-quantum key exchange.
+    pub post_quantum: bool,
+}
+
+impl Client {
+    /// One without encryption.
+    pub fn plain(address: SocketAddr) -> Self {
+        Self { address, post_quantum: false }
+    }
+}
+
 /// Answers the requests of one listener.
 pub trait Handler: Send + Sync + 'static {
     /// Appends the reply to `out` if it is at hand. `now` is when the request was read.
-    fn handle(&self, request: &[u8], client: IpAddr, now: Instant, out: &mut Vec<u8>) -> Outcome;
+    fn handle(&self, request: &[u8], client: Client, now: Instant, out: &mut Vec<u8>) -> Outcome;
 
     /// Whether `client` is worth a handshake.
     fn admits(&self, _client: IpAddr) -> bool {
@@ -81,7 +97,7 @@ pub enum Outcome {
 async fn answer_one(
     handler: &(impl Handler + ?Sized),
     request: &[u8],
-    client: IpAddr,
+    client: Client,
 ) -> Option<Vec<u8>> {
     let (now, mut reply) = (Instant::now(), Vec::with_capacity(512));
     match handler.handle(request, client, now, &mut reply) {

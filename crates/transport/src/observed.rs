@@ -116,6 +116,7 @@ impl Session for Observer {
         let Transcript { group, scheme, suite, resumed, chain_omitted, .. } = self.transcript;
         Some(Box::new(Handshake {
             group: names::group_name(group.map(Into::into)),
+            post_quantum: names::is_post_quantum(group.map(Into::into)),
             signature: names::scheme_name(scheme.map(Into::into)),
             cipher: names::suite_name(suite.map(Into::into)),
             resumed,

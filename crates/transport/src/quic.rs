@@ -12,8 +12,8 @@ use quinn::{Connection, Endpoint, EndpointConfig, TokioRuntime, TransportConfig}
 use crate::allowance::Allowance;
 use crate::observed::{Observed, handshake_of};
 use crate::{
-    ENCRYPTED_IDLE_TIMEOUT, Encryption, Handler, MAX_CONNECTIONS, MAX_PENDING, STALL_TIMEOUT,
-    unless_stalled,
+    Client, ENCRYPTED_IDLE_TIMEOUT, Encryption, Handler, MAX_CONNECTIONS, MAX_PENDING,
+    STALL_TIMEOUT, unless_stalled,
 };
 
 /// The unread bytes of one connection, and likewise its unacknowledged ones.
@@ -34,13 +34,27 @@ pub(crate) struct Dialect {
     pub(crate) no_error: u32,
 }
 
+/// A client's connection.
+#[derive(Clone)]
+pub(crate) struct Peer {
+    pub(crate) connection: Connection,
+    post_quantum: bool,
+}
+
+impl Peer {
+    /// As it is now: its address may change.
+    pub(crate) fn client(&self) -> Client {
+        Client { address: self.connection.remote_address(), post_quantum: self.post_quantum }
+    }
+}
+
 /// Runs `serve` for each connection. One endpoint has them all, so a client can change its address.
 pub(crate) async fn listen<H: Handler, F: Future + Send + 'static>(
     socket: UdpSocket,
     encryption: Encryption,
     handler: Arc<H>,
     dialect: Dialect,
-    serve: fn(Connection, Arc<H>, Allowance) -> F,
+    serve: fn(Peer, Arc<H>, Allowance) -> F,
 ) -> io::Result<()> {
     let crypto = QuicServerConfig::try_from(encryption.tls.config()).map_err(io::Error::other)?;
     let mut config = quinn::ServerConfig::with_crypto(Arc::new(Observed(Arc::new(crypto))));
@@ -69,8 +83,13 @@ pub(crate) async fn listen<H: Handler, F: Future + Send + 'static>(
             let result =
                 unless_stalled(async { established(connecting?.await?) }, STALL_TIMEOUT).await;
             encryption.record(result.as_ref().map(|&(_, handshake)| handshake));
-            if let Ok((connection, _)) = result {
-                serve(connection, handler, allowance).await;
+            if let Ok((connection, handshake)) = result {
+                serve(
+                    Peer { connection, post_quantum: handshake.post_quantum },
+                    handler,
+                    allowance,
+                )
+                .await;
             }
         });
     }

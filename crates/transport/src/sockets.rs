@@ -5,6 +5,8 @@ use std::net::{SocketAddr, TcpListener, UdpSocket};
 
 use socket2::{Domain, Socket, Type};
 
+type BothKinds = (Vec<UdpSocket>, Vec<TcpListener>);
+
 /// Room for a burst of a few thousand queries. The system may grant less.
 const RECEIVE_BUFFER: usize = 4 << 20;
 const BACKLOG: i32 = 1024;
@@ -33,7 +35,7 @@ pub fn bind_udp_and_tcp(
     address: SocketAddr,
     udp_count: usize,
     tcp_count: usize,
-) -> io::Result<(SocketAddr, (Vec<UdpSocket>, Vec<TcpListener>))> {
+) -> io::Result<(SocketAddr, BothKinds)> {
     let attempt = || {
         let udp = bind_udp(address, udp_count)?;
         let address = udp.first().map_or(Ok(address), UdpSocket::local_addr)?;

@@ -1,7 +1,7 @@
 //! The TCP and DoT listeners (RFC 7766, RFC 7858): pipelined queries, answers in any order, merged writes.
 
 use std::io;
-use std::net::{IpAddr, TcpListener};
+use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,8 +12,8 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
-    ENCRYPTED_IDLE_TIMEOUT, Encryption, Handler, IDLE_TIMEOUT, MAX_CONNECTIONS, MAX_PENDING,
-    Outcome, STALL_TIMEOUT, accept_each,
+    Client, ENCRYPTED_IDLE_TIMEOUT, Encryption, Handler, IDLE_TIMEOUT, MAX_CONNECTIONS,
+    MAX_PENDING, Outcome, STALL_TIMEOUT, accept_each,
 };
 
 /// Replies are written once they reach this size, so small queries cannot pile up large answers.
@@ -24,7 +24,7 @@ const READ_SIZE: usize = 2048;
 pub async fn serve_tcp(listener: TcpListener, handler: Arc<impl Handler>) -> io::Result<()> {
     accept_each(listener, MAX_CONNECTIONS, |stream, client| {
         let handler = handler.clone();
-        async move { serve_stream(stream, client, &*handler, IDLE_TIMEOUT).await }
+        async move { serve_stream(stream, Client::plain(client), &*handler, IDLE_TIMEOUT).await }
     })
     .await
 }
@@ -38,8 +38,8 @@ pub async fn serve_dot(
     accept_each(listener, MAX_CONNECTIONS, |stream, client| {
         let (encryption, handler) = (encryption.clone(), handler.clone());
         async move {
-            if handler.admits(client)
-                && let Ok(stream) = encryption.accept(stream).await
+            if handler.admits(client.ip())
+                && let Ok((stream, client)) = encryption.accept(stream, client).await
             {
                 let _ = serve_stream(stream, client, &*handler, ENCRYPTED_IDLE_TIMEOUT).await;
             }
@@ -50,7 +50,7 @@ pub async fn serve_dot(
 
 struct Connection<'a, S, H> {
     stream: S,
-    client: IpAddr,
+    client: Client,
     handler: &'a H,
     input: Vec<u8>,
     output: Vec<u8>,
@@ -63,7 +63,7 @@ struct Connection<'a, S, H> {
 
 async fn serve_stream(
     stream: impl AsyncRead + AsyncWrite + Unpin,
-    client: IpAddr,
+    client: Client,
     handler: &impl Handler,
     idle_timeout: Duration,
 ) -> io::Result<()> {
@@ -187,7 +187,7 @@ mod tests {
     struct Echo;
 
     impl Handler for Echo {
-        fn handle(&self, request: &[u8], _: IpAddr, _: Instant, out: &mut Vec<u8>) -> Outcome {
+        fn handle(&self, request: &[u8], _: Client, _: Instant, out: &mut Vec<u8>) -> Outcome {
             let reply = request.to_vec();
             match request.first() {
                 None => Outcome::Ignored,
@@ -204,7 +204,12 @@ mod tests {
 
     fn connect() -> DuplexStream {
         let (client, server) = tokio::io::duplex(1 << 16);
-        tokio::spawn(serve_stream(server, [127, 0, 0, 1].into(), &Echo, IDLE_TIMEOUT));
+        tokio::spawn(serve_stream(
+            server,
+            Client::plain(([127, 0, 0, 1], 1).into()),
+            &Echo,
+            IDLE_TIMEOUT,
+        ));
         client
     }
 

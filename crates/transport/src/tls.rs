@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::ops::Deref;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
@@ -14,7 +15,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio_rustls::{LazyConfigAcceptor, TlsConnector, client, server};
 
-use crate::STALL_TIMEOUT;
+use crate::{Client, STALL_TIMEOUT};
 
 /// What an encrypted listener needs beside its socket.
 #[derive(Clone)]
@@ -31,7 +32,9 @@ impl Encryption {
     pub(crate) async fn accept(
         &self,
         stream: TcpStream,
-    ) -> io::Result<server::TlsStream<TcpStream>> {
+        address: SocketAddr,
+    ) -> io::Result<(server::TlsStream<Counted>, Client)> {
+        let stream = Counted { stream, bytes: [0, 0] };
         let handshake = measured(async {
             let hello = LazyConfigAcceptor::new(Default::default(), stream).await?;
             let (config, proof) = self.tls.config_for(&hello.client_hello());
@@ -41,9 +44,10 @@ impl Encryption {
         let result = Box::pin(crate::unless_stalled(handshake, STALL_TIMEOUT)).await;
         let handshake = result
             .as_ref()
-            .map(|((stream, proof), times)| describe(stream.get_ref().1, *proof, *times));
+            .map(|((stream, proof), times)| describe(stream.get_ref(), *proof, *times));
         self.record(handshake);
-        Ok(result?.0.0)
+        let post_quantum = handshake.is_ok_and(|handshake| handshake.post_quantum);
+        Ok((result?.0.0, Client { address, post_quantum }))
     }
 
     pub(crate) fn record(&self, handshake: Result<Handshake, &io::Error>) {
@@ -62,9 +66,7 @@ pub(crate) async fn connect(
     // The block defers making the key share until the clock runs.
     let (stream, times) =
         measured(async { TlsConnector::from(tls.config()).connect(name, stream).await }).await?;
-    let (counted, connection) = stream.get_ref();
-    let handshake =
-        Handshake { bytes: counted.bytes, ..describe(connection, tls.last_proof(), times) };
+    let handshake = describe(stream.get_ref(), tls.last_proof(), times);
     Ok((stream, handshake))
 }
 
@@ -81,23 +83,23 @@ async fn measured<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<(T
 }
 
 fn describe(
-    connection: &CommonState,
+    (counted, connection): (&Counted, &impl Deref<Target: Deref<Target = CommonState>>),
     proof: Option<Proof>,
     [duration, cpu]: [Duration; 2],
 ) -> Handshake {
     let resumed = connection.handshake_kind() == Some(HandshakeKind::Resumed);
     let proof = proof.filter(|_| !resumed);
+    let group = connection.negotiated_key_exchange_group().map(|group| group.name());
     Handshake {
-        group: names::group_name(
-            connection.negotiated_key_exchange_group().map(|group| group.name()),
-        ),
+        group: names::group_name(group),
+        post_quantum: names::is_post_quantum(group),
         signature: names::scheme_name(proof.map(|proof| proof.scheme)),
         chain_omitted: proof.is_some_and(|proof| proof.chain_omitted),
         cipher: names::suite_name(connection.negotiated_cipher_suite().map(|suite| suite.suite())),
         resumed,
         duration,
         cpu,
-        bytes: [0, 0],
+        bytes: counted.bytes,
     }
 }
 

@@ -1,5 +1,7 @@
 //! An answer kept as wire bytes, so that serving it is a copy and a few patches.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use crate::writer::{Writer, header};
@@ -21,8 +23,10 @@ pub struct Sections {
 /// and the first run, so the second and fourth can be left out.
 #[derive(Debug, Default)]
 pub struct FinishedAnswer {
-    bytes: Box<[u8]>,
-    /// The position of each record's TTL in `bytes`.
+    /// The records start at `start`. Other answers may have the rest.
+    bytes: Arc<[u8]>,
+    start: u32,
+    /// The position of each record's TTL, from there.
     ttls: SmallVec<[u32; 4]>,
     run_ends: [Mark; 4],
 }
@@ -57,8 +61,25 @@ impl FinishedAnswer {
         Self {
             run_ends: [answers_end, signatures_end, soa_end, builder.mark()],
             bytes: builder.writer.out[builder.start..].into(),
+            start: 0,
             ttls: builder.ttls,
         }
+    }
+
+    /// Moves the records of `answers` into one allocation. Many of a kilobyte each, made between
+    /// short-lived buffers, lose a seventh of their size to gaps in the heap.
+    pub fn join(answers: &mut [&mut Self]) {
+        let joined: Arc<[u8]> =
+            answers.iter().map(|answer| answer.bytes()).collect::<Vec<_>>().concat().into();
+        let mut start = 0;
+        for answer in answers {
+            (answer.bytes, answer.start) = (joined.clone(), start);
+            start += answer.bytes().len() as u32;
+        }
+    }
+
+    fn bytes(&self) -> &[u8] {
+        &self.bytes[self.start as usize..][..self.run_ends[3].byte as usize]
     }
 
     /// The length of the reply to `query`, without an extended error.
@@ -102,7 +123,7 @@ impl FinishedAnswer {
 
     /// The heap bytes that the answer holds.
     pub fn weight(&self) -> usize {
-        self.bytes.len() + if self.ttls.spilled() { self.ttls.capacity() * 4 } else { 0 }
+        self.bytes().len() + if self.ttls.spilled() { self.ttls.capacity() * 4 } else { 0 }
     }
 
     /// The start and end of the answer section, and of the authority section.
@@ -115,7 +136,7 @@ impl FinishedAnswer {
 
     fn write_span(&self, (start, end): (Mark, Mark), age: u32, out: &mut Vec<u8>) {
         let base = out.len();
-        out.extend_from_slice(&self.bytes[start.byte as usize..end.byte as usize]);
+        out.extend_from_slice(&self.bytes()[start.byte as usize..end.byte as usize]);
         for position in &self.ttls[start.record as usize..end.record as usize] {
             if let Some(ttl) = out[base + (position - start.byte) as usize..].first_chunk_mut() {
                 *ttl = u32::from_be_bytes(*ttl).saturating_sub(age).to_be_bytes();

@@ -94,7 +94,8 @@ pub fn rdata_text(record: &Record) -> String {
 
 /// A zone-file line that reads back as exactly `record`, as a signed record must.
 pub fn exact_line(record: &Record) -> String {
-    let line = record.to_string();
+    // Unescaped in a name, NSD and ldns take these for a directive and for the origin.
+    let line = line_with(record, &rdata_text(record).replace('$', "\\$").replace('@', "\\@"));
     match parse_records(&line, &Name::root()).as_deref() {
         Ok([(_, read)]) if read == record => line,
         _ => line_with(record, &generic_rdata_text(record)),

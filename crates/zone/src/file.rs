@@ -46,7 +46,8 @@ impl Zone {
     }
 
     /// Why a server would refuse a zone with this record, or a validator its signature.
-    fn objection(&self, Record { owner, rtype, .. }: &Record) -> Option<String> {
+    fn objection(&self, record: &Record) -> Option<String> {
+        let Record { owner, rtype, .. } = record;
         let is_alone = || self.get(owner, *rtype).is_some_and(|set| set.rdata.len() == 1);
         Some(match *rtype {
             _ if !owner.is_within(&self.origin) => format!("is outside the zone {}", self.origin),
@@ -59,6 +60,8 @@ impl Zone {
             RrType::DS if self.get(owner, RrType::NS).is_none() => {
                 "has no NS record beside it".into()
             }
+            _ if self.is_below_dname(owner) => "is hidden by a DNAME above it".into(),
+            RrType::A | RrType::AAAA if record.address().is_none() => "has the wrong length".into(),
             RrType::ZONEMD => "would be wrong after signing; remove it".into(),
             _ if rtype.is_meta() => "is not a type of data".into(),
             _ => return None,

@@ -4,7 +4,7 @@ use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use pqdns_transport::{Handler, Outcome, bind_udp_and_tcp, serve_tcp, serve_udp};
+use pqdns_transport::{Client, Handler, Outcome, bind_udp_and_tcp, serve_tcp, serve_udp};
 use pqdns_wire::Message;
 use tokio::time::Instant;
 
@@ -33,7 +33,7 @@ struct Authority {
 }
 
 impl Handler for Authority {
-    fn handle(&self, request: &[u8], _: IpAddr, _: Instant, out: &mut Vec<u8>) -> Outcome {
+    fn handle(&self, request: &[u8], _: Client, _: Instant, out: &mut Vec<u8>) -> Outcome {
         let Ok(query) = Message::parse(request) else { return Outcome::Ignored };
         let Some(reply) = self.tree.answer(self.address, &query) else { return Outcome::Ignored };
         out.extend(if self.over_udp { reply.to_datagram(&query) } else { reply.to_bytes() });

@@ -76,13 +76,15 @@ impl Zone {
         })
     }
 
-    /// Keys that the zone lists already stay, as they must during a rollover.
+    /// Keys that the zone lists already stay, as they must during a rollover, unless their algorithm
+    /// would have no signatures (RFC 4035 section 2.2).
     fn publish(&mut self, keys: &[ZoneKey], ttl: u32) {
         let owner = self.origin.clone();
         let listed = self.get(&owner, RrType::DNSKEY);
         let ttl = listed.map_or(ttl, |set| set.ttl);
         let mut rdata = listed.map_or(Vec::new(), |set| set.rdata.clone());
         rdata.retain(|listed| keys.iter().all(|key| key.dnskey != *listed));
+        rdata.retain(|listed| keys.iter().any(|key| listed.get(3) == Some(&key.number())));
         rdata.extend(keys.iter().map(ZoneKey::dnskey));
         self.insert(RrSet { owner, rtype: RrType::DNSKEY, ttl, rdata, signatures: Vec::new() });
     }
@@ -95,7 +97,7 @@ impl Zone {
         set.rtype == RrType::NSEC3 || is_own && !self.is_below_dname(&set.owner)
     }
 
-    fn is_below_dname(&self, name: &Name) -> bool {
+    pub(crate) fn is_below_dname(&self, name: &Name) -> bool {
         name.ancestry().skip(1).any(|above| self.get(&above, RrType::DNAME).is_some())
     }
 

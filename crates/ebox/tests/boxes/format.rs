@@ -153,6 +153,18 @@ async fn a_well_signed_box_with_a_bad_header_is_unusable() {
 }
 
 #[tokio::test]
+async fn a_new_box_beside_the_old_one_is_reported_as_such() {
+    let both = [(); 2].map(|()| Pki::new(DOMAIN).pack(DOMAIN, &Packing::default())).concat();
+    assert!(
+        fetch(&both, &location())
+            .await
+            .unwrap_err()
+            .to_string()
+            .contains("remove those of an older box")
+    );
+}
+
+#[tokio::test]
 async fn no_change_to_a_box_yields_another_chain() {
     let (pki, mut rng) = (Pki::new(DOMAIN), StdRng::seed_from_u64(1));
     let (good, other) =

@@ -98,13 +98,17 @@ impl<'a> Piece<'a> {
     }
 
     /// The lengths that the whole field can have, if its algorithm tells. `field` is its start.
-    fn full_len(&self, field: &[u8]) -> Option<RangeInclusive<usize>> {
+    fn full_len(&self, field: &[u8], is_whole: bool) -> Option<RangeInclusive<usize>> {
         let is_key = self.record.rtype == RrType::DNSKEY;
         let of = |algorithm: &Algorithm| (algorithm.key_len(), algorithm.signature_len());
+        let falcon = Algorithm::by_name("falcon-512").ok();
+        let is_sidn = if is_key { field.len() > 32 } else { is_whole && field.len() <= 690 };
         let (prefix, (key, signature)) = match self.fixed[if is_key { 3 } else { 2 }] {
             // The reference daemon's numbers for Falcon-512, Dilithium2 and SPHINCS+.
-            249 => (0, of(Algorithm::by_name("falcon-512").ok()?)),
+            249 => (0, of(falcon?)),
             250 => (0, (1312..=1312, 2420..=2420)),
+            // SIDN gives the same number to Falcon-512.
+            251 if is_sidn => (0, of(falcon?)),
             251 => (0, (32..=32, 7856..=7856)),
             PRIVATE_OID => {
                 let (algorithm, rest) = Algorithm::split_oid(field)?;

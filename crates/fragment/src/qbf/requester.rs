@@ -189,7 +189,7 @@ impl Outlook {
         let (mut outlook, mut total) = (Self { missing: 0, is_open: false, overhead }, overhead);
         for (piece, field) in pieces.iter().zip(fields) {
             total += piece.overhead() + field.len();
-            let (missing, is_open) = match piece.has_field().then(|| piece.full_len(field)) {
+            let (missing, is_open) = match piece.has_field().then(|| piece.full_len(field, ended)) {
                 None => (0, false),
                 Some(None) => (field.len().max(UNKNOWN_LEN), true),
                 Some(Some(full)) if ended && !full.contains(&field.len()) => {

@@ -52,7 +52,7 @@ impl Resolver {
         self.clone().gather(location, header.clone(), mpsc::unbounded_channel().0, place).await;
     }
 
-    /// Sends the header's answer as soon as it is known, and once more if the box comes to be held.
+    /// Sends the header's answer as soon as it is known, and once more with the TTL that it ends up with.
     async fn gather(
         self: Arc<Self>,
         location: Location,
@@ -72,10 +72,16 @@ impl Resolver {
             Err(fault) => {
                 self.boxes.counters.count(fault.label());
                 tracing::debug!(%question, %fault, "no E-Box is held");
-                let lifetime =
-                    if matches!(fault, Unusable::Absent) { u32::MAX } else { RETRY_SECONDS };
-                for (question, chain) in &chains {
-                    self.store_outcome(question, chain.finish(question).lasting_at_most(lifetime));
+                let ttl = if matches!(fault, Unusable::Absent) { u32::MAX } else { RETRY_SECONDS };
+                for (index, (question, chain)) in chains.iter_mut().enumerate() {
+                    chain.cap_ttls(ttl);
+                    if index == 0 {
+                        let _ = answers.send(chain.finish(question));
+                    }
+                    // A failure of the others may come from the budget that they shared.
+                    if index == 0 || chain.is_usable() {
+                        self.store_outcome(question, chain.finish(question));
+                    }
                 }
             }
         }
@@ -88,16 +94,7 @@ impl Resolver {
         location: &Location,
         chains: &mut Vec<(Question, Chain)>,
     ) -> Result<Answer, Unusable> {
-        let missing = |(question, chain): &(Question, Chain)| {
-            Unusable::Incomplete(
-                question.clone(),
-                chain.fault().unwrap_or("there is not exactly one record").into(),
-            )
-        };
-        let record = |(question, chain): &(Question, Chain)| chain.sole_record(question.rtype);
-        let first = record(&chains[0]).ok_or_else(|| {
-            if chains[0].1.is_usable() { Unusable::Absent } else { missing(&chains[0]) }
-        })?;
+        let first = chains[0].1.box_record(&chains[0].0)?.ok_or(Unusable::Absent)?;
         let header = Header::parse(&first, self.clock.unix_time().into())?;
         let (start, rest) = (Instant::now(), header.questions(location)?.into_iter().skip(1));
         chains.extend(
@@ -107,10 +104,12 @@ impl Resolver {
             .await,
         );
 
-        let records = chains
-            .iter()
-            .map(|found| record(found).ok_or_else(|| missing(found)))
-            .collect::<Result<Vec<_>, _>>()?;
+        let record = |(question, chain): &(Question, Chain)| {
+            chain.box_record(question)?.ok_or_else(|| {
+                Unusable::Incomplete(question.clone(), "there is no such record".into())
+            })
+        };
+        let records = chains.iter().map(record).collect::<Result<Vec<_>, _>>()?;
         let (texts, end) = (header.texts, header.validity.end().unix_timestamp());
         let is_slow = header.algorithm.is_slow();
         self.verifier
@@ -123,7 +122,11 @@ impl Resolver {
         let lifetime = shortest_ttl.saturating_sub(start.elapsed().as_secs() as u32).min(valid_for);
         chains.iter_mut().for_each(|(_, chain)| chain.cap_ttls(lifetime));
         let finish = |(question, chain): &(Question, Chain)| chain.finish(question);
-        self.boxes.insert(&chains[0].0, chains.iter().map(finish).collect(), texts);
+        self.boxes.insert(
+            &chains[0].0,
+            Answer::together(chains.iter().map(finish).collect()),
+            texts,
+        );
         Ok(finish(&chains[0]))
     }
 }

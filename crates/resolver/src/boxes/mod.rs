@@ -10,7 +10,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use pqdns_cache::{Answer, Store};
 use pqdns_ebox::{EBox, Fragment, Header, Location, sole_record};
-use pqdns_metrics::EBoxCounters;
+use pqdns_metrics::{EBoxCounters, State};
 use pqdns_wire::{Name, Question, Rdata};
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
@@ -28,13 +28,10 @@ const POPULAR_HITS: u8 = 2;
 /// How soon a box that could not be held is tried again, if it is still wanted.
 const RETRY_SECONDS: u32 = 60;
 
-/// What the allocator adds to each answer.
-const ALLOCATION_OVERHEAD: usize = 16;
-
 pub(crate) struct Boxes {
     held: Store<Held>,
     gathering: Arc<Semaphore>,
-    counters: EBoxCounters,
+    pub(crate) counters: EBoxCounters,
 }
 
 struct Held {
@@ -64,7 +61,7 @@ impl Boxes {
     /// The answers must all have one lifetime.
     fn insert(&self, header: &Question, answers: Box<[Answer]>, texts: usize) {
         let (now, expires) = (Instant::now(), answers[0].expires());
-        let bytes = answers.iter().map(|answer| answer.weight() + ALLOCATION_OVERHEAD).sum();
+        let bytes = answers.iter().map(Answer::weight).sum();
         let refresh_at = now + expires.saturating_duration_since(now).mul_f32(0.9);
         let held = Held { answers, texts, refresh_at, hits: 0.into(), refresh: OnceLock::new() };
         if let Some(fragment) = Fragment::of(&header.key()) {
@@ -76,7 +73,8 @@ impl Boxes {
         self.held.read(&Fragment::of(&header.key())?.box_key(), Instant::now(), read)
     }
 
-    pub(crate) fn report(&self) {
+    pub(crate) fn report(&self, state: &State) {
+        state.set_cache("eboxes", self.held.usage());
         let (boxes, bytes) = self.held.census(Instant::now());
         self.counters.set_held(boxes, bytes);
     }
@@ -169,6 +167,7 @@ async fn refresh_later(resolver: Weak<Resolver>, header: Question, at: Instant) 
 fn record_of(answer: &Answer, question: &Question, now: Instant) -> Option<Rdata> {
     sole_record(
         answer.sections(question, now)?.answer.iter().flat_map(|set| set.records(false)),
-        question.rtype,
+        question,
     )
+    .ok()?
 }

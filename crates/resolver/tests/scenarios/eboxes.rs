@@ -106,6 +106,7 @@ async fn a_box_that_fails_its_checks_is_ordinary_dns_and_is_tried_again() {
         world.ask("www.a.tld").await;
         assert_eq!(assert_served(&world, records).await, queries);
         assert_eq!((is_held(&world), lookups(&world, result)), (false, 1));
+        assert!(world.reply(HEADER, Flags::RD, false).await.answer[0].ttl <= 60);
         if result == "invalid" {
             publish(&world, &good);
             world.wait(60).await;

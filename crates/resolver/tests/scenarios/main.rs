@@ -10,6 +10,7 @@ mod limits;
 mod post_quantum;
 mod recursion;
 mod servers;
+mod tracing;
 mod validation;
 
 const SECURE: &str = "secure 10.0.0.1";

@@ -1,9 +1,11 @@
 //! The configuration: read, checked, and turned into each part's settings.
 
 mod encrypted;
+mod monitoring;
 mod schema;
 mod values;
 
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::{env, io};
@@ -17,6 +19,7 @@ use pqdns_wire::text::TextError;
 use pqdns_wire::{Name, text_file};
 
 pub(crate) use encrypted::{Forward, Tls};
+use monitoring::Admin;
 pub(crate) use schema::{Listen, Log, LogFormat};
 pub use values::parse_network;
 
@@ -34,6 +37,8 @@ pub struct Config {
     pub(crate) peers: Peers,
     pub(crate) warm_boxes: Vec<Name>,
     pub(crate) log: Log,
+    pub(crate) admin: Admin,
+    pub(crate) journal: pqdns_journal::Settings,
     pub(crate) resolver: pqdns_resolver::Settings,
 }
 
@@ -74,6 +79,8 @@ impl Config {
             peers: source.peers(&file.fragments)?,
             warm_boxes: values::unwrap_all(file.cache.ebox_warm),
             log: file.log,
+            admin: source.admin(file.admin)?,
+            journal: source.journal(file.query_log)?,
             resolver: pqdns_resolver::Settings {
                 special_use,
                 recursion: source.recursion(file.recursion)?,
@@ -89,6 +96,23 @@ impl Config {
     pub fn load_tls_folder(path: Option<&Path>) -> Result<Option<PathBuf>, ConfigError> {
         let source = Source::open(path)?;
         Ok(source.state_dir(&source.parse()?).map(|dir| dir.join(TLS_FOLDER)))
+    }
+
+    /// Where this host reaches the admin port, and the token that it needs if that can be read.
+    pub fn admin_access(&self) -> Option<(SocketAddr, Option<String>)> {
+        let mut address = self.listen.admin?.0;
+        match address.ip() {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+            _ => {}
+        }
+        let saved = || crate::admin::read_token(&self.token_path()?).ok();
+        Some((address, self.admin.token.clone().or_else(saved)))
+    }
+
+    /// Where a token that pqdnsd makes is kept.
+    pub(crate) fn token_path(&self) -> Option<PathBuf> {
+        self.state_dir.as_ref().map(|dir| dir.join("admin.token"))
     }
 
     pub(crate) fn tls_folder(&self) -> Option<PathBuf> {

@@ -31,6 +31,8 @@ pub(super) struct File {
     pub(super) fragments: Fragments,
     pub(super) cache: Cache,
     pub(super) log: Log,
+    pub(super) admin: Admin,
+    pub(super) query_log: QueryLog,
 }
 
 #[derive(Default, Deserialize)]
@@ -202,6 +204,23 @@ impl Default for Log {
     }
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Admin {
+    pub(super) token_file: Option<Spanned<PathBuf>>,
+    pub(super) hosts: Vec<Text<Name>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct QueryLog {
+    pub(super) file: Option<Spanned<String>>,
+    pub(super) dnstap: Option<Spanned<String>>,
+    pub(super) size: Option<Text<ByteSize>>,
+    pub(super) keep: Option<u8>,
+    pub(super) hide_clients: bool,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum LogFormat {
     Text,
@@ -251,6 +270,7 @@ fn in_plain_words(message: &str) -> String {
         )
         .replace("expected a sequence", "expected a list in brackets")
         .replace("expected i64", "expected a whole number without quotes")
+        .replace("expected u8", "expected a number from 0 to 255")
         .replace("expected a string", "expected text in quotes")
 }
 

@@ -17,6 +17,7 @@ fn responder(world: &World, transport: Transport) -> Arc<Responder> {
             access,
             waiting: Arc::default(),
             metrics: Metrics::default(),
+            journal: Journal::default(),
             discovery: OnceLock::new(),
         }),
         transport,
@@ -29,7 +30,12 @@ fn query(text: &str, edns: Option<Edns>) -> Vec<u8> {
 
 async fn exchange(responder: &Responder, request: &[u8], client: [u8; 4]) -> Option<Message> {
     let mut out = Vec::new();
-    let reply = match responder.handle(request, client.into(), Instant::now(), &mut out) {
+    let reply = match responder.handle(
+        request,
+        Client::plain((client, 53).into()),
+        Instant::now(),
+        &mut out,
+    ) {
         Outcome::Pending(reply) => reply.await?,
         Outcome::Ignored => return None,
         _ => out,
@@ -71,7 +77,12 @@ async fn a_hit_allocates_nothing() {
                 let allocations = allocation_counter::measure(|| {
                     let now = Instant::now();
                     assert!(matches!(
-                        responder.handle(&request, CLIENT.into(), now, &mut out),
+                        responder.handle(
+                            &request,
+                            Client::plain((CLIENT, 53).into()),
+                            now,
+                            &mut out
+                        ),
                         Outcome::Hit
                     ));
                     responder.hits_sent(now, 1);
@@ -142,5 +153,5 @@ async fn queries_that_pile_up_behind_a_slow_server_are_bounded_and_do_not_return
     };
     assert_eq!([Some(Rcode::NOERROR), None, Some(Rcode::SERVFAIL)].map(count), [64, 936, 200]);
     assert_eq!(neighbour.unwrap().rcode, Rcode::NOERROR);
-    assert!(responder.shared.waiting.is_empty());
+    assert_eq!(responder.shared.waiting.occupied(), 0);
 }

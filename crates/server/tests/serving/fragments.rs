@@ -1,6 +1,7 @@
 //! Large answers over real sockets: from a name server through the shim, and between two pqdnsd.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
@@ -12,7 +13,7 @@ use pqdns_testkit::{Internet, ROOT, TLD, host, key, signed};
 use pqdns_tls::PostQuantum::Prefer;
 use pqdns_transport::{Fetcher, Peers, Transport, bind_udp_and_tcp, client};
 use pqdns_wire::{Edns, Flags, Message, Rcode};
-use pqdns_zone::ZoneSpec;
+use pqdns_zone::{ZoneKey, ZoneSpec};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -34,7 +35,11 @@ fn algorithms() -> impl Iterator<Item = &'static str> {
 static INTERNET: LazyLock<Arc<Internet>> = LazyLock::new(|| {
     let zone = |label: &str, keys| ZoneSpec { keys, ..signed(&format!("{label}.tld"), LEAVES, "") };
     let several = zone("several", ["ecdsa-p256", "ml-dsa-44", "ml-dsa-44"].map(key).into());
-    Internet::new(algorithms().map(|name| zone(name, vec![key(name)])).chain([several]))
+    let sidn = zone(
+        "sidn",
+        vec![ZoneKey::generate_as(Algorithm::by_name("falcon-512").unwrap(), 251).unwrap()],
+    );
+    Internet::new(algorithms().map(|name| zone(name, vec![key(name)])).chain([several, sidn]))
 });
 
 fn any_port() -> SocketAddr {
@@ -68,9 +73,9 @@ fn relay(
         loop {
             let mut request = Vec::with_capacity(2048);
             let (_, client) = front.recv_buf_from(&mut request).await.unwrap();
-            if !backs.contains_key(&client) {
+            if let Entry::Vacant(slot) = backs.entry(client) {
                 let back = Arc::new(UdpSocket::bind(any_port()).await.unwrap());
-                backs.insert(client, back.clone());
+                slot.insert(back.clone());
                 let (front, link, mut reply) =
                     (front.clone(), link.clone(), Vec::with_capacity(4096));
                 tokio::spawn(async move {
@@ -143,8 +148,9 @@ async fn every_algorithm_validates_through_the_shim_with_loss_and_without_tcp() 
         let (shim, mut rng) =
             (shim(name_server(LEAVES), Peers::everyone(method)), StdRng::seed_from_u64(1));
         let (address, connections) = relay(shim.addresses()[0], move |_| rng.random_ratio(95, 100));
-        let running = resolver(address, &peer(method));
-        assert_secure(&running, algorithms().chain(["several"])).await;
+        let running =
+            resolver(address, &(peer(method) + "dnssec.numbering.tld.251 = 'falcon-512'"));
+        assert_secure(&running, algorithms().chain(["several", "sidn"])).await;
         assert_eq!(connections.load(Relaxed), 0);
         assert!(counted(&running, method.name(), "ok") >= 20.0);
     }
@@ -213,6 +219,7 @@ async fn one_pqdnsd_forwards_to_another_in_every_mode() {
 #[tokio::test]
 async fn the_shim_refuses_transfers_and_reports_a_server_that_is_down() {
     let holder = UdpSocket::bind(any_port()).await.unwrap();
+    holder.connect(holder.local_addr().unwrap()).await.unwrap();
     let shim = shim(holder.local_addr().unwrap(), Peers::default());
     for (question, rcode) in
         [("tld AXFR", Rcode::REFUSED), ("tld IXFR", Rcode::REFUSED), ("tld", Rcode::SERVFAIL)]
@@ -221,6 +228,17 @@ async fn the_shim_refuses_transfers_and_reports_a_server_that_is_down() {
         let reply = Message::parse(&reply).unwrap();
         assert_eq!((reply.rcode, reply.edns.unwrap().errors.len()), (rcode, 1));
     }
+}
+
+#[tokio::test]
+async fn the_shim_asks_for_no_recursion_and_sends_a_dropped_query_to_tcp() {
+    let server = UdpSocket::bind(any_port()).await.unwrap();
+    let shim = shim(server.local_addr().unwrap(), Peers::default());
+    let reply = client::over_udp(shim.addresses()[0], query("tld")).await.unwrap();
+    assert!(Flags::of(&reply).has(Flags::TC | Flags::RD));
+    let mut relayed = [0; 512];
+    server.recv(&mut relayed).await.unwrap();
+    assert!(!Flags::of(&relayed).has(Flags::RD));
 }
 
 #[tokio::test]

@@ -1,10 +1,12 @@
 //! The server on real loopback sockets, with a simulated Internet behind it.
 
+mod admin;
 mod doh;
 mod eboxes;
 mod forwarding;
 mod fragments;
 mod handshakes;
+mod monitoring;
 mod plain;
 mod quic;
 

@@ -128,7 +128,7 @@ fn the_admin_port_shows_health_and_metrics() {
         let page = String::from_utf8(converse(
             &server,
             "admin",
-            format!("{request} HTTP/1.1\r\nHost: a\r\n\r\n").as_bytes(),
+            format!("{request} HTTP/1.1\r\nHost: localhost\r\n\r\n").as_bytes(),
         ))
         .unwrap();
         assert!(page.contains(expected), "{request}: {page}");

@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 
 use super::Peers;
 use super::held::{Held, Key};
-use crate::{Handler, answer_one};
+use crate::{Client, Handler, answer_one};
 
 /// Requests that wait for their answer. More are dropped, and their sender asks again.
 const MAX_WAITING: usize = 16_384;
@@ -76,7 +76,7 @@ impl Splitter {
         client: SocketAddr,
     ) -> Option<Arc<Split>> {
         let request = Request::parse(method, &datagram)?;
-        let answer = answer_one(&*self.source, request.query()?, client.ip()).await?;
+        let answer = answer_one(&*self.source, request.query()?, Client::plain(client)).await?;
         let split = Arc::new(request.split(answer, rand::random()));
         if split.has_fragments() {
             self.counters.count(method.name(), "served");

@@ -1,4 +1,4 @@
-//! `pqdns ebox`, as its user runs it.
+//! `pqdns ebox` and `pqdns trace`, against a running resolver.
 
 use std::fs;
 use std::path::Path;
@@ -55,5 +55,44 @@ dnssec.validate = false",
     ] {
         let output = run(&format!("ebox {arguments} @{dns}"));
         assert!(output.contains(expected), "{arguments}: {output}");
+    }
+}
+
+#[test]
+fn a_trace_comes_from_the_resolver_with_its_token() {
+    let (folder, internet) = (tempfile::tempdir().unwrap(), Internet::new([]));
+    let config = "listen = { dns = ['127.0.0.1:0'], admin = '127.0.0.1:0' }
+recursion.root_hints = 'hints'
+dnssec.trust_anchors = 'anchors'
+admin.token_file = 'token'";
+    for (name, text) in [
+        ("config", config),
+        ("hints", &internet.hints()),
+        ("anchors", &internet.anchors()),
+        ("token", "\u{feff}0123456789abcdef\r\n"),
+    ] {
+        fs::write(folder.path().join(name), text).unwrap();
+    }
+    let server = Server::start(
+        Config::load(Some(&folder.path().join("config"))).unwrap(),
+        internet.environment(),
+    )
+    .unwrap();
+    let run = |arguments| {
+        pqdns(
+            folder.path(),
+            &format!("trace www.tld --admin {} {arguments}", server.address("admin").unwrap()),
+        )
+    };
+    assert!(run("--json").contains("it needs its token"));
+    for arguments in ["--token-file token", "--config config"] {
+        let text = run(arguments);
+        let expected = [
+            "Zone tld.  secure, classical",
+            "ed25519, 32 bytes, matches the DS",
+            "referral to tld.",
+            "Weakest link: . accepts",
+        ];
+        assert!(expected.iter().all(|words| text.contains(words)), "{text}");
     }
 }

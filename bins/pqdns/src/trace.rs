@@ -1,0 +1,142 @@
+//! `pqdns trace`.
+
+use std::error::Error;
+use std::fmt::{self, Write};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use pqdns_resolver::trace::{Query, Standing, Trace, Zone};
+use pqdns_server::{Config, read_token, trace_here};
+use pqdns_wire::Question;
+use tokio::net::TcpStream;
+
+use crate::query::parse_question;
+use crate::{admin, say};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The name, or an address for a reverse lookup; and the type [default: A]
+    #[arg(required = true, value_name = "NAME TYPE")]
+    words: Vec<String>,
+
+    /// pqdnsd's configuration. The resolver that runs with it is asked, and if none does, the trace
+    /// runs here with its settings
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// Ask the resolver with this admin port, and no other [default: 127.0.0.1:9153]
+    #[arg(long, value_name = "ADDR:PORT")]
+    admin: Option<SocketAddr>,
+
+    /// The file with that port's token
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+
+    /// Print the trace as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[tokio::main(flavor = "current_thread")]
+pub(crate) async fn run(arguments: Arguments) -> Result<String, Box<dyn Error>> {
+    if arguments.words.iter().any(|word| word.starts_with('@')) {
+        return Err("a trace is made by pqdnsd: name its admin port with --admin, and leave out the @server".into());
+    }
+    let question = parse_question(&arguments.words.iter().map(String::as_str).collect::<Vec<_>>())?;
+    let trace = fetch(&arguments, &question).await?;
+    if arguments.json {
+        return Ok(serde_json::to_string_pretty(&trace)? + "\n");
+    }
+    let mut text = String::new();
+    write_trace(&mut text, &trace)?;
+    // A server's words must not drive the terminal.
+    Ok(text.replace(|character: char| character.is_control() && character != '\n', "\u{fffd}"))
+}
+
+async fn fetch(arguments: &Arguments, question: &Question) -> Result<Trace, Box<dyn Error>> {
+    let config = Config::load(arguments.config.as_deref())?;
+    let (configured, own_token) = config.admin_access().unzip();
+    let token = match &arguments.token_file {
+        Some(path) => {
+            Some(read_token(path).map_err(|error| format!("{}: {error}", path.display()))?)
+        }
+        // This host's token is not shown to another, unless the user names its configuration.
+        None => {
+            own_token.flatten().filter(|_| arguments.admin.is_none() || arguments.config.is_some())
+        }
+    };
+    if let Some(address) = arguments.admin.or(configured) {
+        match TcpStream::connect(address).await {
+            Ok(stream) => {
+                let mut target = form_urlencoded::Serializer::for_suffix(
+                    "/api/trace?".to_owned(),
+                    "/api/trace?".len(),
+                );
+                target
+                    .append_pair("name", &question.name.to_string())
+                    .append_pair("type", &question.rtype.to_string());
+                let body = admin::post(stream, token.as_deref(), &target.finish()).await;
+                let trace = body.and_then(|body| Ok(serde_json::from_slice(&body)?));
+                return trace.map_err(|error| format!("no trace from {address}: {error}").into());
+            }
+            Err(error) if arguments.admin.is_some() => {
+                return Err(format!("no pqdnsd answers at {address}: {error}").into());
+            }
+            Err(_) => say(&format!("No pqdnsd answers at {address}, so the trace runs here.")),
+        }
+    }
+    Ok(trace_here(config, question).await?)
+}
+
+fn write_trace(out: &mut String, trace: &Trace) -> fmt::Result {
+    trace.zones.iter().try_for_each(|zone| write_zone(out, zone))?;
+    if !trace.side_queries.is_empty() {
+        writeln!(out, "To find name servers")?;
+        trace.side_queries.iter().try_for_each(|query| write_query(out, query))?;
+        writeln!(out)?;
+    }
+    writeln!(out, "{}: {} in {:.1} ms", trace.question, trace.status, trace.time_ms)?;
+    trace.answer.iter().try_for_each(|record| writeln!(out, "{record}"))?;
+    writeln!(out, "\n{}", trace.summary)?;
+    trace.weakest_link.iter().try_for_each(|link| writeln!(out, "Weakest link: {link}."))?;
+    trace.error.iter().try_for_each(|error| writeln!(out, "Clients are told: {error}"))
+}
+
+fn write_zone(out: &mut String, zone: &Zone) -> fmt::Result {
+    let standing = match zone.standing {
+        Standing::Failed => "FAILED HERE",
+        Standing::Unchecked => "not checked",
+        Standing::Insecure => "insecure",
+        Standing::Classical => "secure, classical",
+        Standing::PostQuantum => "secure, post-quantum",
+    };
+    writeln!(out, "Zone {}  {standing}", zone.name)?;
+    if !zone.name_servers.is_empty() {
+        writeln!(out, "  servers  {}", zone.name_servers.join(" "))?;
+    }
+    let voucher = if zone.is_anchor { "anchor" } else { "DS" };
+    for key in &zone.keys {
+        let vouched =
+            if key.is_vouched_for { format!(", matches the {voucher}") } else { String::new() };
+        writeln!(out, "  key      {} {}, {} bytes{vouched}", key.tag, key.algorithm, key.bytes)?;
+    }
+    for tag in zone
+        .ds_tags
+        .iter()
+        .filter(|&&tag| zone.keys.iter().all(|key| key.tag != tag || !key.is_vouched_for))
+    {
+        writeln!(out, "  {voucher:<8} {tag} matches no key that was seen")?;
+    }
+    zone.queries.iter().try_for_each(|query| write_query(out, query))?;
+    writeln!(out)
+}
+
+fn write_query(
+    out: &mut String,
+    Query { question, server, transport, bytes, time_ms, outcome }: &Query,
+) -> fmt::Result {
+    writeln!(
+        out,
+        "  asked    {question} at {server} over {transport}: {outcome} ({bytes} bytes, {time_ms:.1} ms)"
+    )
+}

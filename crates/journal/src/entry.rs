@@ -1,0 +1,95 @@
+//! A served query as text: for the status page, and as a line of the query log.
+
+use std::io;
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use pqdns_wire::{Grade, Name, RrType};
+use serde::Serialize;
+use time::UtcDateTime;
+
+use crate::batch::Served;
+use crate::rotating::{RotatingFile, Rotation};
+use crate::writer::Sink;
+
+/// One query. docs/monitoring.md describes the fields.
+#[derive(Debug, Serialize)]
+#[expect(missing_docs, reason = "the manual describes the fields")]
+pub struct Entry {
+    pub time: String,
+    pub client: Option<IpAddr>,
+    pub transport: &'static str,
+    pub post_quantum_channel: bool,
+    pub name: String,
+    #[serde(rename = "type")]
+    pub rtype: String,
+    pub status: String,
+    pub security: Option<&'static str>,
+    pub source: &'static str,
+    pub waited_ms: f64,
+    pub reason: Option<String>,
+}
+
+/// Reads the queries of one tap. It finds their time of day, so that the hit path need not.
+pub(crate) struct Reader {
+    pub(crate) transport: &'static str,
+    now: (Instant, UtcDateTime),
+}
+
+impl Reader {
+    pub(crate) fn new(transport: &'static str) -> Self {
+        Self { transport, now: (Instant::now(), UtcDateTime::now()) }
+    }
+
+    pub(crate) fn time_of(&self, instant: Instant) -> UtcDateTime {
+        self.now.1 - self.now.0.saturating_duration_since(instant)
+    }
+
+    pub(crate) fn entry(&self, Served { facts, key, reason, .. }: &Served) -> Entry {
+        let question = Name::split_from(key).and_then(|(name, rest)| {
+            Some((name, RrType(u16::from_be_bytes(*rest.first_chunk()?))))
+        });
+        let (name, rtype) =
+            question.map(|(name, rtype)| (name.to_string(), rtype.to_string())).unwrap_or_default();
+        let time = self.time_of(facts.read_at);
+        let (hour, minute, second, millis) = time.as_hms_milli();
+        Entry {
+            time: format!("{}T{hour:02}:{minute:02}:{second:02}.{millis:03}Z", time.date()),
+            client: facts.client.map(|client| client.ip().to_canonical()),
+            transport: self.transport,
+            post_quantum_channel: facts.post_quantum,
+            name,
+            rtype,
+            status: facts.rcode.to_string(),
+            security: facts.grade.map(Grade::label),
+            source: facts.source.label(),
+            waited_ms: facts.waited.as_micros() as f64 / 1e3,
+            reason: (!reason.is_empty()).then(|| String::from_utf8_lossy(reason).into()),
+        }
+    }
+}
+
+pub(crate) struct JsonLines(RotatingFile);
+
+impl JsonLines {
+    pub(crate) fn new(path: PathBuf, rotation: Rotation) -> Self {
+        Self(RotatingFile::new(path, rotation, Default::default()))
+    }
+}
+
+impl Sink for JsonLines {
+    fn label(&self) -> &'static str {
+        "query_log"
+    }
+
+    fn encode(&self, reader: &Reader, served: &Served, out: &mut Vec<u8>) {
+        if serde_json::to_writer(&mut *out, &reader.entry(served)).is_ok() {
+            out.push(b'\n');
+        }
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.0.write(bytes)
+    }
+}

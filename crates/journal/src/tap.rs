@@ -1,0 +1,154 @@
+//! Where one thread notes the queries that it serves.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+
+use parking_lot::Mutex;
+use pqdns_wire::{Grade, Rcode};
+use serde::Serialize;
+
+use crate::batch::{Batch, Facts, Served};
+
+/// Each half of a ring. A tap so remembers from one to two times this.
+const RING_QUERIES: usize = 512;
+const RING_BYTES: usize = 32 << 10;
+
+/// What a log may fall behind by. It is emptied every few milliseconds.
+const OUTBOX_QUERIES: usize = 16_384;
+const OUTBOX_BYTES: usize = 4 << 20;
+
+/// With more, as when addresses are forged or keep changing, the counts start again.
+const MAX_CLIENTS: usize = 1792;
+
+/// The notes of one listener on one worker.
+pub struct Tap {
+    pub(crate) transport: &'static str,
+    hides_clients: bool,
+    notes: Mutex<Notes>,
+}
+
+struct Notes {
+    recent: Ring,
+    failures: Ring,
+    clients: HashMap<IpAddr, ClientCounts, foldhash::fast::RandomState>,
+    outboxes: Vec<Outbox>,
+}
+
+/// The queries of one client.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct ClientCounts {
+    /// All of them.
+    pub queries: u64,
+    /// Those that came under a post-quantum key exchange.
+    pub post_quantum_channel: u64,
+    /// Those whose answer was of a post-quantum zone.
+    pub post_quantum_answers: u64,
+}
+
+impl ClientCounts {
+    pub(crate) fn add(&mut self, other: Self) {
+        self.queries += other.queries;
+        self.post_quantum_channel += other.post_quantum_channel;
+        self.post_quantum_answers += other.post_quantum_answers;
+    }
+}
+
+/// The older half, and the one that is being filled.
+struct Ring([Batch; 2]);
+
+impl Ring {
+    fn new() -> Self {
+        Self([(); 2].map(|()| Batch::with_room(RING_QUERIES, RING_BYTES)))
+    }
+
+    fn push(&mut self, served: &Served) {
+        if !self.0[1].push(served) {
+            self.0.swap(0, 1);
+            self.0[1].clear();
+            self.0[1].push(served);
+        }
+    }
+}
+
+struct Outbox {
+    batch: Batch,
+    wants_messages: bool,
+    overflowed: u64,
+}
+
+pub(crate) fn outbox_batch() -> Batch {
+    Batch::with_room(OUTBOX_QUERIES, OUTBOX_BYTES)
+}
+
+impl Tap {
+    /// `logs` tells for each log whether it wants whole messages.
+    pub(crate) fn new(
+        transport: &'static str,
+        hides_clients: bool,
+        logs: impl Iterator<Item = bool>,
+    ) -> Self {
+        let notes = Notes {
+            recent: Ring::new(),
+            failures: Ring::new(),
+            clients: HashMap::with_capacity_and_hasher(MAX_CLIENTS, Default::default()),
+            outboxes: logs
+                .map(|wants_messages| Outbox {
+                    batch: outbox_batch(),
+                    wants_messages,
+                    overflowed: 0,
+                })
+                .collect(),
+        };
+        Self { transport, hides_clients, notes: Mutex::new(notes) }
+    }
+
+    /// Allocates nothing, and never waits for a disk.
+    pub fn note(&self, served: &Served) {
+        let facts =
+            Facts { client: served.facts.client.filter(|_| !self.hides_clients), ..served.facts };
+        let (whole, brief) =
+            (Served { facts, ..*served }, Served { facts, request: &[], reply: &[], ..*served });
+        let notes = &mut *self.notes.lock();
+        notes.recent.push(&brief);
+        if !matches!(facts.rcode, Rcode::NOERROR | Rcode::NXDOMAIN)
+            || (facts.grade.is_none() && !brief.reason.is_empty())
+        {
+            notes.failures.push(&brief);
+        }
+        if let Some(client) = facts.client {
+            if notes.clients.len() >= MAX_CLIENTS {
+                notes.clients.clear();
+            }
+            notes.clients.entry(client.ip()).or_default().add(ClientCounts {
+                queries: 1,
+                post_quantum_channel: facts.post_quantum.into(),
+                post_quantum_answers: (facts.grade >= Some(Grade::PostQuantumZone)).into(),
+            });
+        }
+        for outbox in &mut notes.outboxes {
+            let kept = outbox.batch.push(if outbox.wants_messages { &whole } else { &brief });
+            outbox.overflowed += u64::from(!kept);
+        }
+    }
+
+    pub(crate) fn recent(&self, only_failures: bool) -> [Batch; 2] {
+        let notes = self.notes.lock();
+        if only_failures { &notes.failures } else { &notes.recent }.0.clone()
+    }
+
+    pub(crate) fn clients(&self) -> impl Iterator<Item = (IpAddr, ClientCounts)> + use<> {
+        self.notes.lock().clients.clone().into_iter()
+    }
+
+    /// Takes what log number `index` has not had yet, and leaves `empty` in its place.
+    pub(crate) fn swap_outbox(&self, index: usize, empty: &mut Batch) {
+        let batch = &mut self.notes.lock().outboxes[index].batch;
+        if batch.len() > 0 {
+            std::mem::swap(batch, empty);
+        }
+    }
+
+    pub(crate) fn overflowed(&self, index: usize) -> u64 {
+        self.notes.lock().outboxes[index].overflowed
+    }
+}

@@ -1,0 +1,101 @@
+//! What is read off other parts just before a scrape.
+
+use prometheus::{IntCounterVec, IntGauge, IntGaugeVec, opts};
+
+use crate::Registry;
+
+/// What one cache holds.
+#[derive(Clone, Copy, Debug)]
+pub struct CacheUsage {
+    /// Its entries.
+    pub entries: usize,
+    /// Their bytes.
+    pub bytes: usize,
+    /// The most that it may hold.
+    pub capacity: usize,
+    /// The entries that were displaced before they expired.
+    pub evictions: u64,
+}
+
+/// The gauges of one resolver.
+pub struct State {
+    entries: IntGaugeVec,
+    bytes: IntGaugeVec,
+    capacity: IntGaugeVec,
+    evictions: IntCounterVec,
+    waiting: IntGauge,
+    upstreams: IntGaugeVec,
+    certificates: IntGaugeVec,
+    dropped: IntCounterVec,
+}
+
+impl State {
+    pub(crate) fn new(registry: &mut Registry) -> Self {
+        let mut gauges =
+            |name, help, label| registry.add(IntGaugeVec::new(opts!(name, help), &[label]));
+        Self {
+            entries: gauges("pqdns_cache_entries", "Entries in a cache.", "cache"),
+            bytes: gauges("pqdns_cache_bytes", "Bytes in a cache.", "cache"),
+            capacity: gauges(
+                "pqdns_cache_capacity_bytes",
+                "The most that a cache may hold.",
+                "cache",
+            ),
+            upstreams: gauges("pqdns_upstream_up", "Whether an upstream answers.", "upstream"),
+            certificates: gauges(
+                "pqdns_certificate_expiry_timestamp_seconds",
+                "When a listener's certificate ends.",
+                "certificate",
+            ),
+            evictions: registry.add(IntCounterVec::new(
+                opts!("pqdns_cache_evictions_total", "Entries displaced before they expired."),
+                &["cache"],
+            )),
+            dropped: registry.add(IntCounterVec::new(
+                opts!("pqdns_log_dropped_total", "Queries that a log did not keep up with."),
+                &["log"],
+            )),
+            waiting: registry.add(IntGauge::new(
+                "pqdns_waiting_queries",
+                "Client queries that wait for other servers.",
+            )),
+        }
+    }
+
+    /// Records what the cache called `name` holds.
+    pub fn set_cache(&self, name: &'static str, usage: CacheUsage) {
+        for (gauges, value) in [
+            (&self.entries, usage.entries),
+            (&self.bytes, usage.bytes),
+            (&self.capacity, usage.capacity),
+        ] {
+            gauges.with_label_values(&[name]).set(value as i64);
+        }
+        raise_to(&self.evictions, name, usage.evictions);
+    }
+
+    /// Records how many client queries wait.
+    pub fn set_waiting(&self, queries: usize) {
+        self.waiting.set(queries as i64);
+    }
+
+    /// `upstream` must come from the configuration.
+    pub fn set_upstream(&self, upstream: &str, is_up: bool) {
+        self.upstreams.with_label_values(&[upstream]).set(is_up.into());
+    }
+
+    /// Records when a certificate ends, in seconds since 1970.
+    pub fn set_certificate(&self, which: &'static str, not_after: i64) {
+        self.certificates.with_label_values(&[which]).set(not_after);
+    }
+
+    /// Records how many queries `log` has dropped since the start.
+    pub fn set_dropped(&self, log: &'static str, total: u64) {
+        raise_to(&self.dropped, log, total);
+    }
+}
+
+fn raise_to(counters: &IntCounterVec, label: &str, total: u64) {
+    let counter = counters.with_label_values(&[label]);
+    counter.inc_by(total.saturating_sub(counter.get()));
+}

@@ -1,0 +1,55 @@
+//! Tells of each exchange with another server, for metrics and traces.
+
+use std::fmt::Display;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use pqdns_metrics::UpstreamCounters;
+use pqdns_wire::{Flags, Message, Name, Question, Rcode};
+
+/// Is told of each exchange that ends. One that is given up for another is left out.
+pub trait Observer: Send + Sync {
+    /// Must not block.
+    fn exchanged(&self, exchange: &Exchanged);
+}
+
+/// One query to another server.
+pub struct Exchanged<'a> {
+    /// The zone for which the server was asked.
+    pub zone: &'a Name,
+    /// What it was asked.
+    pub question: &'a Question,
+    /// Who was asked.
+    pub server: Party<'a>,
+    /// How.
+    pub transport: &'static str,
+    /// Until the reply or the failure.
+    pub time: Duration,
+    /// The reply and its length, or why there is none.
+    pub reply: Result<(&'a Message, usize), &'a dyn Display>,
+}
+
+/// Another server.
+#[derive(Clone, Copy)]
+pub enum Party<'a> {
+    /// A name server.
+    Authority(IpAddr),
+    /// An upstream, as the configuration names it.
+    Upstream(&'a str),
+}
+
+impl Observer for UpstreamCounters {
+    fn exchanged(&self, Exchanged { server, transport, time, reply, .. }: &Exchanged) {
+        let upstream = match server {
+            Party::Authority(_) => "authoritative",
+            Party::Upstream(name) => name,
+        };
+        let result = match reply {
+            Ok((reply, _)) if reply.flags.has(Flags::TC) => "truncated",
+            Ok((Message { rcode: Rcode::NOERROR | Rcode::NXDOMAIN, .. }, _)) => "ok",
+            Ok(_) => "error",
+            Err(_) => "no_reply",
+        };
+        self.record(upstream, transport, result, reply.is_ok().then_some(*time));
+    }
+}

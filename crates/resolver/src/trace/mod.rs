@@ -1,0 +1,164 @@
+//! Resolves one question from an empty cache, and tells all that happened.
+
+mod explain;
+mod recorder;
+mod zones;
+
+use std::sync::Arc;
+
+use pqdns_cache::{Capacities, InFlight, Status, Store};
+use pqdns_wire::{Grade, Question, Rcode};
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use crate::Resolver;
+use crate::boxes::Boxes;
+use crate::job::Job;
+use recorder::Recorder;
+
+/// Holds all that one question's budget can bring.
+const CACHE_SIZE: usize = 32 << 20;
+
+/// The story of one question. Every text in it is for people, and may come from the network.
+#[derive(Debug, Deserialize, Serialize)]
+pub struct Trace {
+    /// The name and type.
+    pub question: String,
+    /// The response code that a client gets.
+    pub status: String,
+    /// The label of the answer's [`Grade`].
+    pub security: Option<String>,
+    /// The answer's records, as zone-file lines.
+    pub answer: Vec<String>,
+    /// The outcome, in plain words.
+    pub summary: String,
+    /// The zone that limits the answer's protection, and why.
+    pub weakest_link: Option<String>,
+    /// The Extended DNS Error that a client gets.
+    pub error: Option<String>,
+    /// The time of the whole.
+    pub time_ms: f64,
+    /// The zones of the name and of its aliases, each after its parent.
+    pub zones: Vec<Zone>,
+    /// Queries to other zones, for the addresses of name servers.
+    pub side_queries: Vec<Query>,
+}
+
+/// One link of the chain.
+#[derive(Debug, Deserialize, Serialize)]
+pub struct Zone {
+    /// Its name.
+    pub name: String,
+    /// What its keys are worth.
+    pub standing: Standing,
+    /// Whether a trust anchor, and not its parent, vouches for it.
+    pub is_anchor: bool,
+    /// Its name servers, as the replies list them.
+    pub name_servers: Vec<String>,
+    /// The key tags that its DS records or anchors name.
+    pub ds_tags: Vec<u16>,
+    /// The keys that it publishes.
+    pub keys: Vec<Key>,
+    /// What its servers were asked.
+    pub queries: Vec<Query>,
+}
+
+/// What a zone's keys are worth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    /// The question failed here.
+    Failed,
+    /// A zone above it failed first.
+    Unchecked,
+    /// No chain of trust leads to it.
+    Insecure,
+    /// It accepts classical signatures.
+    Classical,
+    /// It accepts only post-quantum ones.
+    PostQuantum,
+}
+
+/// One DNSKEY.
+#[derive(Debug, Deserialize, Serialize)]
+pub struct Key {
+    /// Its key tag.
+    pub tag: u16,
+    /// The name of its algorithm.
+    pub algorithm: String,
+    /// Whether that is post-quantum.
+    pub post_quantum: bool,
+    /// The bytes of the key itself.
+    pub bytes: usize,
+    /// Whether a DS or an anchor matches it.
+    pub is_vouched_for: bool,
+}
+
+/// One exchange with another server.
+#[derive(Debug, Deserialize, Serialize)]
+pub struct Query {
+    /// The name and type.
+    pub question: String,
+    /// Who was asked.
+    pub server: String,
+    /// How.
+    pub transport: String,
+    /// The length of the reply, or 0.
+    pub bytes: usize,
+    /// Until the reply or the failure.
+    pub time_ms: f64,
+    /// What came of it.
+    pub outcome: String,
+}
+
+impl Resolver {
+    /// Neither reads nor fills this resolver's caches, so it shows what the servers say now.
+    pub async fn trace(&self, question: &Question) -> Trace {
+        let (recorder, start) = (Arc::<Recorder>::default(), Instant::now());
+        let twin = self.twin(recorder.clone());
+        let chain = Job::start(&twin).follow(question).await;
+        let (answer, records) = (chain.finish(question), recorder.take());
+        let sets = answer.sections(question, start).unwrap_or_default().answer;
+        let is_usable = answer.status() <= Status::Insecure;
+        let (zones, side_queries) = twin.zones_of(question, &sets, chain.failure(), records);
+        Trace {
+            question: question.to_string(),
+            status: if is_usable { answer.rcode() } else { Rcode::SERVFAIL }.to_string(),
+            security: answer.grade().map(Grade::label).map(Into::into),
+            answer: sets
+                .iter()
+                .filter(|_| is_usable)
+                .flat_map(|set| set.records(false))
+                .map(|record| record.to_string())
+                .collect(),
+            summary: chain
+                .failure()
+                .map_or_else(|| explain::success(&answer, &sets, question), explain::failure),
+            weakest_link: explain::weakest_link(&zones).filter(|_| is_usable),
+            error: answer.reason().map(|reason| format!("{}: {}", reason.code, reason.text)),
+            time_ms: milliseconds(start.elapsed()),
+            zones,
+            side_queries,
+        }
+    }
+
+    fn twin(&self, recorder: Arc<Recorder>) -> Arc<Self> {
+        let capacities = Capacities::of(CACHE_SIZE);
+        Arc::new(Self {
+            answers: Store::new(capacities.answers),
+            boxes: Boxes::new(0, self.boxes.counters.clone()),
+            questions: InFlight::default(),
+            trusts: Store::new(capacities.zone_keys),
+            trust_jobs: InFlight::default(),
+            recursor: self.recursor.twin(recorder, capacities),
+            validator: self.validator.clone(),
+            verifier: self.verifier.clone(),
+            special_use: self.special_use.clone(),
+            clock: self.clock.clone(),
+        })
+    }
+}
+
+fn milliseconds(time: std::time::Duration) -> f64 {
+    time.as_micros() as f64 / 1e3
+}

@@ -1,0 +1,156 @@
+//! The admin port: metrics, health checks, the status page and its API.
+
+mod api;
+mod guard;
+mod token;
+
+use std::convert::Infallible;
+use std::io;
+use std::net::TcpListener;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http_body_util::Full;
+use hyper::header::{self, HeaderValue};
+use hyper::http::request::Parts;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Request, Response, StatusCode};
+use hyper_util::rt::TokioIo;
+use pqdns_metrics::Snapshot;
+use pqdns_tls::Identity;
+use tokio::sync::{Semaphore, watch};
+
+pub(crate) use guard::Guard;
+pub(crate) use token::parse_token;
+pub use token::read_token;
+
+use crate::responder::Shared;
+use crate::workers::Phase;
+
+const MAX_CONNECTIONS: usize = 64;
+const MAX_REQUEST_BYTES: usize = 16 * 1024;
+
+/// Each makes up to a hundred queries that no cache spares.
+const MAX_TRACES: usize = 4;
+
+/// Each connection carries one request, and must be done by then.
+const TIME_LIMIT: Duration = Duration::from_secs(10);
+
+const PLAIN: &str = "text/plain; charset=utf-8";
+
+/// Even markup that slipped into the page could load and run nothing.
+const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+
+/// A media type and a body, or a status and why.
+type Page = Result<(&'static str, Bytes), Refusal>;
+type Refusal = (StatusCode, String);
+
+pub(crate) struct Admin {
+    shared: Arc<Shared>,
+    guard: Guard,
+    identity: Option<Arc<Identity>>,
+    phase: watch::Receiver<Phase>,
+    traces: Semaphore,
+}
+
+impl Admin {
+    pub(crate) fn new(
+        shared: Arc<Shared>,
+        guard: Guard,
+        identity: Option<Arc<Identity>>,
+        phase: watch::Receiver<Phase>,
+    ) -> Arc<Self> {
+        Arc::new(Self { shared, guard, identity, phase, traces: Semaphore::new(MAX_TRACES) })
+    }
+
+    pub(crate) async fn serve(self: Arc<Self>, listener: TcpListener) -> io::Result<()> {
+        pqdns_transport::accept_each(listener, MAX_CONNECTIONS, |stream, _| {
+            let admin = self.clone();
+            let service = service_fn(move |request: Request<_>| {
+                let (admin, (head, _)) = (admin.clone(), request.into_parts());
+                async move { Ok::<_, Infallible>(response(admin.page(&head).await, &head)) }
+            });
+            let connection = http1::Builder::new()
+                .keep_alive(false)
+                .half_close(true)
+                .max_buf_size(MAX_REQUEST_BYTES)
+                .serve_connection(TokioIo::new(stream), service);
+            tokio::time::timeout(TIME_LIMIT, connection)
+        })
+        .await
+    }
+
+    async fn page(&self, head: &Parts) -> Page {
+        let path = head.uri.path();
+        self.guard.check(&head.headers, matches!(path, "/metrics" | "/healthz" | "/readyz"))?;
+        if !allowed_methods(path).split(", ").any(|method| head.method == method) {
+            return Err((StatusCode::METHOD_NOT_ALLOWED, format!("use {}", allowed_methods(path))));
+        }
+        let parameters = api::Parameters::of(head.uri.query().unwrap_or_default());
+        match path {
+            "/metrics" => Ok((pqdns_metrics::CONTENT_TYPE, self.snapshot().to_text().into())),
+            "/healthz" => Ok((PLAIN, "ok\n".into())),
+            "/readyz" if *self.phase.borrow() == Phase::Serving => Ok((PLAIN, "ready\n".into())),
+            "/readyz" => Err((StatusCode::SERVICE_UNAVAILABLE, "stopping".into())),
+            "/" => Ok(("text/html; charset=utf-8", include_str!("page/index.html").into())),
+            "/status.css" => {
+                Ok(("text/css; charset=utf-8", include_str!("page/status.css").into()))
+            }
+            "/status.js" => {
+                Ok(("text/javascript; charset=utf-8", include_str!("page/status.js").into()))
+            }
+            "/api/status" => self.status(),
+            "/api/clients" => self.clients(),
+            "/api/queries" => self.queries(&parameters),
+            "/api/trace" => self.trace(&parameters).await,
+            _ => Err((
+                StatusCode::NOT_FOUND,
+                "the pages are /, /metrics, /healthz and /readyz".into(),
+            )),
+        }
+    }
+
+    fn snapshot(&self) -> Snapshot {
+        let Shared { resolver, journal, waiting, metrics, .. } = &*self.shared;
+        resolver.report(metrics.state());
+        journal.report(metrics.state());
+        metrics.state().set_waiting(waiting.occupied());
+        let certificates = self.identity.iter().flat_map(|identity| identity.descriptions());
+        for (which, certificate) in ["first", "second"].into_iter().zip(certificates) {
+            metrics.state().set_certificate(which, certificate.expiry());
+        }
+        metrics.snapshot()
+    }
+}
+
+/// What makes the resolver act is never a GET, which any other site could link to.
+fn allowed_methods(path: &str) -> &'static str {
+    if path == "/api/trace" { "POST" } else { "GET, HEAD" }
+}
+
+fn response(page: Page, request: &Parts) -> Response<Full<Bytes>> {
+    let (status, (media_type, body)) = match page {
+        Ok(content) => (StatusCode::OK, content),
+        Err((status, text)) => (status, (PLAIN, (text + "\n").into())),
+    };
+    let mut response = Response::new(Full::new(body));
+    *response.status_mut() = status;
+    let headers = [
+        (header::CONTENT_TYPE, media_type),
+        (header::ALLOW, allowed_methods(request.uri.path())),
+        (header::CONTENT_SECURITY_POLICY, CONTENT_POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::CACHE_CONTROL, "no-store"),
+    ];
+    let challenge = (status == StatusCode::UNAUTHORIZED)
+        .then_some((header::WWW_AUTHENTICATE, "Basic realm=\"pqdnsd\""));
+    response.headers_mut().extend(
+        headers
+            .into_iter()
+            .chain(challenge)
+            .map(|(name, value)| (name, HeaderValue::from_static(value))),
+    );
+    response
+}

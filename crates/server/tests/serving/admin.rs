@@ -1,0 +1,133 @@
+//! The admin port's guard and API.
+
+use std::fs;
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpStream};
+
+use data_encoding::BASE64;
+use pqdns_server::read_token;
+use pqdns_testkit::Internet;
+use pqdns_tls::PostQuantum::Prefer;
+use pqdns_transport::Transport;
+use serde_json::{Value, json};
+
+use crate::{ENCRYPTED, Running, ask, start_in};
+
+/// The status and body. `request` is a method and a target, and then any header lines.
+pub(crate) fn http(address: SocketAddr, request: &str) -> std::io::Result<(u16, String)> {
+    let (line, headers) = request.split_once('\n').unwrap_or((request, ""));
+    let headers: String = headers.lines().map(|header| format!("{header}\r\n")).collect();
+    let (mut stream, mut reply) =
+        (TcpStream::connect(("127.0.0.1", address.port()))?, String::new());
+    stream.write_all(format!("{line} HTTP/1.0\r\n{headers}\r\n").as_bytes())?;
+    stream.read_to_string(&mut reply)?;
+    Ok((reply[9..12].parse().unwrap(), reply.split_once("\r\n\r\n").unwrap().1.into()))
+}
+
+fn api(running: &Running, request: &str) -> Value {
+    serde_json::from_str(&http(running.server.address("admin").unwrap(), request).unwrap().1)
+        .unwrap()
+}
+
+#[test]
+fn other_sites_and_bad_requests_are_refused() {
+    let running = Running::new("admin.hosts = ['DNS.lan']");
+    for (request, status) in [
+        ("GET /\nHost: 127.0.0.1:9153", 200),
+        ("GET /status.js\nHost: [::1]:9153", 200),
+        ("GET /api/status\nHost: dns.LAN\nOrigin: https://dns.LAN", 200),
+        ("GET /api/queries\nHost: rebound.example", 403),
+        ("GET /metrics\nHost: localhost.rebound.example", 403),
+        ("POST /api/trace?name=tld\nHost: localhost\nOrigin: http://other.example", 403),
+        ("POST /api/trace?name=tld\nHost: localhost\nOrigin: http://localhost:8080", 403),
+        ("POST /api/trace?name=tld\nHost: localhost\nOrigin: null", 403),
+        ("GET /api/trace?name=tld", 405),
+        ("POST /api/trace", 400),
+        ("POST /api/trace?name=a..b", 400),
+        ("POST /api/trace?name=tld&type=AXFR", 400),
+        ("GET /api/queries?limit=-1", 400),
+    ] {
+        assert_eq!(
+            http(running.server.address("admin").unwrap(), request).unwrap().0,
+            status,
+            "{request}"
+        );
+    }
+}
+
+#[test]
+fn off_loopback_all_but_metrics_and_health_need_the_token_which_lasts() {
+    let (folder, internet) = (tempfile::tempdir().unwrap(), Internet::new([]));
+    let start = || {
+        start_in(
+            folder.path(),
+            &internet,
+            "listen = { dns = ['127.0.0.1:0'], admin = '0.0.0.0:0' }",
+        )
+        .unwrap()
+    };
+    let path = folder.path().join("state/admin.token");
+    drop(start());
+    let (token, server) = (read_token(&path).unwrap(), start());
+    let basic = BASE64.encode(format!("anyone:{token}").as_bytes());
+    for (request, status) in [
+        ("GET /metrics\nHost: any.example".into(), 200),
+        ("GET /readyz".into(), 200),
+        ("GET /".into(), 401),
+        ("POST /api/trace?name=tld".into(), 401),
+        (format!("GET /api/queries\nAuthorization: Bearer {}", &token[1..]), 401),
+        (format!("GET /api/queries\nAuthorization: Bearer {token}"), 200),
+        (format!("GET /\nAuthorization: basic {basic}"), 200),
+    ] {
+        assert_eq!(
+            http(server.address("admin").unwrap(), &request).unwrap().0,
+            status,
+            "{request}"
+        );
+    }
+    fs::write(&path, "").unwrap();
+    let locked = start();
+    assert_eq!(
+        http(locked.address("admin").unwrap(), "GET /\nAuthorization: Bearer ").unwrap().0,
+        401
+    );
+}
+
+#[tokio::test]
+async fn the_api_shows_each_clients_share_and_the_reason_for_each_failure() {
+    let internet = Internet::new([]);
+    internet.edit("tld", "ns.tld", |set| set.signatures.clear());
+    let running = Running::on(&internet, "");
+    for transport in ENCRYPTED {
+        for group in ["X25519MLKEM768", "X25519"] {
+            ask(&running.remote(transport, Prefer, &[group]), "www.tld").await.unwrap();
+        }
+    }
+    for name in ["ns.tld", "ns.tld", "localhost"] {
+        ask(&running.remote(Transport::Tcp, Prefer, &[]), name).await.unwrap();
+    }
+    let client = json!({"client": "127.0.0.1", "queries": 11, "post_quantum_channel": 4, "post_quantum_answers": 0});
+    assert_eq!(api(&running, "GET /api/clients"), json!([client]));
+    let status = api(&running, "GET /api/status");
+    assert_eq!(
+        [
+            &status["post_quantum_queries"],
+            &status["by_security"]["classical"],
+            &status["by_security"]["bogus"]
+        ],
+        [4.0, 8.0, 2.0]
+    );
+    assert_eq!(api(&running, "GET /api/queries?search=DOQ+www").as_array().unwrap().len(), 2);
+    let failures = api(&running, "GET /api/queries?failures=1");
+    assert_eq!([&failures[0]["source"], &failures[1]["source"]], ["cache", "upstream"]);
+    assert!(
+        failures[0]["reason"].as_str().unwrap().contains("no signature") && failures[2].is_null()
+    );
+    assert_eq!(api(&running, "POST /api/trace?name=ns.tld")["zones"][1]["standing"], "failed");
+    assert!(
+        running.metric(
+            "pqdns_tls_handshake_bytes_total",
+            &["\"dot\"".into(), "sent".into(), "MLKEM".into()]
+        ) > 5000.0
+    );
+}
