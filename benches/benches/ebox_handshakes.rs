@@ -14,7 +14,7 @@ use pqdns_transport::client;
 use pqdns_wire::{Flags, Message};
 use quinn::Endpoint;
 use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
@@ -32,7 +32,7 @@ const QUIC_PATIENCE: Duration = Duration::from_secs(3);
 struct Condition {
     label: &'static str,
     quic: bool,
-    window: Option<u32>,
+    window: Option<u16>,
     rate: Option<u32>,
     loss: f64,
 }
@@ -84,13 +84,6 @@ struct Client<'a> {
 }
 
 impl Client<'_> {
-    async fn open_tcp(&self) -> TcpStream {
-        let socket = TcpSocket::new_v4().unwrap();
-        // A fixed buffer keeps the kernel from growing the window past the link's limit.
-        socket.set_recv_buffer_size(64 << 10).unwrap();
-        socket.connect(self.server).await.unwrap()
-    }
-
     /// Until the client may send its request. The box is fetched beside the look-up, and over TCP,
     /// beside the opening of the connection too.
     async fn connect(&self, with_box: bool) -> Duration {
@@ -109,7 +102,7 @@ impl Client<'_> {
                 .await
                 .is_err()
             {}
-            if self.quic { None } else { Some(self.open_tcp().await) }
+            if self.quic { None } else { Some(TcpStream::connect(self.server).await.unwrap()) }
         };
         match tokio::join!(config, reach) {
             (config, Some(stream)) => {
@@ -142,8 +135,7 @@ async fn measure(
     let Condition { quic, window, rate, loss, .. } = condition;
     let round_trip = Duration::from_millis(millis);
     let [near, far] = [RESOLVER_ROUND_TRIP, round_trip]
-        .map(|round_trip| Link::new(Shape { round_trip, loss, rate }).unwrap());
-    window.into_iter().for_each(|bytes| far.clamp_window(bytes).unwrap());
+        .map(|round_trip| Link::new(Shape { round_trip, loss, rate, window }).unwrap());
     let _resolver =
         start_resolver((near.near, 53).into(), internet.environment(), &internet.hints(), "");
     serve((far.near, PORT).into(), pki, quic);

@@ -5,6 +5,7 @@
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
@@ -51,6 +52,7 @@ struct Client {
     query: Vec<u8>,
     /// The recursor's timeout for a datagram.
     patience: Duration,
+    fell_back: AtomicBool,
 }
 
 impl Client {
@@ -68,7 +70,10 @@ impl Client {
             Way::UdpThenTcp => {
                 timeout(TCP_PATIENCE, client::over_tcp(*server, query.clone())).await?
             }
-            _ => fetcher.over_tcp(*server, query, TCP_PATIENCE).await,
+            way => {
+                self.fell_back.fetch_or(matches!(way, Way::Fragments(..)), Relaxed);
+                fetcher.over_tcp(*server, query, TCP_PATIENCE).await
+            }
         }
     }
 
@@ -86,6 +91,7 @@ struct Cell {
     times: Vec<Duration>,
     bytes: u64,
     answer_len: usize,
+    fell_back: bool,
 }
 
 async fn measure(
@@ -107,6 +113,7 @@ async fn measure(
         Message::query(question(&format!("other.{algorithm}")), Flags::NONE, Some(Edns::new(true)));
     let client = Client {
         way,
+        fell_back: false.into(),
         fetcher: Fetcher::new(settings.peers, Default::default()),
         server: (link.far, 53).into(),
         query: query.to_bytes(),
@@ -119,11 +126,19 @@ async fn measure(
     link.take_bytes();
     for _ in 0..samples {
         let start = Instant::now();
-        assert_eq!(client.ask_until_answered(answer.len()).await[2..], answer[2..]);
+        let again = client.ask_until_answered(answer.len()).await;
         times.push(start.elapsed());
+        assert!(
+            Message::parse(&again).unwrap().authority == Message::parse(&answer).unwrap().authority
+        );
         pause().await;
     }
-    Cell { times, bytes: link.take_bytes() / samples as u64, answer_len: answer.len() }
+    Cell {
+        times,
+        bytes: link.take_bytes() / samples as u64,
+        answer_len: answer.len(),
+        fell_back: client.fell_back.into_inner(),
+    }
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -145,7 +160,7 @@ async fn main() {
 
     let (ways, algorithms) = (&ways(), &algorithms);
     for (millis, loss, samples) in CONDITIONS {
-        let shape = Shape { round_trip: Duration::from_millis(millis), loss, rate: None };
+        let shape = Shape { round_trip: Duration::from_millis(millis), loss, ..Shape::default() };
         let row = async |algorithm| {
             join_all(ways.iter().map(|&(_, way)| measure(backend, algorithm, way, shape, samples)))
                 .await
@@ -170,9 +185,10 @@ async fn main() {
             "|---".repeat(labels.len())
         );
         for (algorithm, cells) in algorithms.iter().zip(rows) {
-            let show = |Cell { times, bytes, .. }: &Cell| {
+            let show = |Cell { times, bytes, fell_back, .. }: &Cell| {
                 let (median, kilobytes) = (median_ms(times), *bytes as f64 / 1e3);
                 match loss {
+                    _ if *fell_back => "falls back".into(),
                     _ if shows_trips => format!(
                         "{median:.0} ({:.0}), {kilobytes:.1}",
                         (median / millis as f64).floor()

@@ -25,6 +25,8 @@ pub struct Shape {
     pub loss: f64,
     /// Bits a second, which both directions share. `None` is no limit.
     pub rate: Option<u32>,
+    /// The most that a TCP receiver is seen to offer. Linux would grow any window that it is given.
+    pub window: Option<u16>,
 }
 
 /// A link that lasts as long as the process. Call [`crate::isolate`] first.
@@ -44,6 +46,9 @@ impl Link {
         let network = Ipv4Addr::new(198, 18, 0, 0).to_bits() + 4 * u32::from(number);
         let [near, far] = [1, 2].map(|host| Ipv4Addr::from_bits(network + host));
         let (receive, send) = open(near)?;
+        if shape.window.is_some() {
+            std::fs::write("/proc/sys/net/ipv4/tcp_window_scaling", "0")?;
+        }
         let (queue, in_flight) = mpsc::channel::<(Instant, Vec<u8>)>();
         let link = Self { near: near.into(), far: far.into(), bytes: Arc::default() };
         let bytes = link.bytes.clone();
@@ -60,6 +65,7 @@ impl Link {
                     .map_or(Duration::ZERO, |rate| Duration::from_secs(8 * len as u64) / rate);
                 free_at = free_at.max(Instant::now()) + sending;
                 buffer[ADDRESSES].rotate_left(4);
+                shape.window.into_iter().for_each(|most| clamp_window(&mut buffer, most));
                 if !rng.random_bool(shape.loss) {
                     let _ = queue.send((free_at + shape.round_trip / 2, buffer[..len].to_vec()));
                 }
@@ -74,16 +80,21 @@ impl Link {
         Ok(link)
     }
 
-    /// Limits the receive window of new TCP connections across it.
-    pub fn clamp_window(&self, bytes: u32) -> io::Result<()> {
-        let route = format!("route add {} via {} window {bytes}", self.far, self.near);
-        let status = std::process::Command::new("ip").args(route.split(' ')).status()?;
-        if status.success() { Ok(()) } else { Err(io::Error::other(route)) }
-    }
-
     /// The bytes sent in both directions since the last call, with IP headers and lost packets.
     pub fn take_bytes(&self) -> u64 {
         self.bytes.swap(0, Relaxed)
+    }
+}
+
+/// Lowers the window of a TCP segment, and corrects its checksum (RFC 1624).
+fn clamp_window(packet: &mut [u8], most: u16) {
+    const TCP: u8 = 6;
+    let at = usize::from(packet[0] & 15) * 4 + 14;
+    let [old, checksum] = [at, at + 2].map(|at| u16::from_be_bytes([packet[at], packet[at + 1]]));
+    if packet[9] == TCP && old > most {
+        let (sum, carry) = checksum.overflowing_add(old - most);
+        packet[at..at + 4]
+            .copy_from_slice([most, sum + u16::from(carry)].map(u16::to_be_bytes).as_flattened());
     }
 }
 

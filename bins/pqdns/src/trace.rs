@@ -98,7 +98,7 @@ fn write_trace(out: &mut String, trace: &Trace) -> fmt::Result {
     writeln!(out, "{}: {} in {:.1} ms", trace.question, trace.status, trace.time_ms)?;
     trace.answer.iter().try_for_each(|record| writeln!(out, "{record}"))?;
     writeln!(out, "\n{}", trace.summary)?;
-    trace.weakest_link.iter().try_for_each(|link| writeln!(out, "Weakest link: {link}."))?;
+    trace.weakest_link.iter().try_for_each(|link| writeln!(out, "Weakest link: {link}"))?;
     trace.error.iter().try_for_each(|error| writeln!(out, "Clients are told: {error}"))
 }
 
@@ -106,6 +106,7 @@ fn write_zone(out: &mut String, zone: &Zone) -> fmt::Result {
     let standing = match zone.standing {
         Standing::Failed => "FAILED HERE",
         Standing::Unchecked => "not checked",
+        Standing::Exempt => "validation is off",
         Standing::Insecure => "insecure",
         Standing::Classical => "secure, classical",
         Standing::PostQuantum => "secure, post-quantum",
@@ -120,12 +121,8 @@ fn write_zone(out: &mut String, zone: &Zone) -> fmt::Result {
             if key.is_vouched_for { format!(", matches the {voucher}") } else { String::new() };
         writeln!(out, "  key      {} {}, {} bytes{vouched}", key.tag, key.algorithm, key.bytes)?;
     }
-    for tag in zone
-        .ds_tags
-        .iter()
-        .filter(|&&tag| zone.keys.iter().all(|key| key.tag != tag || !key.is_vouched_for))
-    {
-        writeln!(out, "  {voucher:<8} {tag} matches no key that was seen")?;
+    for tag in &zone.unmatched_ds {
+        writeln!(out, "  {voucher:<8} {tag} matches none of the keys")?;
     }
     zone.queries.iter().try_for_each(|query| write_query(out, query))?;
     writeln!(out)

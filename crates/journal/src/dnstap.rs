@@ -54,7 +54,9 @@ impl Sink for Dnstap {
     }
 
     fn encode(&self, reader: &Reader, served: &Served, out: &mut Vec<u8>) {
-        for message in messages(reader, served) {
+        for message in
+            messages(reader, served).into_iter().take(if served.reply.is_empty() { 1 } else { 2 })
+        {
             let version = Some(concat!("pqdns ", env!("CARGO_PKG_VERSION")).into());
             let frame = Frame { version, message: Some(message), kind: 1 }.encode_to_vec();
             out.extend_from_slice(&(frame.len() as u32).to_be_bytes());

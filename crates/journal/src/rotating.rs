@@ -40,21 +40,43 @@ impl RotatingFile {
 
     /// Writes all of `bytes` or, as on a full disk, none.
     pub(crate) fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let found = fs::symlink_metadata(&self.path).ok();
-        // A device, a pipe or a link such as /dev/stdout must never be renamed.
-        let len = found.as_ref().filter(|found| found.is_file()).map_or(0, fs::Metadata::len);
+        // Links are followed, except those such as /dev/stdout. Only a plain file is ever renamed.
+        if !self.path.starts_with("/dev")
+            && !self.path.starts_with("/proc")
+            && self.path.is_symlink()
+        {
+            self.path = fs::canonicalize(&self.path).unwrap_or(self.path.clone());
+        }
+        if !self.is_still_at_its_path() {
+            self.close();
+        }
+        let len = fs::symlink_metadata(&self.path)
+            .ok()
+            .filter(fs::Metadata::is_file)
+            .map_or(0, |found| found.len());
         let is_closed_for_good = self.open.is_none() && !self.brackets.start.is_empty();
         if len > 0 && (is_closed_for_good || len + bytes.len() as u64 > self.rotation.size) {
             self.close();
             self.rotate()?;
-        } else if found.is_none() {
-            self.close();
         }
         let file = match self.open.take() {
             Some(file) => file,
             None => self.create()?,
         };
         append(self.open.insert(file), bytes)
+    }
+
+    /// logrotate or an operator may have moved or removed it.
+    fn is_still_at_its_path(&self) -> bool {
+        #[cfg(unix)]
+        let identity = |found: fs::Metadata| {
+            use std::os::unix::fs::MetadataExt;
+            (found.dev(), found.ino())
+        };
+        #[cfg(not(unix))]
+        let identity = |found: fs::Metadata| found.created().ok();
+        self.open.as_ref().and_then(|file| file.metadata().ok()).map(identity)
+            == fs::metadata(&self.path).ok().map(identity)
     }
 
     fn create(&self) -> io::Result<File> {
@@ -93,4 +115,26 @@ impl Drop for RotatingFile {
 fn append(file: &mut File, bytes: &[u8]) -> io::Result<()> {
     let len = file.metadata()?.len();
     file.write_all(bytes).inspect_err(|_| drop(file.set_len(len)))
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_was_replaced_is_opened_again_and_a_link_is_followed() {
+        let folder = tempfile::tempdir().unwrap();
+        let [link, log, moved, older] =
+            ["link", "log", "moved", "log.1"].map(|name| folder.path().join(name));
+        std::os::unix::fs::symlink(&log, &link).unwrap();
+        let mut file =
+            RotatingFile::new(link.clone(), Rotation { size: 3, keep: 1 }, Brackets::default());
+        file.write(b"a").unwrap();
+        fs::rename(&log, &moved).and_then(|()| fs::write(&log, "")).unwrap();
+        file.write(b"bb").and_then(|()| file.write(b"cc")).unwrap();
+        assert_eq!(
+            [moved, older, link].map(|path| fs::read_to_string(path).unwrap()),
+            ["a", "bb", "cc"]
+        );
+    }
 }

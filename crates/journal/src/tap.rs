@@ -111,11 +111,12 @@ impl Tap {
         let notes = &mut *self.notes.lock();
         notes.recent.push(&brief);
         if !matches!(facts.rcode, Rcode::NOERROR | Rcode::NXDOMAIN)
-            || (facts.grade.is_none() && !brief.reason.is_empty())
+            || facts.grade == Some(Grade::Bogus)
         {
             notes.failures.push(&brief);
         }
-        if let Some(client) = facts.client {
+        // A refused address may be forged, and must not push the real clients out.
+        if let Some(client) = facts.client.filter(|_| facts.rcode != Rcode::REFUSED) {
             if notes.clients.len() >= MAX_CLIENTS {
                 notes.clients.clear();
             }

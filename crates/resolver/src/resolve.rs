@@ -29,7 +29,12 @@ impl Resolver {
             // Boxed, so that ordinary questions do not carry the room that it needs.
             return Box::pin(self.resolve_box(location, question)).await;
         }
-        self.store_outcome(question, Job::start(self).follow(question).await.finish(question))
+        let chain = Job::start(self).follow(question).await;
+        if matches!(chain.failure(), Some(Failure::Bogus(bogus)) if bogus.cause == Cause::Downgrade)
+        {
+            self.verifier.metrics.count_downgrade();
+        }
+        self.store_outcome(question, chain.finish(question))
     }
 
     pub(crate) fn store_outcome(&self, question: &Question, mut answer: Answer) -> Arc<Answer> {
@@ -115,10 +120,7 @@ impl Job<'_> {
         let verified = match resolver.validator.validate(&step, self).await {
             Ok(verified) => verified,
             Err(failure) => {
-                if let Failure::Bogus(bogus) = &failure {
-                    if bogus.cause == Cause::Downgrade {
-                        resolver.verifier.metrics.count_downgrade();
-                    }
+                if matches!(failure, Failure::Bogus(_)) {
                     resolver.recursor.distrust(&step.zone);
                 }
                 let next = target(&step);

@@ -58,6 +58,12 @@ struct Verdict<'a> {
     reason: &'a str,
 }
 
+const TOO_LATE: Verdict = Verdict {
+    rcode: Rcode::SERVFAIL,
+    grade: None,
+    reason: "no reply was sent: it came late, and the client has many queries waiting",
+};
+
 impl Handler for Responder {
     /// A hit allocates nothing, and writes only to this thread's own counters and tap.
     fn handle(&self, request: &[u8], client: Client, now: Instant, out: &mut Vec<u8>) -> Outcome {
@@ -158,12 +164,14 @@ impl Responder {
         let (responder, request) = (self.clone(), arrival.request.to_vec());
         let reply = async move {
             let answer = responder.shared.resolver.resolve(question).await;
-            if responder.transport == Transport::Udp && seat.is_too_late(time.elapsed()) {
-                return None;
-            }
+
             let (query, mut reply) =
                 (responder.dress(Query::parse(&request).ok()?), Vec::with_capacity(512));
             let arrival = Arrival { request: &request, key: &query.key(), client, time };
+            if responder.transport == Transport::Udp && seat.is_too_late(time.elapsed()) {
+                responder.record(&arrival, Source::Upstream, TOO_LATE, &[]);
+                return None;
+            }
             responder.reply(&arrival, &query, Source::Upstream, &answer, &mut reply);
             Some(reply)
         };

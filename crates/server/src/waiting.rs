@@ -17,8 +17,16 @@ const LATE: Duration = Duration::from_secs(2);
 /// A client's first few waiting queries are answered however late, so that it learns the reason.
 const ALWAYS_ANSWERED: usize = 64;
 
-#[derive(Default)]
-pub(crate) struct WaitingRoom(Mutex<Counts>);
+pub(crate) struct WaitingRoom {
+    counts: Mutex<Counts>,
+    max_per_client: usize,
+}
+
+impl Default for WaitingRoom {
+    fn default() -> Self {
+        Self::with_places(MAX_PER_CLIENT)
+    }
+}
 
 #[derive(Default)]
 struct Counts {
@@ -34,10 +42,14 @@ pub(crate) struct Seat {
 }
 
 impl WaitingRoom {
+    pub(crate) fn with_places(max_per_client: usize) -> Self {
+        Self { counts: Mutex::default(), max_per_client }
+    }
+
     pub(crate) fn enter(self: &Arc<Self>, client: IpAddr) -> Option<Seat> {
-        let mut counts = self.0.lock();
+        let mut counts = self.counts.lock();
         let ahead = counts.by_client.get(&client).copied().unwrap_or(0);
-        if ahead >= MAX_PER_CLIENT || counts.total >= MAX_IN_ALL {
+        if ahead >= self.max_per_client || counts.total >= MAX_IN_ALL {
             return None;
         }
         counts.by_client.insert(client, ahead + 1);
@@ -46,7 +58,7 @@ impl WaitingRoom {
     }
 
     pub(crate) fn occupied(&self) -> usize {
-        self.0.lock().total
+        self.counts.lock().total
     }
 }
 
@@ -59,7 +71,7 @@ impl Seat {
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        let mut counts = self.room.0.lock();
+        let mut counts = self.room.counts.lock();
         counts.total -= 1;
         match counts.by_client.get_mut(&self.client) {
             Some(count @ 2..) => *count -= 1,

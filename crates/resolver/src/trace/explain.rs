@@ -98,12 +98,13 @@ pub(super) fn weakest_link(zones: &[Zone]) -> Option<String> {
         .min_by_key(|zone| zone.standing)?;
     let name = &weakest.name;
     match weakest.standing {
-        Standing::Insecure if weakest.ds_tags.is_empty() => {
+        Standing::Exempt => Some(format!("the configuration turns validation off for {name}")),
+        Standing::Insecure if !weakest.has_ds => {
             Some(format!("{name} has no DS or trust anchor, so it is not validated"))
         }
-        Standing::Insecure => Some(format!(
-            "{name} has a DS, but its algorithm is unsupported or validation is off for it"
-        )),
+        Standing::Insecure => {
+            Some(format!("{name} has a DS, but its algorithm or digest is not supported"))
+        }
         Standing::Classical => {
             let mut algorithms: Vec<_> = weakest
                 .keys

@@ -55,8 +55,10 @@ pub struct Zone {
     pub is_anchor: bool,
     /// Its name servers, as the replies list them.
     pub name_servers: Vec<String>,
-    /// The key tags that its DS records or anchors name.
-    pub ds_tags: Vec<u16>,
+    /// Whether it has a DS record or an anchor.
+    pub has_ds: bool,
+    /// The key tags of those that match none of its keys, if its keys were fetched.
+    pub unmatched_ds: Vec<u16>,
     /// The keys that it publishes.
     pub keys: Vec<Key>,
     /// What its servers were asked.
@@ -71,6 +73,8 @@ pub enum Standing {
     Failed,
     /// A zone above it failed first.
     Unchecked,
+    /// The configuration turns validation off for it.
+    Exempt,
     /// No chain of trust leads to it.
     Insecure,
     /// It accepts classical signatures.

@@ -11,6 +11,8 @@ pub(super) struct Recorder(Mutex<Vec<Recorded>>);
 
 pub(super) struct Recorded {
     pub(super) zone: Name,
+    /// For an upstream, which is asked about every zone below its own: the name that decides which.
+    pub(super) subject: Option<Name>,
     pub(super) query: Query,
     /// The NS, DS and DNSKEY records of the reply.
     pub(super) records: Vec<Record>,
@@ -46,7 +48,9 @@ impl Observer for Recorder {
             .filter(is_wanted)
             .cloned()
             .collect();
-        self.0.lock().push(Recorded { zone: exchange.zone.clone(), query, records });
+        let subject = matches!(exchange.server, Party::Upstream(_))
+            .then(|| exchange.question.authority_name());
+        self.0.lock().push(Recorded { zone: exchange.zone.clone(), subject, query, records });
     }
 }
 

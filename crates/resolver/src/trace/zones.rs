@@ -43,8 +43,11 @@ impl Resolver {
             }
         }
         let mut side_queries = Vec::new();
-        for Recorded { zone, query, .. } in recorded {
-            let own = zones.iter_mut().find(|(name, _)| *name == zone);
+        for Recorded { zone, subject, query, .. } in recorded {
+            let holders = zones.iter_mut().filter(|(name, _)| {
+                subject.as_ref().map_or(*name == zone, |subject| subject.is_within(name))
+            });
+            let own = holders.max_by_key(|(name, _)| name.label_count());
             own.map_or(&mut side_queries, |(_, zone)| &mut zone.queries).push(query);
         }
         (zones.into_iter().map(|(_, zone)| zone).collect(), side_queries)
@@ -56,15 +59,14 @@ impl Resolver {
             self.trusts.read_stale(name.as_wire(), |stored| stored.result.clone().ok()).flatten();
         let is_cut = was_asked || self.validator.anchor_at(name).is_some();
         match trust.as_ref().map(Trust::signer) {
+            _ if !self.validator.covers(name) => is_cut.then_some(Standing::Exempt),
             Some(Some((signer, _))) if signer != name => None,
             Some(Some((_, Grade::Classical))) => Some(Standing::Classical),
             Some(Some(_)) => Some(Standing::PostQuantum),
             Some(None) => {
                 (is_cut || above != Some(Standing::Insecure)).then_some(Standing::Insecure)
             }
-            None if !self.validator.covers(name) || above == Some(Standing::Insecure) => {
-                is_cut.then_some(Standing::Insecure)
-            }
+            None if above == Some(Standing::Insecure) => is_cut.then_some(Standing::Insecure),
             None => is_cut.then_some(Standing::Unchecked),
         }
     }
@@ -87,9 +89,17 @@ impl Resolver {
         };
         let anchor = self.validator.anchor_at(name).filter(|ds| !ds.is_empty());
         let ds = anchor.map_or_else(|| seen(RrType::DS), <[_]>::to_vec);
-        let mut ds_tags: Vec<_> =
+        let keys: Vec<_> = seen(RrType::DNSKEY)
+            .iter()
+            .filter_map(|dnskey| self.validator.describe_key(name, dnskey, &ds))
+            .map(key)
+            .collect();
+        let mut unmatched_ds: Vec<_> =
             ds.iter().filter_map(|ds| ds.first_chunk().copied().map(u16::from_be_bytes)).collect();
-        ds_tags.dedup();
+        unmatched_ds.dedup();
+        unmatched_ds.retain(|&tag| {
+            !keys.is_empty() && keys.iter().all(|key| key.tag != tag || !key.is_vouched_for)
+        });
         Zone {
             name: name.to_string(),
             standing,
@@ -98,12 +108,9 @@ impl Resolver {
                 .iter()
                 .filter_map(|rdata| Some(Name::split_from(rdata)?.0.to_string()))
                 .collect(),
-            ds_tags,
-            keys: seen(RrType::DNSKEY)
-                .iter()
-                .filter_map(|dnskey| self.validator.describe_key(name, dnskey, &ds))
-                .map(key)
-                .collect(),
+            has_ds: !ds.is_empty(),
+            unmatched_ds,
+            keys,
             queries: Vec::new(),
         }
     }

@@ -103,5 +103,19 @@ async fn a_trace_says_where_and_why_a_name_fails() {
         assert_eq!((&trace.status[..], &outline(&trace)[..]), ("SERVFAIL", zones));
         assert!(trace.summary.contains(words) && trace.answer.is_empty(), "{trace:?}");
     }
+    world.ask("www.dual.tld").await;
     assert_eq!(world.metric("pqdns_dnssec_downgrades_refused_total"), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_trace_tells_when_the_configuration_decides() {
+    let world = World::with([signed("a.tld", 3, "")], |settings, anchors| {
+        let mut anchors = pqdns_dnssec::TrustAnchors::parse(anchors, &Default::default()).unwrap();
+        anchors.add_negative(pqdns_testkit::name("a.tld"));
+        settings.validator.replace_anchors(anchors);
+    });
+    let trace = world.resolver.trace(&question("www.a.tld")).await;
+    assert_eq!(trace.weakest_link.unwrap(), "the configuration turns validation off for a.tld.");
+    assert!(trace.zones.iter().all(|zone| zone.unmatched_ds.is_empty()));
+    assert!(world.resolver.trace(&question("localhost")).await.zones.is_empty());
 }

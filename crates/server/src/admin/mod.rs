@@ -20,6 +20,7 @@ use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use pqdns_metrics::Snapshot;
 use pqdns_tls::Identity;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{Semaphore, watch};
 
 pub(crate) use guard::Guard;
@@ -27,9 +28,14 @@ pub(crate) use token::parse_token;
 pub use token::read_token;
 
 use crate::responder::Shared;
+use crate::waiting::WaitingRoom;
 use crate::workers::Phase;
 
-const MAX_CONNECTIONS: usize = 64;
+const MAX_CONNECTIONS: usize = 256;
+
+/// So that one host cannot keep health checks out.
+const MAX_PER_ADDRESS: usize = 32;
+
 const MAX_REQUEST_BYTES: usize = 16 * 1024;
 
 /// Each makes up to a hundred queries that no cache spares.
@@ -66,20 +72,30 @@ impl Admin {
     }
 
     pub(crate) async fn serve(self: Arc<Self>, listener: TcpListener) -> io::Result<()> {
-        pqdns_transport::accept_each(listener, MAX_CONNECTIONS, |stream, _| {
-            let admin = self.clone();
-            let service = service_fn(move |request: Request<_>| {
-                let (admin, (head, _)) = (admin.clone(), request.into_parts());
-                async move { Ok::<_, Infallible>(response(admin.page(&head).await, &head)) }
-            });
-            let connection = http1::Builder::new()
-                .keep_alive(false)
-                .half_close(true)
-                .max_buf_size(MAX_REQUEST_BYTES)
-                .serve_connection(TokioIo::new(stream), service);
-            tokio::time::timeout(TIME_LIMIT, connection)
+        let room = Arc::new(WaitingRoom::with_places(MAX_PER_ADDRESS));
+        pqdns_transport::accept_each(listener, MAX_CONNECTIONS, |stream, client| {
+            let (admin, seat) = (self.clone(), room.enter(client.ip()));
+            async move {
+                if seat.is_some() || client.ip().is_loopback() {
+                    admin.converse(stream).await;
+                }
+                drop(seat);
+            }
         })
         .await
+    }
+
+    async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin) {
+        let service = service_fn(|request: Request<_>| async move {
+            let (head, _) = request.into_parts();
+            Ok::<_, Infallible>(response(self.page(&head).await, &head))
+        });
+        let connection = http1::Builder::new()
+            .keep_alive(false)
+            .half_close(true)
+            .max_buf_size(MAX_REQUEST_BYTES)
+            .serve_connection(TokioIo::new(stream), service);
+        let _ = tokio::time::timeout(TIME_LIMIT, connection).await;
     }
 
     async fn page(&self, head: &Parts) -> Page {

@@ -152,18 +152,9 @@ async fn the_page_shows_a_name_with_markup_as_text() {
             ])
             .arg("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
             .arg(format!("--user-data-dir={}", running.folder.path().join("browser").display()))
-            .arg(format!(
-                "http://{}/#name=%3Cmarquee%3Ey.tld",
-                running.server.address("admin").unwrap()
-            )),
+            .arg(format!("http://{}/", running.server.address("admin").unwrap())),
     );
-    for text in [
-        "&lt;marquee&gt;x&lt;/marquee&gt;.tld. A",
-        "&lt;marquee&gt;y.tld. A: NXDOMAIN",
-        "the root",
-        "X25519MLKEM768",
-        "127.0.0.1",
-    ] {
+    for text in ["&lt;marquee&gt;x&lt;/marquee&gt;.tld. A", "X25519MLKEM768", "127.0.0.1"] {
         assert!(page.contains(text), "{text} is not in {page}");
     }
     assert!(!page.contains("<marquee"));

@@ -7,13 +7,15 @@ const LABELS = {
   post_quantum_zone: "post-quantum zone",
   post_quantum: "post-quantum",
   classical: "classical",
-  insecure: "not signed",
+  insecure: "not validated",
+  exempt: "validation is off",
   bogus: "bogus",
   unchecked: "not checked",
   failed: "failed here",
 };
 
 const byId = (id) => document.getElementById(id);
+const fieldsOf = (id) => new URLSearchParams(new FormData(byId(id))).toString();
 const count = (number) => Math.round(number).toLocaleString();
 const percent = (part, whole) => (whole ? `${Math.round((100 * (part ?? 0)) / whole)}%` : "–");
 const quiet = (text) => element("p", "quiet", text);
@@ -98,15 +100,22 @@ function showClients(clients) {
   fill("clients", clients.length ? [...head, ...clients.flatMap(row)] : [], "None yet, or their addresses are hidden.");
 }
 
+function traceLink(name, type) {
+  const link = Object.assign(element("a", "", `${name} ${type}`), { href: "#lookup" });
+  link.addEventListener("click", () => {
+    Object.entries({ name, type }).forEach(([field, value]) => (byId("lookup").elements[field].value = value));
+    trace();
+  });
+  return link;
+}
+
 function queryRow(query) {
-  const link = element("a", "", `${query.name} ${query.type}`);
-  link.href = `#${new URLSearchParams({ name: query.name, type: query.type })}`;
   const tone = ["NOERROR", "NXDOMAIN"].includes(query.status) ? "" : "bad";
   const source = query.source === "upstream" ? `${query.waited_ms.toFixed(1)} ms` : query.source;
   return element(
     "div", "query",
     element("span", "quiet", new Date(query.time).toLocaleTimeString()),
-    link,
+    traceLink(query.name, query.type),
     element("span", "quiet", query.client ?? ""),
     element("span", tone, query.status),
     tag(query.security),
@@ -116,29 +125,27 @@ function queryRow(query) {
 }
 
 async function refreshQueries() {
-  const filter = () => new URLSearchParams(new FormData(byId("filter"))).toString();
-  const asked = filter();
+  const asked = fieldsOf("filter");
   const queries = await api(`queries?${asked}`);
-  if (asked === filter()) fill("queries", queries.map(queryRow), "No such queries.");
+  if (asked === fieldsOf("filter")) fill("queries", queries.map(queryRow), "No such queries.");
 }
 
 function zoneItem(zone) {
   const voucher = zone.is_anchor ? "the trust anchor" : "the parent's DS";
   const key = (key) => `Key ${key.tag}: ${key.algorithm}, ${count(key.bytes)} bytes${key.is_vouched_for ? `, matches ${voucher}` : ""}`;
-  const unmatched = zone.ds_tags.filter((number) => !zone.keys.some((key) => key.tag === number && key.is_vouched_for));
   const query = (query) =>
     `${query.question} at ${query.server} over ${query.transport}: ${query.outcome} (${count(query.bytes)} bytes, ${query.time_ms.toFixed(1)} ms)`;
   const summary = element("summary", "quiet", `${zone.queries.length} ${zone.queries.length === 1 ? "query" : "queries"}`);
   return element(
     "li", zone.standing,
     element("p", "", element("strong", "", zone.name === "." ? "the root" : zone.name), " ", tag(zone.standing)),
-    ...[...zone.keys.map(key), ...unmatched.map((number) => `No key matches ${voucher}, ${number}`)].map(quiet),
+    ...[...zone.keys.map(key), ...zone.unmatched_ds.map((number) => `No key matches ${voucher}, ${number}`)].map(quiet),
     zone.queries.length ? element("details", "", summary, ...zone.queries.map(query).map(quiet)) : "",
   );
 }
 
 function traceNodes(trace) {
-  const weakest = trace.weakest_link ? ` Weakest link: ${trace.weakest_link}.` : "";
+  const weakest = trace.weakest_link ? ` Weakest link: ${trace.weakest_link}` : "";
   return [
     element("p", trace.status === "SERVFAIL" ? "bad" : "", element("strong", "", `${trace.question}: ${trace.status}`)),
     element("p", "", trace.summary + weakest),
@@ -147,18 +154,13 @@ function traceNodes(trace) {
   ];
 }
 
+let latestTrace;
+
 async function trace() {
-  const asked = location.hash;
-  const parameters = new URLSearchParams(asked.slice(1));
-  if (!parameters.get("name")) return;
-  for (const [name, value] of parameters) {
-    const field = byId("lookup").elements.namedItem(name);
-    if (field) field.value = value;
-  }
-  byId("lookup").scrollIntoView({ block: "nearest" });
+  const asked = (latestTrace = fieldsOf("lookup"));
   fill("trace", [], "Asking…");
-  const nodes = await api(`trace?${parameters}`, { method: "POST" }).then(traceNodes, (error) => [element("p", "bad", error.message)]);
-  if (asked === location.hash) fill("trace", nodes);
+  const nodes = await api(`trace?${asked}`, { method: "POST" }).then(traceNodes, (error) => [element("p", "bad", error.message)]);
+  if (asked === latestTrace) fill("trace", nodes);
 }
 
 function showProblem(error) {
@@ -174,11 +176,8 @@ async function refresh() {
 
 byId("lookup").addEventListener("submit", (event) => {
   event.preventDefault();
-  history.replaceState(null, "", `#${new URLSearchParams(new FormData(event.target))}`);
   trace();
 });
 byId("filter").addEventListener("submit", (event) => event.preventDefault());
 byId("filter").addEventListener("input", () => refreshQueries().catch(showProblem));
-addEventListener("hashchange", trace);
 refresh();
-trace();
