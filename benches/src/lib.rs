@@ -45,7 +45,7 @@ pub fn is_selected(name: &str) -> bool {
     flags.iter().any(|flag| flag == "--bench") && filters.iter().all(|filter| name.contains(filter))
 }
 
-/// A pqdnsd with one worker that answers anyone at `listen` and validates nothing. `settings` are
+/// A pqdnsd with one worker and no state that answers anyone at `listen` and validates nothing. `settings` are
 /// further dotted keys.
 pub fn start_resolver(
     listen: SocketAddr,
@@ -55,7 +55,7 @@ pub fn start_resolver(
 ) -> Server {
     let folder = tempfile::tempdir().unwrap();
     let config = format!(
-        "server = {{ threads = 1, allow = ['0.0.0.0/0'] }}\nlisten.dns = ['{listen}']\nrecursion.root_hints = 'hints'\ndnssec.validate = false\n{settings}"
+        "server = {{ threads = 1, state_dir = '/dev/null', allow = ['0.0.0.0/0'] }}\nlisten.dns = ['{listen}']\nrecursion.root_hints = 'hints'\ndnssec.validate = false\n{settings}"
     );
     for (name, text) in [("config", &config[..]), ("hints", hints)] {
         std::fs::write(folder.path().join(name), text).unwrap();

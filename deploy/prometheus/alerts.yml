@@ -52,6 +52,13 @@ groups:
         annotations:
           summary: A cache drops entries that have not expired. Raise its size.
 
+      - alert: PqdnsListFailing
+        expr: pqdns_list_failing > 0
+        for: 15m
+        labels: { severity: info }
+        annotations:
+          summary: A block list cannot be updated. Its last good copy is in use.
+
       - alert: PqdnsLogDropping
         expr: rate(pqdns_log_dropped_total[5m]) > 0
         for: 5m

@@ -126,3 +126,16 @@ tests:
           - exp_labels: { instance: a, severity: warning, job: pqdns }
             exp_annotations:
               summary: pqdnsd is near its limit on open files.
+
+  - interval: 1m
+    input_series:
+      - series: pqdns_list_failing{instance="a"}
+        values: 1 0x8 1x30
+    alert_rule_test:
+      - { alertname: PqdnsListFailing, eval_time: 9m }
+      - alertname: PqdnsListFailing
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { instance: a, severity: info }
+            exp_annotations:
+              summary: A block list cannot be updated. Its last good copy is in use.

@@ -1,49 +1,65 @@
-//! Asks pqdnsd's admin port.
+//! Asks pqdnsd's admin port or control socket.
 
 use std::error::Error;
 use std::time::Duration;
 
 use http_body_util::{BodyExt, Limited};
-use hyper::Request;
-use hyper::body::Bytes;
 use hyper::header::{AUTHORIZATION, HOST};
+use hyper::{Method, Request};
 use hyper_util::rt::TokioIo;
-use tokio::net::TcpStream;
+use serde::de::DeserializeOwned;
+use tokio::io::{AsyncRead, AsyncWrite};
 
-/// A little more than the port's own limit.
-const PATIENCE: Duration = Duration::from_secs(12);
+/// A little more than the resolver's own longest limit.
+const PATIENCE: Duration = Duration::from_secs(310);
 const MAX_REPLY_BYTES: usize = 16 << 20;
 
-/// The body of the reply. Any other status than success is an error.
-pub(crate) async fn post(
-    stream: TcpStream,
-    token: Option<&str>,
-    target: &str,
-) -> Result<Bytes, Box<dyn Error>> {
-    let mut request = Request::post(target).header(HOST, stream.peer_addr()?.to_string());
-    if let Some(token) = token {
-        request = request.header(AUTHORIZATION, format!("Bearer {token}"));
-    }
-    let exchange = async {
-        let (mut sender, connection) =
-            hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
-        tokio::spawn(connection);
-        let (head, body) = sender.send_request(request.body(String::new())?).await?.into_parts();
-        let body = Limited::new(body, MAX_REPLY_BYTES)
-            .collect()
-            .await
-            .map_err(|error| error.to_string())?
-            .to_bytes();
-        match head.status.as_u16() {
-            200 => Ok(body),
-            401 => Err("it needs its token: give --token-file, or the resolver's --config".into()),
-            _ => Err(format!(
-                "{}: {:.200}",
-                head.status,
-                body.trim_ascii().escape_ascii().to_string()
-            )
-            .into()),
+/// One request to the API.
+pub(crate) struct Call<'a> {
+    pub(crate) method: Method,
+    pub(crate) name: &'a str,
+    pub(crate) parameters: Vec<(&'a str, String)>,
+}
+
+impl Call<'_> {
+    pub(crate) async fn send<T: DeserializeOwned>(
+        self,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        token: Option<&str>,
+    ) -> Result<T, Box<dyn Error>> {
+        let query =
+            form_urlencoded::Serializer::new(String::new()).extend_pairs(self.parameters).finish();
+        let mut request = Request::builder()
+            .method(self.method)
+            .uri(format!("/api/{}?{query}", self.name))
+            .header(HOST, "localhost");
+        if let Some(token) = token {
+            request = request.header(AUTHORIZATION, format!("Bearer {token}"));
         }
-    };
-    tokio::time::timeout(PATIENCE, exchange).await?
+        let exchange = async {
+            let (mut sender, connection) =
+                hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+            tokio::spawn(connection);
+            let (head, body) =
+                sender.send_request(request.body(String::new())?).await?.into_parts();
+            let body = Limited::new(body, MAX_REPLY_BYTES)
+                .collect()
+                .await
+                .map_err(|error| error.to_string())?
+                .to_bytes();
+            match head.status.as_u16() {
+                200 => Ok(serde_json::from_slice(&body)?),
+                401 => {
+                    Err("it needs its token: give --token-file, or the resolver's --config".into())
+                }
+                _ => Err(format!("{:.2000}", String::from_utf8_lossy(&body).trim()).into()),
+            }
+        };
+        tokio::time::timeout(PATIENCE, exchange).await?
+    }
+}
+
+/// The parameters that name `question`.
+pub(crate) fn parameters_of(question: &pqdns_wire::Question) -> Vec<(&'static str, String)> {
+    vec![("name", question.name.to_string()), ("type", question.rtype.to_string())]
 }

@@ -3,6 +3,8 @@
 mod admin;
 mod cert;
 mod client;
+#[cfg(unix)]
+mod ctl;
 mod ebox;
 mod query;
 mod report;
@@ -26,6 +28,10 @@ enum Command {
     /// Resolve a name from the root, and show each zone, key and query, and why it failed
     Trace(trace::Arguments),
 
+    /// Steer a running pqdnsd: status, reload, flush, pause, and why a name is blocked or fails
+    #[cfg(unix)]
+    Ctl(ctl::Arguments),
+
     /// Make and inspect certificates, and export the local CA
     #[command(subcommand)]
     Cert(cert::Command),
@@ -41,6 +47,11 @@ enum Command {
     Shim(shim::Arguments),
 }
 
+/// Text from a server must not drive the terminal.
+fn printable(text: &str) -> String {
+    text.replace(|character: char| character.is_control() && character != '\n', "\u{fffd}")
+}
+
 /// For remarks beside an output that may be saved as a file.
 fn say(text: &str) {
     let _ = writeln!(std::io::stderr(), "{text}");
@@ -50,6 +61,8 @@ fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Query(arguments) => query::run(arguments),
         Command::Trace(arguments) => trace::run(arguments),
+        #[cfg(unix)]
+        Command::Ctl(arguments) => ctl::run(arguments),
         Command::Sign(arguments) => sign::run(arguments),
         Command::Shim(arguments) => shim::run(arguments),
         Command::Ebox(command) => ebox::run(*command),
@@ -62,7 +75,7 @@ fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            eprintln!("pqdns: {error}");
+            eprintln!("pqdns: {}", printable(&error.to_string()));
             ExitCode::FAILURE
         }
     }

@@ -1,7 +1,6 @@
 //! `pqdns query`.
 
 use std::error::Error;
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -123,23 +122,12 @@ pub(crate) fn parse_question(words: &[&str]) -> Result<Question, String> {
         [name, rtype] => (name, Some(rtype)),
         _ => return Err("give a name, and at most one type".into()),
     };
-    let (name, default_type) = name
-        .parse()
-        .map_or((name.to_owned(), RrType::A), |address| (reverse_name(address), RrType::PTR));
+    let (name, default_type) = name.parse().map_or((name.to_owned(), RrType::A), |address| {
+        (Name::reverse_of(address).to_string(), RrType::PTR)
+    });
     let name = Name::from_unicode(&name)
         .map_err(|error| format!("{name:?} is not a domain name: {error}"))?;
     Ok(Question::new(name, rtype.map_or(Ok(default_type), str::parse)?))
-}
-
-fn reverse_name(address: IpAddr) -> String {
-    match address {
-        IpAddr::V4(v4) => {
-            v4.octets().iter().fold("in-addr.arpa".into(), |name, byte| format!("{byte}.{name}"))
-        }
-        IpAddr::V6(v6) => v6.octets().iter().fold("ip6.arpa".into(), |name, byte| {
-            format!("{:x}.{:x}.{name}", byte & 15, byte >> 4)
-        }),
-    }
 }
 
 #[cfg(test)]

@@ -112,7 +112,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<String, Box<dyn Error>> {
     zone.sign(&keys, denial, validity, &|done, total| progress.show(done, total))?;
 
     let output = arguments.output.unwrap_or_else(|| arguments.zone.with_added_extension("signed"));
-    text_file::write(&output, &zone.to_text(), Readers::All)
+    text_file::write(&output, zone.to_text(), Readers::All)
         .map_err(|error| format!("cannot write {}: {error}", output.display()))?;
     say(&format!(
         "Wrote {}. Sign it again within {} days.\nGive this to the parent zone, or use it as a trust anchor:",

@@ -5,13 +5,15 @@ use std::fmt::{self, Write};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use hyper::Method;
 use pqdns_resolver::trace::{Query, Standing, Trace, Zone};
 use pqdns_server::{Config, read_token, trace_here};
 use pqdns_wire::Question;
 use tokio::net::TcpStream;
 
+use crate::admin::{Call, parameters_of};
 use crate::query::parse_question;
-use crate::{admin, say};
+use crate::{printable, say};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -49,8 +51,7 @@ pub(crate) async fn run(arguments: Arguments) -> Result<String, Box<dyn Error>> 
     }
     let mut text = String::new();
     write_trace(&mut text, &trace)?;
-    // A server's words must not drive the terminal.
-    Ok(text.replace(|character: char| character.is_control() && character != '\n', "\u{fffd}"))
+    Ok(printable(&text))
 }
 
 async fn fetch(arguments: &Arguments, question: &Question) -> Result<Trace, Box<dyn Error>> {
@@ -68,15 +69,12 @@ async fn fetch(arguments: &Arguments, question: &Question) -> Result<Trace, Box<
     if let Some(address) = arguments.admin.or(configured) {
         match TcpStream::connect(address).await {
             Ok(stream) => {
-                let mut target = form_urlencoded::Serializer::for_suffix(
-                    "/api/trace?".to_owned(),
-                    "/api/trace?".len(),
-                );
-                target
-                    .append_pair("name", &question.name.to_string())
-                    .append_pair("type", &question.rtype.to_string());
-                let body = admin::post(stream, token.as_deref(), &target.finish()).await;
-                let trace = body.and_then(|body| Ok(serde_json::from_slice(&body)?));
+                let call = Call {
+                    method: Method::POST,
+                    name: "trace",
+                    parameters: parameters_of(question),
+                };
+                let trace = call.send(stream, token.as_deref()).await;
                 return trace.map_err(|error| format!("no trace from {address}: {error}").into());
             }
             Err(error) if arguments.admin.is_some() => {

@@ -1,4 +1,4 @@
-//! `pqdns ebox` and `pqdns trace`, against a running resolver.
+//! `pqdns ebox`, `trace` and `ctl`, against a running resolver.
 
 use std::fs;
 use std::path::Path;
@@ -94,5 +94,36 @@ admin.token_file = 'token'";
             "Weakest link: . accepts",
         ];
         assert!(expected.iter().all(|words| text.contains(words)), "{text}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn ctl_steers_the_resolver_and_reports_a_bad_configuration() {
+    let (folder, internet) = (tempfile::tempdir().unwrap(), Internet::new([]));
+    let base = "server.state_dir = 's'\nlisten.dns = ['127.0.0.1:0']\nrecursion.root_hints = 'hints'\ndnssec.validate = false\n";
+    let write = |name, text: &str| fs::write(folder.path().join(name), text).unwrap();
+    write("config", base);
+    write("hints", &internet.hints());
+    let server = Server::start(
+        Config::load(Some(&folder.path().join("config"))).unwrap(),
+        internet.environment(),
+    )
+    .unwrap();
+    pqdns(folder.path(), &format!("query www.tld @{}", server.address("dns").unwrap()));
+    for (config, command, expected) in [
+        ("", "why www.tld", "An answer is cached"),
+        ("block.deny = ['www.tld']", "reload", "Reloaded."),
+        ("block.lists = ['absent']", "reload", "line 5: cannot read"),
+        ("bad", "reload", "line 5"),
+        ("", "why www.tld", "www.tld. is blocked by deny."),
+        ("", "pause 2h", "paused for 7200 s"),
+        ("", "status", "list:      deny: 1 rules"),
+        ("", "resume", "Blocking is on."),
+        ("", "flush tld", "Dropped 1 cached"),
+    ] {
+        write("config", &format!("{base}{config}"));
+        let output = pqdns(folder.path(), &format!("ctl {command} --config config"));
+        assert!(output.contains(expected), "{command}: {output}");
     }
 }

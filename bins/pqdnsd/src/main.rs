@@ -9,7 +9,7 @@ use pqdns_server::Config;
 
 /// A validating DNS resolver with post-quantum DNSSEC.
 ///
-/// Runs in the foreground until SIGTERM or Ctrl-C. Without a configuration file, it resolves from
+/// Runs in the foreground until SIGTERM or Ctrl-C, and reloads on SIGHUP. Without a configuration file, it resolves from
 /// the root servers and listens on 127.0.0.1:5335.
 #[derive(Parser)]
 #[command(version)]
@@ -40,7 +40,9 @@ fn main() -> ExitCode {
 fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
     let config = Config::load(arguments.config.as_deref())?;
     if arguments.check {
-        config.warnings().for_each(|warning| eprintln!("pqdnsd: warning: {warning}"));
+        if !pqdns_server::check(&config) {
+            return Err("a list cannot be used".into());
+        }
         println!("The configuration is valid.");
     } else if arguments.demo {
         pqdns_server::run_demo(config)?;

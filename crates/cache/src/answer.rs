@@ -1,5 +1,6 @@
 //! A finished answer, with what the resolver concluded about it.
 
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use pqdns_wire::{
@@ -31,8 +32,13 @@ pub struct Answer {
     reason: Option<Box<ExtendedError>>,
     made: Instant,
     lifetime: u32,
+    /// For how long its records had been expired when it was made.
+    overdue: u32,
     failures: u8,
     compact_nxdomain: bool,
+    is_being_renewed: AtomicBool,
+    /// The version of the local policy that had nothing against it.
+    cleared_by: AtomicU32,
 }
 
 impl Answer {
@@ -44,7 +50,7 @@ impl Answer {
         status: Status,
         now: Instant,
     ) -> Self {
-        let lifetime = sections.answer.iter().chain(&sections.authority).map(|set| set.ttl).min();
+        let lifetime = sections.sets().map(|set| set.ttl).min();
         let records = FinishedAnswer::new(question, sections);
         Self {
             records,
@@ -54,6 +60,9 @@ impl Answer {
             reason: None,
             made: now,
             lifetime: lifetime.unwrap_or(crate::MAX_NEGATIVE_TTL),
+            overdue: 0,
+            is_being_renewed: false.into(),
+            cleared_by: 0.into(),
             failures: 0,
             compact_nxdomain: false,
         }
@@ -101,6 +110,44 @@ impl Answer {
     pub fn held_after(self, earlier: u8) -> Self {
         let lifetime = crate::failure_hold(earlier).as_secs() as u32;
         Self { lifetime, failures: earlier.saturating_add(1), ..self }
+    }
+
+    /// Marks an answer whose records expired `seconds` before it was made.
+    pub fn overdue_by(self, seconds: u32) -> Self {
+        Self { overdue: seconds, ..self }
+    }
+
+    /// For how long its records have been expired at `now`.
+    pub fn overdue(&self, now: Instant) -> u32 {
+        match self.overdue {
+            0 => self.age(now).saturating_sub(self.lifetime),
+            before => before.saturating_add(self.age(now)),
+        }
+    }
+
+    /// Whether it was made from records that had expired.
+    pub fn is_stale(&self) -> bool {
+        self.overdue > 0
+    }
+
+    /// True for one caller, in the last tenth of a lifetime of ten seconds or more.
+    #[inline]
+    pub fn claim_renewal(&self, now: Instant) -> bool {
+        let is_ending = self.lifetime >= 10 && self.age(now) >= self.lifetime - self.lifetime / 10;
+        is_ending
+            && self.status <= Status::Insecure
+            && !self.is_being_renewed.load(Relaxed)
+            && !self.is_being_renewed.swap(true, Relaxed)
+    }
+
+    /// Notes that the policy with this version, which is not 0, passes it for every client.
+    pub fn clear_for(&self, version: u32) {
+        self.cleared_by.store(version, Relaxed);
+    }
+
+    /// See [`Self::clear_for`].
+    pub fn is_cleared_for(&self, version: u32) -> bool {
+        self.cleared_by.load(Relaxed) == version
     }
 
     /// How many times in a row, this one included, the question has failed.

@@ -27,6 +27,8 @@ pub fn failure_hold(earlier: u8) -> Duration {
 pub struct Capacities {
     /// Finished answers.
     pub answers: usize,
+    /// Validated NSEC and NSEC3 ranges.
+    pub denials: usize,
     /// Validated zone keys.
     pub zone_keys: usize,
     /// Delegations, with the DS records that came in them.
@@ -41,7 +43,8 @@ impl Capacities {
     pub fn of(total: usize) -> Self {
         let percent = total / 100;
         Self {
-            answers: 64 * percent,
+            answers: 60 * percent,
+            denials: 4 * percent,
             zone_keys: 12 * percent,
             delegations: 14 * percent,
             minor: 5 * percent / 2,

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use pqdns_metrics::CacheUsage;
+use pqdns_wire::Name;
 use tokio::time::Instant;
 
 /// What an entry costs beside its key and value: map slots, queue slots and allocation headers.
@@ -103,6 +104,46 @@ impl<V> Store<V> {
                 clock.evictions += u64::from(evicted.expires > Instant::now());
             }
         }
+    }
+
+    /// Takes copies of the entries of `other`, oldest first.
+    pub fn adopt(&self, other: &Self)
+    where
+        V: Clone,
+    {
+        let (keys, entries) = (other.clock.lock().queue.clone(), other.entries.pin());
+        for (key, entry) in keys.iter().filter_map(|key| entries.get_key_value(key)) {
+            let heap_bytes = entry.weight - ENTRY_OVERHEAD - key.len() - size_of::<V>();
+            self.insert(key, entry.value.clone(), heap_bytes, entry.expires);
+        }
+    }
+
+    /// Calls `visit` on each entry, expired ones too. It takes no lock.
+    pub fn for_each(&self, mut visit: impl FnMut(&[u8], &V)) {
+        self.entries.pin().iter().for_each(|(key, entry)| visit(key, &entry.value));
+    }
+
+    /// Removes the entries that `is_unwanted` picks, and returns their number. They are picked
+    /// before the lock is taken, so that writers wait little.
+    pub fn remove_if(&self, is_unwanted: impl Fn(&[u8], &V) -> bool) -> usize {
+        let entries = self.entries.pin();
+        let unwanted: Vec<_> =
+            entries.iter().filter(|(key, entry)| is_unwanted(key, &entry.value)).collect();
+        if !unwanted.is_empty() {
+            let mut clock = self.clock.lock();
+            clock.weight -= unwanted
+                .iter()
+                .filter_map(|(key, _)| entries.remove(*key))
+                .map(|entry| entry.weight)
+                .sum::<usize>();
+            clock.queue.retain(|key| entries.contains_key(key));
+        }
+        unwanted.len()
+    }
+
+    /// The same, for a store whose keys start with a name.
+    pub fn remove_names(&self, is_unwanted: impl Fn(&Name) -> bool) {
+        self.remove_if(|key, _| Name::split_from(key).is_some_and(|(name, _)| is_unwanted(&name)));
     }
 
     /// What it holds, with expired entries that have not been displaced.

@@ -20,7 +20,7 @@ const ROOT: &str = "
 #[derive(Clone, Debug, Default)]
 pub struct TrustAnchors {
     /// DS data. A negative anchor has none.
-    by_name: HashMap<Name, Vec<Rdata>>,
+    pub(crate) by_name: HashMap<Name, Vec<Rdata>>,
 }
 
 impl TrustAnchors {

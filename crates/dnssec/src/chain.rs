@@ -110,7 +110,7 @@ impl Validator {
         }
     }
 
-    async fn check_keys(
+    pub(crate) async fn check_keys(
         &self,
         step: &Step,
         ds: &[Ds<'_>],

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use pqdns_crypto::{Algorithm, Digest, PublicKey};
-use pqdns_wire::{Grade, Name, Rdata, RrSet};
+use pqdns_wire::{Grade, Name, Rdata, RrSet, RrType};
 
 use crate::records::{Ds, PRIVATE_OID, key_tag, zone_key};
 use crate::{Cause, Effort, Numbering, Remark};
@@ -61,6 +61,23 @@ impl ZoneKeys {
                 Key { rdata: rdata.clone(), known, parsed: OnceLock::new() },
             );
         }
+        keys
+    }
+
+    /// One key under the tag that it has when `revoked`, to check the signature that revokes it.
+    pub(crate) fn revoked(
+        zone: &Name,
+        revoked: &[u8],
+        original: &[u8],
+        numbering: &Numbering,
+    ) -> Self {
+        let mut keys =
+            Self::new(&RrSet::single(zone.clone(), RrType::DNSKEY, 0, original), numbering);
+        keys.by_tag_and_number = keys
+            .by_tag_and_number
+            .into_iter()
+            .map(|((_, number), key)| ((key_tag(revoked), number), key))
+            .collect();
         keys
     }
 

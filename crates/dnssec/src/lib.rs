@@ -13,7 +13,9 @@ mod keys;
 mod nsec;
 mod nsec3;
 mod numbering;
+mod ranges;
 pub mod records;
+mod rollover;
 mod signature;
 mod validator;
 
@@ -23,5 +25,7 @@ pub use chain::Trust;
 pub use describe::KeyDescription;
 pub use effort::{Effort, Spent};
 pub use numbering::Numbering;
+pub use ranges::Ranges;
+pub use rollover::Rollover;
 pub use signature::SignatureCheck;
 pub use validator::{Security, Source, Validator, Verified};

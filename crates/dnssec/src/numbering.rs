@@ -10,7 +10,7 @@ use crate::records::PRIVATE_OID;
 /// Experimental algorithm numbers. Testbeds collide with each other and with IANA, so each number
 /// holds only at and below one name.
 #[derive(Clone, Debug, Default)]
-pub struct Numbering(HashMap<(Name, u8), &'static Algorithm>);
+pub struct Numbering(pub(crate) HashMap<(Name, u8), &'static Algorithm>);
 
 impl Numbering {
     /// Makes `number` mean `algorithm` in `zone` and the zones below it.

@@ -85,6 +85,13 @@ pub(crate) fn heads(set: &RrSet) -> impl Iterator<Item = RrsigHead> {
     set.signatures.iter().filter_map(|rdata| Some(RrsigHead::parse(rdata)?.0))
 }
 
+/// The seconds until a signature over `sets` expires, or `u32::MAX` if there is none.
+pub fn signatures_last<'a>(sets: impl Iterator<Item = &'a RrSet>, now: u32) -> u32 {
+    let remaining =
+        |head: RrsigHead| head.expiration.wrapping_sub(now).cast_signed().max(0).cast_unsigned();
+    sets.flat_map(heads).map(remaining).min().unwrap_or(u32::MAX)
+}
+
 /// The key tag of a DNSKEY (RFC 4034 appendix B).
 pub fn key_tag(dnskey: &[u8]) -> u16 {
     let word = |pair: &[u8]| u32::from(pair[0]) << 8 | pair.get(1).map_or(0, |&low| u32::from(low));

@@ -58,7 +58,7 @@ impl ZoneKeys {
             }
             for key in keys {
                 let (signed, algorithm, signature) =
-                    match self.admit(set, &head, field, key, source.unix_time()) {
+                    match self.admit(set, &head, field, key, source) {
                         Ok(admitted) => admitted,
                         Err(refusal) => {
                             cause = cause.max(refusal);
@@ -94,7 +94,7 @@ impl ZoneKeys {
         head: &RrsigHead,
         field: &'a [u8],
         key: &Key,
-        now: u32,
+        source: &impl Source,
     ) -> Result<(Signed, &'static Algorithm, &'a [u8]), Cause> {
         let wildcard_parent = head.wildcard_parent(&set.owner);
         let never_expanded = [RrType::SOA, RrType::DS, RrType::DNSKEY, RrType::NSEC, RrType::NSEC3];
@@ -119,7 +119,10 @@ impl ZoneKeys {
             _ => field,
         };
         // The times wrap every 136 years (RFC 4034 section 3.1.5).
-        if head.inception.wrapping_sub(now).cast_signed() > INCEPTION_GRACE {
+        let now = source.unix_time();
+        if head.inception.wrapping_sub(now).cast_signed() > INCEPTION_GRACE
+            && !source.clock_may_be_behind()
+        {
             return Err(Cause::NotYetValid);
         }
         let remaining = u32::try_from(head.expiration.wrapping_sub(now).cast_signed())

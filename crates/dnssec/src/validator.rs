@@ -39,6 +39,9 @@ pub trait Source: Sync {
 
     /// Seconds since 1970, modulo 2³².
     fn unix_time(&self) -> u32;
+
+    /// Whether a signature that starts in the future is accepted.
+    fn clock_may_be_behind(&self) -> bool;
 }
 
 /// The validation settings.
@@ -52,9 +55,9 @@ pub struct Validator {
 /// A step that is not bogus. If it is secure, it holds only records whose signatures were checked.
 #[derive(Debug)]
 pub struct Verified {
-    step: Step,
-    security: Security,
-    grade: Grade,
+    pub(crate) step: Step,
+    pub(crate) security: Security,
+    pub(crate) grade: Grade,
     pub(crate) finding: Finding,
 }
 
@@ -127,6 +130,25 @@ impl Validator {
     pub fn replace_anchors(&mut self, mut anchors: TrustAnchors) {
         self.anchors.negative().for_each(|name| anchors.add_negative(name.clone()));
         self.anchors = anchors;
+    }
+
+    /// Each setting that verdicts rest on, with the name at and below which it holds, in any order.
+    pub fn provenance(&self) -> Vec<(Name, String)> {
+        let anchors = self.anchors.by_name.iter().flat_map(|(name, all)| {
+            [format!("{} anchors", all.len())]
+                .into_iter()
+                .chain(all.iter().map(|ds| format!("{ds:x?}")))
+                .map(|text| (name.clone(), text))
+        });
+        let numbers = self.numbering.0.iter().map(|((zone, number), algorithm)| {
+            (zone.clone(), format!("{number} is {}", algorithm.name()))
+        });
+        let rules = format!(
+            "{} algorithms, downgrade rule {}",
+            pqdns_crypto::Algorithm::all().count(),
+            self.refuse_downgrade
+        );
+        anchors.chain(numbers).chain([(Name::root(), rules)]).collect()
     }
 
     /// Whether an anchor applies to `name`.

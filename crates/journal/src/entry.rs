@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use pqdns_wire::{Grade, Name, RrType};
+use pqdns_wire::{Grade, Question};
 use serde::Serialize;
 use time::UtcDateTime;
 
@@ -47,11 +47,9 @@ impl Reader {
     }
 
     pub(crate) fn entry(&self, Served { facts, key, reason, .. }: &Served) -> Entry {
-        let question = Name::split_from(key).and_then(|(name, rest)| {
-            Some((name, RrType(u16::from_be_bytes(*rest.first_chunk()?))))
-        });
-        let (name, rtype) =
-            question.map(|(name, rtype)| (name.to_string(), rtype.to_string())).unwrap_or_default();
+        let (name, rtype) = Question::from_key(key)
+            .map(|asked| (asked.name.to_string(), asked.rtype.to_string()))
+            .unwrap_or_default();
         let time = self.time_of(facts.read_at);
         let (hour, minute, second, millis) = time.as_hms_milli();
         Entry {

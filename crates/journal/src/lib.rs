@@ -26,7 +26,7 @@ pub use dnstap::DnstapTarget;
 pub use entry::Entry;
 use entry::Reader;
 pub use rotating::Rotation;
-pub use tap::{ClientCounts, Tap};
+pub use tap::{ClientCounts, Kind, Tap};
 use writer::{Sink, Writer};
 
 /// What is kept, and where.
@@ -76,17 +76,10 @@ impl Journal {
         tap
     }
 
-    /// The latest `limit` queries that `wanted` picks, newest first. Failures are also kept apart,
-    /// so that with `only_failures` other traffic does not push them out.
-    pub fn recent(
-        &self,
-        only_failures: bool,
-        limit: usize,
-        wanted: impl Fn(&Entry) -> bool,
-    ) -> Vec<Entry> {
-        let copy = |tap: &Arc<Tap>| {
-            tap.recent(only_failures).map(|batch| (Reader::new(tap.transport), batch))
-        };
+    /// The latest `limit` queries of `kind` that `wanted` picks, newest first.
+    pub fn recent(&self, kind: Kind, limit: usize, wanted: impl Fn(&Entry) -> bool) -> Vec<Entry> {
+        let copy =
+            |tap: &Arc<Tap>| tap.recent(kind).map(|batch| (Reader::new(tap.transport), batch));
         let batches: Vec<_> = self.taps.lock().iter().flat_map(copy).collect();
         let mut all: Vec<_> = batches
             .iter()

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 
 use parking_lot::Mutex;
+use pqdns_metrics::Source;
 use pqdns_wire::{Grade, Rcode};
 use serde::Serialize;
 
@@ -20,6 +21,17 @@ const OUTBOX_BYTES: usize = 4 << 20;
 /// With more, as when addresses are forged or keep changing, the counts start again.
 const MAX_CLIENTS: usize = 1792;
 
+/// Each is remembered apart, so that other traffic does not push it out.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    /// Every query.
+    All,
+    /// Those that failed or were refused.
+    Failures,
+    /// Those whose answer was withheld.
+    Blocked,
+}
+
 /// The notes of one listener on one worker.
 pub struct Tap {
     pub(crate) transport: &'static str,
@@ -28,8 +40,8 @@ pub struct Tap {
 }
 
 struct Notes {
-    recent: Ring,
-    failures: Ring,
+    /// By [`Kind`].
+    rings: [Ring; 3],
     clients: HashMap<IpAddr, ClientCounts, foldhash::fast::RandomState>,
     outboxes: Vec<Outbox>,
 }
@@ -88,8 +100,7 @@ impl Tap {
         logs: impl Iterator<Item = bool>,
     ) -> Self {
         let notes = Notes {
-            recent: Ring::new(),
-            failures: Ring::new(),
+            rings: [(); 3].map(|()| Ring::new()),
             clients: HashMap::with_capacity_and_hasher(MAX_CLIENTS, Default::default()),
             outboxes: logs
                 .map(|wants_messages| Outbox {
@@ -109,11 +120,13 @@ impl Tap {
         let (whole, brief) =
             (Served { facts, ..*served }, Served { facts, request: &[], reply: &[], ..*served });
         let notes = &mut *self.notes.lock();
-        notes.recent.push(&brief);
+        notes.rings[Kind::All as usize].push(&brief);
         if !matches!(facts.rcode, Rcode::NOERROR | Rcode::NXDOMAIN)
             || facts.grade == Some(Grade::Bogus)
         {
-            notes.failures.push(&brief);
+            notes.rings[Kind::Failures as usize].push(&brief);
+        } else if facts.source == Source::Blocked {
+            notes.rings[Kind::Blocked as usize].push(&brief);
         }
         // A refused address may be forged, and must not push the real clients out.
         if let Some(client) = facts.client.filter(|_| facts.rcode != Rcode::REFUSED) {
@@ -132,9 +145,8 @@ impl Tap {
         }
     }
 
-    pub(crate) fn recent(&self, only_failures: bool) -> [Batch; 2] {
-        let notes = self.notes.lock();
-        if only_failures { &notes.failures } else { &notes.recent }.0.clone()
+    pub(crate) fn recent(&self, kind: Kind) -> [Batch; 2] {
+        self.notes.lock().rings[kind as usize].0.clone()
     }
 
     pub(crate) fn clients(&self) -> impl Iterator<Item = (IpAddr, ClientCounts)> + use<> {

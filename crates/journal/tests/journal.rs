@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::net::TcpListener;
 use std::time::{Duration, Instant};
 
-use pqdns_journal::{DnstapTarget, Facts, Journal, Rotation, Served, Settings, Tap};
+use pqdns_journal::{DnstapTarget, Facts, Journal, Kind, Rotation, Served, Settings, Tap};
 use pqdns_metrics::{Metrics, Source};
 use pqdns_wire::{Grade, Question, Rcode, RrType};
 
@@ -44,12 +44,12 @@ fn recent_queries_are_bounded_and_other_traffic_does_not_push_failures_out() {
     let taps = [journal.tap("udp"), journal.tap("dot")];
     note(&taps[0], 1, "broken", Rcode::SERVFAIL);
     (0..5000).for_each(|number| note(&taps[number % 2], 2, &format!("n{number}"), Rcode::NOERROR));
-    let names = |only_failures, limit| -> Vec<_> {
-        journal.recent(only_failures, limit, |_| true).into_iter().map(|entry| entry.name).collect()
+    let names = |kind, limit| -> Vec<_> {
+        journal.recent(kind, limit, |_| true).into_iter().map(|entry| entry.name).collect()
     };
-    assert_eq!(names(false, 2), ["n4999.", "n4998."]);
-    assert!((1024..=2048).contains(&names(false, usize::MAX).len()));
-    assert_eq!(names(true, 9), ["broken."]);
+    assert_eq!(names(Kind::All, 2), ["n4999.", "n4998."]);
+    assert!((1024..=2048).contains(&names(Kind::All, usize::MAX).len()));
+    assert_eq!(names(Kind::Failures, 9), ["broken."]);
 }
 
 #[test]

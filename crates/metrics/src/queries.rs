@@ -14,7 +14,7 @@ use prometheus::proto::{Bucket, Counter, Histogram, LabelPair, Metric, MetricFam
 /// By number; the last stands for all others.
 const RCODES: [&str; 8] =
     ["NOERROR", "FORMERR", "SERVFAIL", "NXDOMAIN", "NOTIMP", "REFUSED", "YXDOMAIN", "OTHER"];
-const SOURCES: [&str; 3] = ["cache", "local", "upstream"];
+const SOURCES: [&str; 5] = ["cache", "local", "upstream", "blocked", "stale"];
 const BOUNDS_MICROS: [u64; 16] = [
     10, 25, 50, 100, 250, 500, 1_000, 5_000, 10_000, 25_000, 50_000, 100_000, 250_000, 1_000_000,
     2_500_000, 10_000_000,
@@ -25,10 +25,14 @@ const BOUNDS_MICROS: [u64; 16] = [
 pub enum Source {
     /// The answer cache.
     Cache,
-    /// The resolver itself: a special-use name or a refusal.
+    /// The resolver itself: a local name or a refusal.
     Local,
     /// Other servers.
     Upstream,
+    /// A block list or the rebinding filter.
+    Blocked,
+    /// An expired answer, since other servers gave no new one.
+    Stale,
 }
 
 impl Source {

@@ -27,6 +27,7 @@ pub struct State {
     upstreams: IntGaugeVec,
     certificates: IntGaugeVec,
     dropped: IntCounterVec,
+    lists: [IntGaugeVec; 3],
 }
 
 impl State {
@@ -41,6 +42,19 @@ impl State {
                 "The most that a cache may hold.",
                 "cache",
             ),
+            lists: [
+                gauges("pqdns_list_rules", "Rules in a block or allow list.", "list"),
+                gauges(
+                    "pqdns_list_skipped_lines",
+                    "Lines of a list that could not be used.",
+                    "list",
+                ),
+                gauges(
+                    "pqdns_list_failing",
+                    "Whether a list could not be read or fetched.",
+                    "list",
+                ),
+            ],
             upstreams: gauges("pqdns_upstream_up", "Whether an upstream answers.", "upstream"),
             certificates: gauges(
                 "pqdns_certificate_expiry_timestamp_seconds",
@@ -74,6 +88,18 @@ impl State {
         raise_to(&self.evictions, name, usage.evictions);
     }
 
+    /// Removes the series of what a reload can remove.
+    pub fn forget_configured(&self) {
+        self.lists.iter().chain([&self.upstreams]).for_each(IntGaugeVec::reset);
+    }
+
+    /// Adds a list. `name` must come from the configuration.
+    pub fn add_list(&self, name: &str, rules: usize, skipped: usize, is_failing: bool) {
+        for (gauges, value) in self.lists.iter().zip([rules, skipped, is_failing.into()]) {
+            gauges.with_label_values(&[name]).add(value as i64);
+        }
+    }
+
     /// Records how many client queries wait.
     pub fn set_waiting(&self, queries: usize) {
         self.waiting.set(queries as i64);
@@ -97,5 +123,9 @@ impl State {
 
 fn raise_to(counters: &IntCounterVec, label: &str, total: u64) {
     let counter = counters.with_label_values(&[label]);
+    // A reload starts the count again, which Prometheus takes as it does a restart.
+    if total < counter.get() {
+        counter.reset();
+    }
     counter.inc_by(total.saturating_sub(counter.get()));
 }

@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use pqdns_wire::{Content, Name, Question, RrSet, RrType, Step};
 
 const TTL: u32 = 3_600;
-const LOCALHOST: &[u8] = b"\x09localhost\0";
+pub(crate) const LOCALHOST: &[u8] = b"\x09localhost\0";
 const LOOPBACK_V4: &str = "1.0.0.127.in-addr.arpa";
 
 /// Top-level names that do not exist: RFC 6761, 6762, 7686 and 9476.
@@ -66,12 +66,15 @@ impl SpecialUse {
         self.forwarded.extend((!zone.is_root()).then(|| zone.clone()));
     }
 
+    /// Whether a forward rule for a zone other than the root has `name`.
+    pub fn is_forwarded(&self, name: &Name) -> bool {
+        self.forwarded.iter().any(|forwarded| name.is_within(forwarded))
+    }
+
     /// The answer, if the name is special.
     pub fn answer(&self, question: &Question) -> Option<Step> {
         let zone = question.name.ancestry().find(|name| self.zones.contains(name))?;
-        if zone.as_wire() != LOCALHOST
-            && self.forwarded.iter().any(|forwarded| question.name.is_within(forwarded))
-        {
+        if zone.as_wire() != LOCALHOST && self.is_forwarded(&question.name) {
             return None;
         }
         // A validating client must learn from the real parent that the zone is unsigned (RFC 8375
@@ -81,7 +84,7 @@ impl SpecialUse {
         }
         let content = self.content(question, &zone);
         let denied = !matches!(content, Content::Records(_));
-        let authority = denied.then(|| RrSet::single(zone.clone(), RrType::SOA, TTL, &soa(&zone)));
+        let authority = denied.then(|| made_up_soa(&zone, TTL));
         Some(Step {
             question: question.clone(),
             content,
@@ -100,7 +103,7 @@ impl SpecialUse {
             RrType::A if is_localhost => record(&Ipv4Addr::LOCALHOST.octets()),
             RrType::AAAA if is_localhost => record(&Ipv6Addr::LOCALHOST.octets()),
             RrType::PTR if self.loopback_names.contains(name) => record(LOCALHOST),
-            RrType::SOA if at_apex => record(&soa(zone)),
+            RrType::SOA if at_apex => Content::Records(vec![made_up_soa(zone, TTL)]),
             RrType::NS if at_apex => record(zone.as_wire()),
             _ if at_apex || is_localhost => Content::NoData,
             _ if self.loopback_names.iter().any(|loopback| loopback.is_within(name)) => {
@@ -111,10 +114,15 @@ impl SpecialUse {
     }
 }
 
-/// The SOA of RFC 6303 section 3.
-fn soa(zone: &Name) -> Vec<u8> {
-    let numbers = [1, 3_600, 1_200, 604_800, TTL].map(u32::to_be_bytes);
-    [zone.as_wire(), b"\x06nobody\x07invalid\0", numbers.as_flattened()].concat()
+/// The SOA of RFC 6303 section 3, which lets a client cache a local denial for `ttl`.
+pub fn made_up_soa(zone: &Name, ttl: u32) -> RrSet {
+    let numbers = [1, 3_600, 1_200, 604_800, ttl].map(u32::to_be_bytes);
+    RrSet::single(
+        zone.clone(),
+        RrType::SOA,
+        ttl,
+        &[zone.as_wire(), b"\x06nobody\x07invalid\0", numbers.as_flattened()].concat(),
+    )
 }
 
 fn constant(name: &str) -> Name {

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use pqdns_wire::{Edns, Flags, Message, Question, Rcode, UDP_PAYLOAD};
 use tokio::time::{Instant, sleep, timeout};
 
+use crate::cookies::{Jar, Taste};
 use crate::delegation::Delegation;
 use crate::health::Topic;
 use crate::{Budget, Exchanged, Limit, Party, Protocol, Recursor, ServerFault, Usage};
@@ -76,13 +77,42 @@ impl Conversation {
             return Box::pin(self.tcp_first()).await;
         }
         let mut edns = Some(Edns::new(true));
-        let mut reply = self.over_udp(edns.clone()).await?;
+        let Some(mut reply) = self.over_udp_with_cookie().await? else {
+            let reply = self.over_tcp(edns).await?;
+            health.with_cookies(self.server, Jar::forget);
+            return Ok(reply);
+        };
         // The lack of EDNS is never remembered: one forged FORMERR would turn DNSSEC off for a server.
         if reply.edns.is_none() && matches!(reply.rcode, Rcode::FORMERR | Rcode::NOTIMP) {
             edns = None;
             reply = self.over_udp(None).await?;
         }
         if reply.flags.has(Flags::TC) { self.over_tcp(edns).await } else { Ok(reply) }
+    }
+
+    /// `None` if the reply cannot be trusted, and the query must go over TCP.
+    async fn over_udp_with_cookie(&self) -> Result<Option<Message>, ServerFault> {
+        let Recursor { settings, network, health, .. } = &*self.recursor;
+        if settings.cookies && !network.is_peer(self.server) {
+            let mut taste = Taste::AskAgain;
+            for _ in 0..2 {
+                let edns = health.with_cookies(self.server, Jar::edns);
+                let reply = self.over_udp(Some(edns.clone())).await?;
+                taste = health.with_cookies(self.server, |jar| jar.taste(&edns, &reply));
+                // Some servers that know EDNS refuse any option.
+                let is_refused =
+                    reply.edns.is_some() && matches!(reply.rcode, Rcode::FORMERR | Rcode::BADVERS);
+                match taste {
+                    Taste::Good if !is_refused => return Ok(Some(reply)),
+                    Taste::AskAgain => {}
+                    _ => break,
+                }
+            }
+            if taste != Taste::Good {
+                return Ok(None);
+            }
+        }
+        self.over_udp(Some(Edns::new(true))).await.map(Some)
     }
 
     /// If TCP is late or fails, UDP shows whether the server is there, and whether the answer fits

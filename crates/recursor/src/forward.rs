@@ -11,6 +11,7 @@ use futures_util::stream::FuturesUnordered;
 use pqdns_wire::{Edns, Flags, Message, Name, Question, Rcode, RrType, ServerId, Step};
 use tokio::time::{Instant, sleep_until};
 
+use crate::cookies::Taste;
 use crate::iterate::Lookup;
 use crate::scrub::Scrubber;
 use crate::upstream::{Peer, Upstream};
@@ -218,7 +219,9 @@ impl<'a> Lookup<'a> {
     ) -> Result<Message, Miss> {
         let addresses = self.addresses_of(route, peer).await;
         let flags = Flags::RD | Flags::CD.when(route.checking_disabled);
-        let query = Message::query(question.clone(), flags, Some(Edns::new(true))).to_bytes();
+        let wants_cookie = self.recursor.settings.cookies && peer.upstream.takes_cookies();
+        let edns = if wants_cookie { peer.cookies.lock().edns() } else { Edns::new(true) };
+        let query = Message::query(question.clone(), flags, Some(edns.clone())).to_bytes();
         self.budget.absorb(Usage { queries: 1, ..Usage::default() });
         let (Question { name, rtype }, known) = (question, &self.recursor.sizes);
         let expected = name.ancestry().find_map(|zone| known.expected(&zone, *rtype)).unwrap_or(0);
@@ -226,7 +229,13 @@ impl<'a> Lookup<'a> {
         let reply = peer.upstream.exchange(&addresses, query, expected).await.and_then(|bytes| {
             self.budget.absorb(Usage { bytes: bytes.len(), ..Usage::default() });
             let reply = Message::parse(&bytes).map_err(std::io::Error::other)?;
-            if reply.flags.has(Flags::TC) {
+            let taste = peer.cookies.lock().taste(&edns, &reply);
+            if taste != Taste::Good {
+                if taste == Taste::Suspect {
+                    peer.cookies.lock().forget();
+                }
+                Err(std::io::Error::new(ErrorKind::ResourceBusy, "its cookie does not match"))
+            } else if reply.flags.has(Flags::TC) {
                 Err(std::io::Error::other("the reply is truncated"))
             } else {
                 known.learn(&sizes::zone_in(&reply, name), *rtype, &reply, bytes.len(), expected);

@@ -10,6 +10,8 @@ use pqdns_cache::{Store, failure_hold};
 use pqdns_wire::{Name, RrType};
 use tokio::time::Instant;
 
+use crate::cookies::Jar;
+
 const FIRST_TIMEOUT: Duration = Duration::from_millis(400);
 const MIN_TIMEOUT: Duration = Duration::from_millis(250);
 const MAX_TIMEOUT: Duration = Duration::from_millis(3000);
@@ -38,6 +40,7 @@ struct Server {
     penalty: Duration,
     silences: Vec<Silence>,
     tcp_failed: bool,
+    cookies: Jar,
 }
 
 struct Silence {
@@ -132,6 +135,14 @@ impl Health {
         self.read(address, Instant::now(), |server| !server.tcp_failed)
     }
 
+    pub(crate) fn with_cookies<R>(&self, address: IpAddr, act: impl FnOnce(&mut Jar) -> R) -> R {
+        self.update(address, |server| act(&mut server.cookies))
+    }
+
+    pub(crate) fn adopt(&self, other: &Self) {
+        self.servers.adopt(&other.servers);
+    }
+
     pub(crate) fn note_tcp(&self, address: IpAddr, worked: bool) {
         self.update(address, |server| server.tcp_failed = !worked);
     }
@@ -156,7 +167,7 @@ impl Health {
         known.unwrap_or_else(|| read(&Server::default()))
     }
 
-    fn update(&self, address: IpAddr, update: impl FnOnce(&mut Server)) {
+    fn update<R>(&self, address: IpAddr, update: impl FnOnce(&mut Server) -> R) -> R {
         let now = Instant::now();
         let server = self.servers.get(&key(address), now).unwrap_or_else(|| {
             let (server, bytes) =
@@ -164,7 +175,7 @@ impl Health {
             self.servers.insert(&key(address), Arc::clone(&server), bytes, now + MEMORY);
             server
         });
-        update(&mut server.lock());
+        update(&mut server.lock())
     }
 }
 

@@ -7,6 +7,7 @@
 mod addresses;
 mod bootstrap;
 mod budget;
+mod cookies;
 mod delegation;
 mod error;
 mod exchange;
@@ -92,6 +93,8 @@ pub struct Settings {
     pub ipv4: bool,
     /// Whether servers are asked over IPv6.
     pub ipv6: bool,
+    /// Whether queries over UDP carry a cookie (RFC 7873).
+    pub cookies: bool,
     /// The zones that other resolvers answer.
     pub forward: Vec<ForwardRule>,
 }
@@ -169,6 +172,37 @@ impl Recursor {
             capacities,
             self.rng.lock().random(),
         )
+    }
+
+    /// Takes over what `earlier` has learned.
+    pub fn adopt(&self, earlier: &Self) {
+        self.delegations.store.adopt(&earlier.delegations.store);
+        self.addresses.adopt(&earlier.addresses);
+        self.non_cuts.adopt(&earlier.non_cuts);
+        self.health.adopt(&earlier.health);
+    }
+
+    /// Forgets what it has learned of the names that `is_unwanted` picks.
+    pub fn forget(&self, is_unwanted: &dyn Fn(&Name) -> bool) {
+        self.delegations.store.remove_names(is_unwanted);
+        self.addresses.remove_names(is_unwanted);
+        self.non_cuts.remove_names(is_unwanted);
+    }
+
+    /// Who answers for which names, in any order.
+    pub fn provenance(&self) -> Vec<(Name, String)> {
+        let hints =
+            self.settings.hints.addresses().map(|address| (Name::root(), address.to_string()));
+        let rules = self.settings.forward.iter().flat_map(|rule| {
+            rule.upstreams.iter().map(|upstream| (rule.zone.clone(), upstream.to_string()))
+        });
+        hints.chain(rules).collect()
+    }
+
+    /// Whether nothing known takes `name` away from `zone`: no zone cut, and no forward rule.
+    pub fn is_left_to(&self, zone: &Name, name: &Name) -> bool {
+        !self.closest_cut(name).is_below(zone)
+            && self.routes.find(name).is_none_or(|route| zone.is_within(&route.zone))
     }
 
     /// Records what its caches hold, and which upstreams are up.

@@ -11,6 +11,8 @@ use parking_lot::Mutex;
 use pqdns_wire::Name;
 use tokio::time::Instant;
 
+use crate::cookies::Jar;
+
 /// Failures in a row after which an upstream is down.
 const STRIKES: u8 = 2;
 
@@ -37,6 +39,11 @@ pub trait Upstream: Display + Send + Sync {
     /// Whether a query to it can be lost, so that sending it again helps.
     fn is_lossy(&self) -> bool;
 
+    /// Whether its queries go in plain datagrams, which a cookie protects.
+    fn takes_cookies(&self) -> bool {
+        self.is_lossy()
+    }
+
     /// Asks `query`, and gives up by itself within a few seconds. `expected` is a guess at the
     /// length of the reply. The error `ResourceBusy` says that it is up, and slow with this name.
     fn exchange<'a>(
@@ -50,6 +57,7 @@ pub trait Upstream: Display + Send + Sync {
 pub(crate) struct Peer {
     pub(crate) upstream: Arc<dyn Upstream>,
     pub(crate) label: String,
+    pub(crate) cookies: Mutex<Jar>,
     state: Mutex<State>,
 }
 
@@ -68,6 +76,7 @@ impl Peer {
         Arc::new(Self {
             upstream: upstream.clone(),
             label: upstream.to_string(),
+            cookies: Mutex::default(),
             state: Mutex::default(),
         })
     }

@@ -1,6 +1,7 @@
 //! Puts an answer together from its links. It is as trustworthy as the weakest of them.
 
 use pqdns_cache::{Answer, Status};
+use pqdns_dnssec::records::signatures_last;
 use pqdns_dnssec::{Security, Verified};
 use pqdns_ebox::{Unusable, sole_record};
 use pqdns_wire::{
@@ -8,6 +9,7 @@ use pqdns_wire::{
 };
 use tokio::time::Instant;
 
+use crate::Caching;
 use crate::failure::{Failure, remark_error};
 
 /// A denial without an SOA has no TTL. Some load balancers send one for every AAAA query.
@@ -158,17 +160,37 @@ impl Chain {
     }
 
     pub(crate) fn lifetime(&self) -> u32 {
-        self.sections
-            .answer
-            .iter()
-            .chain(&self.sections.authority)
-            .map(|set| set.ttl)
-            .fold(self.max_lifetime, u32::min)
+        self.sections.sets().map(|set| set.ttl).fold(self.max_lifetime, u32::min)
+    }
+
+    /// Applies the operator's bounds to one link. `now` is in seconds since 1970.
+    pub(crate) fn bounded(mut self, caching: &Caching, now: u32) -> Self {
+        if caching.min_ttl > 0 {
+            let least = caching.min_ttl.min(signatures_last(self.sections.sets(), now));
+            self.sections.answer.iter_mut().for_each(|set| set.ttl = set.ttl.max(least));
+        }
+        let is_denial = self.sections.answer.is_empty();
+        self.cap_ttls(if is_denial {
+            caching.max_negative_ttl.min(caching.max_ttl)
+        } else {
+            caching.max_ttl
+        });
+        self
+    }
+
+    /// The same records, with nothing to vouch for them.
+    pub(crate) fn demoted(self, reason: ExtendedError) -> Self {
+        Self {
+            status: Status::Insecure,
+            grade: Some(Grade::Insecure),
+            reason: Some(reason),
+            ..self
+        }
     }
 
     pub(crate) fn cap_ttls(&mut self, ttl: u32) {
-        let Sections { answer, authority } = &mut self.sections;
-        answer.iter_mut().chain(authority).for_each(|set| set.ttl = set.ttl.min(ttl));
+        self.max_lifetime = self.max_lifetime.min(ttl);
+        self.sections.sets_mut().for_each(|set| set.ttl = set.ttl.min(ttl));
     }
 
     pub(crate) fn append(&mut self, link: Self) {

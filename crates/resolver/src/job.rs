@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use pqdns_cache::{MAX_TTL, failure_hold};
-use pqdns_dnssec::{Bogus, Effort, SignatureCheck, Source, Spent, Trust};
+use pqdns_dnssec::{Bogus, Effort, SignatureCheck, Source, Spent, Trust, Validator};
 use pqdns_recursor::{Budget, LookupError, Usage};
 use pqdns_wire::{Name, Question, RrType, ServerId, Step};
 use tokio::sync::mpsc;
@@ -28,8 +28,19 @@ pub(crate) struct Job<'a> {
     pub(crate) budget: Budget,
     effort: Effort,
     generation: u8,
-    /// Whether links are read from the answer cache, and stored there.
-    pub(crate) shares_answers: bool,
+    pub(crate) links: Links,
+    /// As it was at the start. Anchors may roll over meanwhile.
+    pub(crate) validator: Arc<Validator>,
+}
+
+/// Which cached answers a job may use as links.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Links {
+    Any,
+    /// Those that are still good at this time.
+    Outlasting(Instant),
+    /// It stores none either.
+    None,
 }
 
 #[derive(Clone)]
@@ -54,12 +65,13 @@ impl<'a> Job<'a> {
             budget: Budget::start(),
             effort: Effort::default(),
             generation: 0,
-            shares_answers: true,
+            links: Links::Any,
+            validator: resolver.validator.load_full(),
         }
     }
 
-    pub(crate) fn bypassing_answers(self) -> Self {
-        Self { shares_answers: false, ..self }
+    pub(crate) fn using(self, links: Links) -> Self {
+        Self { links, ..self }
     }
 
     /// Looks `question` up, and meanwhile the keys of the zones on the way, which its validation
@@ -68,7 +80,7 @@ impl<'a> Job<'a> {
         &self,
         question: &Question,
     ) -> Result<(Step, Vec<Step>), LookupError> {
-        let Resolver { recursor, validator, trusts, .. } = &**self.resolver;
+        let (Resolver { recursor, trusts, .. }, validator) = (&**self.resolver, &self.validator);
         let (sender, mut zones) = mpsc::unbounded_channel();
         let entering = |zone: &Name| {
             let is_known = trusts.read(zone.as_wire(), Instant::now(), |_| ()).is_some();
@@ -137,6 +149,10 @@ impl Source for Job<'_> {
     fn unix_time(&self) -> u32 {
         self.resolver.clock.unix_time()
     }
+
+    fn clock_may_be_behind(&self) -> bool {
+        self.resolver.clock_may_be_behind
+    }
 }
 
 /// Runs on a fresh budget, so what it caches does not depend on who asked first.
@@ -151,7 +167,7 @@ fn establish(
         let result = match resolver.known_trust(&name) {
             Some(known) => known,
             None => {
-                let result = resolver.validator.establish(&name, &job).await;
+                let result = job.validator.establish(&name, &job).await;
                 resolver.store_trust(&name, result.clone());
                 result
             }

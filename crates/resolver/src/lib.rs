@@ -3,10 +3,14 @@
 //! Work is shared at three levels, and each waits only on those below it: the client's question,
 //! a zone's keys, and an exchange with a server.
 
+mod anchors;
 mod boxes;
+mod carry_over;
 mod chain;
+mod denials;
 mod failure;
 mod job;
+mod renewal;
 mod resolve;
 pub mod trace;
 mod verifier;
@@ -14,19 +18,28 @@ mod verifier;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use arc_swap::ArcSwap;
 use pqdns_cache::{Answer, Capacities, InFlight, Store};
 use pqdns_dnssec::Validator;
 use pqdns_metrics::{Metrics, State};
 use pqdns_policy::SpecialUse;
+use pqdns_policy::local::LocalNames;
 use pqdns_recursor::{Network, Recursor};
-use pqdns_wire::{Name, Question};
+use pqdns_wire::{Content, Name, Question, Step};
+use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use boxes::Boxes;
+pub use carry_over::Unrestored;
 use chain::Chain;
+use denials::Denials;
 use failure::Failure;
 use job::{SharedTrust, StoredTrust};
+pub use renewal::Caching;
 use verifier::Verifier;
+
+/// Holds all that one question's budget can bring.
+const TWIN_CACHE_SIZE: usize = 32 << 20;
 
 /// The time of day, which signatures are checked against. Intervals use the runtime's clock.
 pub trait WallClock: Send + Sync {
@@ -44,7 +57,7 @@ impl WallClock for SystemClock {
 }
 
 /// What the operator decides.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Settings {
     /// How servers are found and asked.
     pub recursion: pqdns_recursor::Settings,
@@ -56,9 +69,14 @@ pub struct Settings {
     pub cache_size: usize,
     /// The bytes that E-Boxes may hold.
     pub ebox_size: usize,
+    /// How long answers last.
+    pub caching: Caching,
+    /// The names, with those below them, that resolve even while the clock is behind.
+    pub time_servers: Vec<Name>,
 }
 
 /// The outside world.
+#[derive(Clone)]
 pub struct Environment {
     /// The way to name servers.
     pub network: Arc<dyn Network>,
@@ -72,14 +90,20 @@ pub struct Environment {
 pub struct Resolver {
     answers: Store<Arc<Answer>>,
     boxes: Boxes,
+    denials: Denials,
+    caching: Caching,
+    prefetches: Arc<Semaphore>,
     questions: InFlight<Question, Arc<Answer>>,
     trusts: Store<StoredTrust>,
     trust_jobs: InFlight<Name, SharedTrust>,
     recursor: Arc<Recursor>,
-    validator: Validator,
+    validator: ArcSwap<Validator>,
     verifier: Verifier,
     special_use: SpecialUse,
+    local_names: ArcSwap<LocalNames>,
     clock: Arc<dyn WallClock>,
+    time_servers: Vec<Name>,
+    clock_may_be_behind: bool,
 }
 
 impl Resolver {
@@ -99,35 +123,106 @@ impl Resolver {
                 capacities,
                 environment.seed,
             ),
-            validator: settings.validator,
+            denials: Denials::new(capacities.denials),
+            caching: settings.caching,
+            prefetches: Arc::new(Semaphore::new(renewal::MAX_PREFETCHES)),
+            validator: ArcSwap::from_pointee(settings.validator),
             verifier: Verifier::new(metrics.verifications().clone()),
             special_use: settings.special_use,
+            local_names: ArcSwap::default(),
             clock: environment.clock,
+            time_servers: settings.time_servers,
+            clock_may_be_behind: false,
         })
     }
 
-    /// Calls `read` on the cached answer for the question with this key. Allocates nothing.
+    /// One with the same settings and empty caches, for a single question.
+    fn twin(&self, recursor: Arc<Recursor>) -> Self {
+        let capacities = Capacities::of(TWIN_CACHE_SIZE);
+        Self {
+            answers: Store::new(capacities.answers),
+            boxes: Boxes::new(0, self.boxes.counters.clone()),
+            denials: Denials::new(0),
+            caching: Caching { aggressive_nsec: false, ..self.caching },
+            prefetches: self.prefetches.clone(),
+            questions: InFlight::default(),
+            trusts: Store::new(capacities.zone_keys),
+            trust_jobs: InFlight::default(),
+            recursor,
+            validator: self.validator.load_full().into(),
+            verifier: self.verifier.clone(),
+            special_use: self.special_use.clone(),
+            local_names: self.local_names.load_full().into(),
+            clock: self.clock.clone(),
+            time_servers: Vec::new(),
+            clock_may_be_behind: false,
+        }
+    }
+
+    /// Calls `read` on the cached answer for the question with this key. It allocates nothing,
+    /// except once near the end of an answer, to fetch that again.
     pub fn cached<R>(
         self: &Arc<Self>,
         key: &[u8],
         now: Instant,
         mut read: impl FnMut(&Answer) -> R,
     ) -> Option<R> {
-        self.boxed(key, now, &mut read)
-            .or_else(|| self.answers.read(key, now, |answer| read(answer)))
+        self.boxed(key, now, &mut read).or_else(|| {
+            self.answers.read(key, now, |answer| {
+                if self.caching.prefetch && answer.claim_renewal(now) {
+                    self.prefetch(key, answer.expires());
+                }
+                read(answer)
+            })
+        })
     }
 
-    /// The answer for a name that is never sent to other servers.
+    /// The answer for a local or special name, unless that is an alias, which must be followed.
     pub fn local(&self, question: &Question) -> Option<Answer> {
-        Some(Chain::local(self.special_use.answer(question)?).finish(question))
+        let step = self
+            .local_step(question)
+            .filter(|step| !matches!(step.content, Content::Alias { .. }))?;
+        Some(Chain::local(step).finish(question))
+    }
+
+    fn local_step(&self, question: &Question) -> Option<Step> {
+        let own =
+            self.local_names.load().answer(question, self.special_use.is_forwarded(&question.name));
+        own.or_else(|| self.special_use.answer(question))
+    }
+
+    /// Whether `name` has local records, or is denied as a part of the local domain.
+    pub fn is_local(&self, name: &Name) -> bool {
+        let names = self.local_names.load();
+        names.holds(name) || names.is_in_domain(name) && !self.special_use.is_forwarded(name)
+    }
+
+    /// Replaces the local names. [`Self::cached`] may still have public answers for them.
+    pub fn set_local_names(&self, names: LocalNames) {
+        self.local_names.store(Arc::new(names));
+    }
+
+    /// The time of day, in seconds since 1970.
+    pub fn unix_time(&self) -> u32 {
+        self.clock.unix_time()
     }
 
     /// Finds the answer, or joins whoever is finding it, and caches it.
     pub async fn resolve(self: &Arc<Self>, question: Question) -> Arc<Answer> {
-        let job = self.questions.join(question.clone(), || {
+        let mut job = self.questions.join(question.clone(), || {
             let (resolver, question) = (self.clone(), question.clone());
             async move { resolver.resolve_and_store(&question).await }
         });
+        // The timer is set only where it could matter, since most misses have no older answer.
+        if self.caching.serve_stale > 0
+            && self.answers.read_stale(&question.key(), |_| ()).is_some()
+        {
+            match tokio::time::timeout(renewal::STALE_AFTER, &mut job).await {
+                Ok(answer) => return answer.unwrap_or_else(|_| Self::abandoned(&question)),
+                Err(_) if let Some(stale) = self.stale(&question) => return Arc::new(stale),
+                Err(_) => {}
+            }
+        }
         job.await.unwrap_or_else(|_| Self::abandoned(&question))
     }
 
@@ -139,6 +234,7 @@ impl Resolver {
     pub fn report(&self, state: &State) {
         state.set_cache("answers", self.answers.usage());
         state.set_cache("zone_keys", self.trusts.usage());
+        state.set_cache("denials", self.denials.by_zone.usage());
         self.recursor.report(state);
         self.boxes.report(state);
     }

@@ -7,13 +7,13 @@
 use std::sync::Arc;
 
 use pqdns_cache::{Answer, Status};
-use pqdns_dnssec::{Cause, Security};
+use pqdns_dnssec::{Cause, Security, Verified};
 use pqdns_ebox::Location;
 use pqdns_recursor::MAX_ALIASES;
 use pqdns_wire::{Content, Name, Question, RrType, Step};
 use tokio::time::Instant;
 
-use crate::job::Job;
+use crate::job::{Job, Links};
 use crate::{Chain, Failure, Resolver};
 
 /// A link, and the name that it leads on to.
@@ -34,11 +34,14 @@ impl Resolver {
         {
             self.verifier.metrics.count_downgrade();
         }
+        let chain = self.despite_the_clock(question, &chain).await.unwrap_or(chain);
         self.store_outcome(question, chain.finish(question))
     }
 
     pub(crate) fn store_outcome(&self, question: &Question, mut answer: Answer) -> Arc<Answer> {
-        if answer.status() >= Status::Bogus {
+        if let Some(stale) = self.stale_instead_of(question, &answer) {
+            answer = stale;
+        } else if answer.status() >= Status::Bogus {
             let earlier =
                 self.answers.read_stale(&question.key(), |answer| answer.failures()).unwrap_or(0);
             answer = answer.held_after(earlier);
@@ -53,10 +56,18 @@ impl Resolver {
         answer
     }
 
-    fn cached_link(self: &Arc<Self>, question: &Question) -> Option<Link> {
+    fn cached_link(&self, question: &Question, links: Links) -> Option<Link> {
         let now = Instant::now();
+        let good_at = match links {
+            Links::Any => now,
+            Links::Outlasting(time) => time,
+            Links::None => return None,
+        };
         let cached = |question: &Question| {
-            self.cached(&question.key(), now, |answer| Chain::cached(question, answer, now))?
+            // A stale link would pass for fresh in the answer that it became a part of.
+            self.answers.read(&question.key(), good_at, |answer| {
+                Chain::cached(question, answer, now).filter(|_| !answer.is_stale())
+            })?
         };
         if let Some(rest) = cached(question) {
             return Some((rest, None));
@@ -100,13 +111,17 @@ impl Job<'_> {
         in_hand: &mut Vec<Step>,
     ) -> Result<Link, Failure> {
         let resolver = self.resolver;
-        if let Some(step) = resolver.special_use.answer(question) {
-            return Ok((Chain::local(step), None));
+        if let Some(step) = resolver.local_step(question) {
+            let next = target(&step);
+            return Ok((Chain::local(step), next));
         }
-        if self.shares_answers
-            && let Some(link) = resolver.cached_link(question)
-        {
+        if let Some(link) = resolver.cached_link(question, self.links) {
             return Ok(link);
+        }
+        if self.links == Links::Any
+            && let Some(denial) = self.known_denial(question)
+        {
+            return Ok((self.bounded(denial), None));
         }
         let position = in_hand.iter().position(|step| step.question == *question);
         let step = match position {
@@ -117,7 +132,7 @@ impl Job<'_> {
                 first
             }
         };
-        let verified = match resolver.validator.validate(&step, self).await {
+        let verified = match self.validator.validate(&step, self).await {
             Ok(verified) => verified,
             Err(failure) => {
                 if matches!(failure, Failure::Bogus(_)) {
@@ -137,15 +152,20 @@ impl Job<'_> {
         // judged in the parent, which has no say over the name's other types.
         let reusable = (position.is_none() || *verified.security() == Security::Secure)
             && !(next.is_some() && question.rtype == RrType::DS);
-        let link = Chain::verified(verified);
+        self.remember_denial(&verified);
+        let link = self.bounded(verified);
         let own_question = Question::new(
             question.name.clone(),
             if next.is_some() { RrType::CNAME } else { question.rtype },
         );
-        if reusable && self.shares_answers && own_question != *asked {
+        if reusable && self.links != Links::None && own_question != *asked {
             resolver.store(&own_question, link.finish(&own_question));
         }
         Ok((link, next))
+    }
+
+    fn bounded(&self, verified: Verified) -> Chain {
+        Chain::verified(verified).bounded(&self.resolver.caching, self.resolver.clock.unix_time())
     }
 }
 

@@ -1,9 +1,10 @@
-//! The life of the process: logs, limits, and a clean stop on a signal.
+//! The life of the process: logs, limits, reloads and a clean stop.
 
 use std::io::{self, Write};
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
+use pqdns_metrics::Metrics;
 use pqdns_resolver::SystemClock;
 use pqdns_resolver::trace::Trace;
 use pqdns_wire::Question;
@@ -11,7 +12,11 @@ use tokio::runtime::Runtime;
 
 use crate::config::{Log, LogFormat};
 use crate::demo::Demo;
-use crate::{Config, Server, Shim, ShimSettings, StartError, network};
+use crate::lan::{Lists, NameFiles};
+use crate::network::Wiring;
+use crate::signals::{Signal, Signals};
+use crate::state::StateFolder;
+use crate::{Config, Server, Shim, ShimSettings, StartError};
 
 const DNS_PORT: u16 = 53;
 
@@ -29,15 +34,27 @@ pub fn run_demo(mut config: Config) -> Result<(), StartError> {
 
 /// Traces `question` in this process, as a resolver with `config` would. Opens no listener.
 pub async fn trace_here(config: Config, question: &Question) -> Result<Trace, StartError> {
-    let environment = |fetcher| network::environment(Arc::new(SystemClock), on_usual_port, fetcher);
-    let resolver = network::resolver(
-        config.resolver,
-        &config.forward,
-        &config.peers,
-        &Default::default(),
-        environment,
-    )?;
+    let metrics = Metrics::default();
+    let wiring = Wiring::on_sockets(Arc::new(SystemClock), on_usual_port, &config.peers, &metrics);
+    let resolver = wiring.resolver(&config, &metrics)?;
+    if config.follows_anchors {
+        resolver.restore_anchors(&StateFolder(config.state_dir.clone()).anchors());
+    }
+    let (mut files, now) = (NameFiles::default(), resolver.unix_time().into());
+    files.refresh(&config.local, now);
+    resolver.set_local_names(files.names(&config.local, now));
     Ok(resolver.trace(question).await)
+}
+
+/// Reads the lists and the files of local names as a start would, and logs what each holds.
+/// Returns whether every list that is a file can be used.
+pub fn check(config: &Config) -> bool {
+    start_logging(&Log::default());
+    config.warnings().for_each(|warning| tracing::warn!("{warning}"));
+    NameFiles::default().refresh(&config.local, 0);
+    let mut lists = Lists::new(None);
+    lists.refresh(&config.block);
+    !lists.has_bad_file()
 }
 
 fn on_usual_port(server: IpAddr) -> Option<SocketAddr> {
@@ -46,7 +63,7 @@ fn on_usual_port(server: IpAddr) -> Option<SocketAddr> {
 
 /// Runs a shim until SIGTERM or Ctrl-C.
 pub fn run_shim(settings: &ShimSettings) -> Result<(), StartError> {
-    let (runtime, stop) = prepare(&Log::default())?;
+    let (runtime, mut signals) = prepare(&Log::default())?;
     if settings.peers.is_empty() {
         tracing::warn!("there are no --peers, so every client gets ordinary answers");
     }
@@ -54,7 +71,7 @@ pub fn run_shim(settings: &ShimSettings) -> Result<(), StartError> {
     for address in shim.addresses() {
         tracing::info!(%address, server = %settings.server, "listening");
     }
-    runtime.block_on(stop);
+    while runtime.block_on(signals.next()) == Signal::Reload {}
     Ok(())
 }
 
@@ -63,7 +80,7 @@ fn serve(
     start: impl FnOnce(Config) -> Result<Server, StartError>,
     greeting: fn(&Server) -> String,
 ) -> Result<(), StartError> {
-    let (runtime, stop) = prepare(&config.log)?;
+    let (runtime, mut signals) = prepare(&config.log)?;
     config.warnings().for_each(|warning| tracing::warn!("{warning}"));
     if let Some(dir) = &config.state_dir
         && let Err(error) = std::fs::create_dir_all(dir)
@@ -78,20 +95,23 @@ fn serve(
     tracing::info!(version = %env!("CARGO_PKG_VERSION"), threads, "ready");
     let _ = io::stdout().write_all(greeting(&server).as_bytes());
 
-    runtime.block_on(stop);
+    while runtime.block_on(signals.next()) == Signal::Reload {
+        // The outcome is logged.
+        let _ = server.reload();
+    }
     tracing::info!("stopping");
     server.stop();
     Ok(())
 }
 
 /// Comes before the ports open, so that whoever sees them open can stop us cleanly.
-fn prepare(log: &Log) -> io::Result<(Runtime, impl Future<Output = ()> + use<>)> {
+fn prepare(log: &Log) -> io::Result<(Runtime, Signals)> {
     start_logging(log);
     #[cfg(unix)]
     raise_file_limit();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let stop = runtime.block_on(async { stop_signal() })?;
-    Ok((runtime, stop))
+    let signals = runtime.block_on(async { Signals::listen() })?;
+    Ok((runtime, signals))
 }
 
 fn start_logging(log: &Log) {
@@ -114,26 +134,4 @@ fn raise_file_limit() {
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }) {
         tracing::debug!(%error, "cannot raise the limit on open files");
     }
-}
-
-#[cfg(unix)]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let mut hangup = signal(SignalKind::hangup())?;
-    Ok(async move {
-        loop {
-            tokio::select! {
-                _ = terminate.recv() => return,
-                _ = interrupt.recv() => return,
-                _ = hangup.recv() => tracing::warn!("SIGHUP is ignored; restart to apply a new configuration"),
-            }
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    Ok(async { drop(tokio::signal::ctrl_c().await) })
 }

@@ -157,10 +157,6 @@ fn build_tree(config: &mut Config) -> Result<Tree, Box<dyn Error + Send + Sync>>
     }
 
     let anchors = TrustAnchors::parse(tree.anchors(), &Numbering::default())?;
-    config.forward.clear();
-    let resolver = &mut config.resolver;
-    resolver.validator.replace_anchors(anchors);
-    resolver.recursion.hints = RootHints::parse(tree.hints())?;
-    resolver.recursion.ipv4 = true;
+    config.enter_demo((RootHints::parse(tree.hints())?, anchors));
     Ok(tree)
 }

@@ -8,11 +8,12 @@ use std::{fmt, io};
 use futures_util::future::BoxFuture;
 use pqdns_metrics::Metrics;
 use pqdns_recursor::{ForwardRule, Network, Protocol, Upstream};
-use pqdns_resolver::{Environment, Resolver, Settings, WallClock};
+use pqdns_resolver::{Environment, Resolver, WallClock};
 use pqdns_tls::TlsError;
 use pqdns_transport::{Address, Fetcher, Host, Peers, Remote, Transport, client};
 use pqdns_wire::Name;
 
+use crate::Config;
 use crate::config::Forward;
 
 /// For a connection, and then for a reply. Two tries fit in the time of one question.
@@ -52,33 +53,48 @@ impl<F: Fn(IpAddr) -> Option<SocketAddr> + Send + Sync> Network for Sockets<F> {
     }
 }
 
-/// Real sockets and a random seed.
-pub(crate) fn environment(
-    clock: Arc<dyn WallClock>,
-    locate: impl Fn(IpAddr) -> Option<SocketAddr> + Send + Sync + 'static,
+/// What every resolver of one process is connected by.
+pub(crate) struct Wiring {
+    environment: Environment,
     fetcher: Arc<Fetcher>,
-) -> Environment {
-    Environment { network: Arc::new(Sockets { locate, fetcher }), clock, seed: rand::random() }
 }
 
-/// The resolver, with its upstreams. Makes no connection yet.
-pub(crate) fn resolver(
-    mut settings: Settings,
-    rules: &[Forward],
-    peers: &Peers,
-    metrics: &Metrics,
-    environment: impl FnOnce(Arc<Fetcher>) -> Environment,
-) -> Result<Arc<Resolver>, TlsError> {
-    let (fetcher, late) = (
-        Arc::new(Fetcher::new(peers.clone(), metrics.large_answers().clone())),
-        LateResolver::default(),
-    );
-    for rule in rules {
-        settings.recursion.forward.push(forward_rule(rule, metrics, &fetcher, &late)?);
+impl Wiring {
+    /// Name servers are reached through `environment`, and upstreams on real sockets.
+    pub(crate) fn new(environment: Environment, peers: &Peers, metrics: &Metrics) -> Self {
+        Self { environment, fetcher: fetcher(peers, metrics) }
     }
-    let resolver = Resolver::new(settings, environment(fetcher), metrics);
-    late.get_or_init(|| Arc::downgrade(&resolver));
-    Ok(resolver)
+
+    /// Real sockets and a random seed.
+    pub(crate) fn on_sockets(
+        clock: Arc<dyn WallClock>,
+        locate: impl Fn(IpAddr) -> Option<SocketAddr> + Send + Sync + 'static,
+        peers: &Peers,
+        metrics: &Metrics,
+    ) -> Self {
+        let fetcher = fetcher(peers, metrics);
+        let network = Arc::new(Sockets { locate, fetcher: fetcher.clone() });
+        Self { environment: Environment { network, clock, seed: rand::random() }, fetcher }
+    }
+
+    /// A resolver with its upstreams. Makes no connection yet.
+    pub(crate) fn resolver(
+        &self,
+        config: &Config,
+        metrics: &Metrics,
+    ) -> Result<Arc<Resolver>, TlsError> {
+        let (mut settings, late) = (config.resolver.clone(), LateResolver::default());
+        for rule in &config.forward {
+            settings.recursion.forward.push(forward_rule(rule, metrics, &self.fetcher, &late)?);
+        }
+        let resolver = Resolver::new(settings, self.environment.clone(), metrics);
+        late.get_or_init(|| Arc::downgrade(&resolver));
+        Ok(resolver)
+    }
+}
+
+fn fetcher(peers: &Peers, metrics: &Metrics) -> Arc<Fetcher> {
+    Arc::new(Fetcher::new(peers.clone(), metrics.large_answers().clone()))
 }
 
 /// The resolver, which is made after the upstreams that look in its E-Box cache.
@@ -99,9 +115,11 @@ fn forward_rule(
         let (resolver, domain) = (resolver.clone(), address.certificate_name());
         let held_chain =
             move || Some(resolver.get()?.upgrade()?.held_box(domain.as_ref()?)?.chain().clone());
-        Ok::<Arc<dyn Upstream>, TlsError>(Arc::new(RemoteUpstream(
-            remote.fetching_with(fetcher).knowing(held_chain),
-        )))
+        let is_fragment_peer = matches!(address.host, Host::Address(host) if fetcher.is_peer(host));
+        Ok::<Arc<dyn Upstream>, TlsError>(Arc::new(RemoteUpstream {
+            remote: remote.fetching_with(fetcher).knowing(held_chain),
+            is_fragment_peer,
+        }))
     };
     Ok(ForwardRule {
         zone: rule.zone.clone(),
@@ -111,26 +129,34 @@ fn forward_rule(
     })
 }
 
-struct RemoteUpstream(Remote);
+struct RemoteUpstream {
+    remote: Remote,
+    /// The reference daemons know no EDNS options.
+    is_fragment_peer: bool,
+}
 
 impl Upstream for RemoteUpstream {
     fn host_name(&self) -> Option<&Name> {
-        match &self.0.address().host {
+        match &self.remote.address().host {
             Host::Name(name) => Some(name),
             Host::Address(_) => None,
         }
     }
 
     fn transport(&self) -> &'static str {
-        self.0.address().transport.label()
+        self.remote.address().transport.label()
     }
 
     fn is_encrypted(&self) -> bool {
-        self.0.address().transport.is_encrypted()
+        self.remote.address().transport.is_encrypted()
     }
 
     fn is_lossy(&self) -> bool {
-        self.0.address().transport == Transport::Udp
+        self.remote.address().transport == Transport::Udp
+    }
+
+    fn takes_cookies(&self) -> bool {
+        self.is_lossy() && !self.is_fragment_peer
     }
 
     fn exchange<'a>(
@@ -139,16 +165,16 @@ impl Upstream for RemoteUpstream {
         query: Vec<u8>,
         expected: usize,
     ) -> BoxFuture<'a, io::Result<Vec<u8>>> {
-        let hosts = match &self.0.address().host {
+        let hosts = match &self.remote.address().host {
             Host::Address(own) => std::slice::from_ref(own),
             Host::Name(_) => addresses,
         };
-        Box::pin(self.0.exchange_expecting(hosts, query, expected, UPSTREAM_PATIENCE))
+        Box::pin(self.remote.exchange_expecting(hosts, query, expected, UPSTREAM_PATIENCE))
     }
 }
 
 impl fmt::Display for RemoteUpstream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.address().fmt(f)
+        self.remote.address().fmt(f)
     }
 }

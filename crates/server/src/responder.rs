@@ -1,14 +1,12 @@
 //! From a request's bytes to its reply's. Every transport goes through here.
 
 use std::net::IpAddr;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use pqdns_cache::Answer;
-use pqdns_journal::{Facts, Journal, Served, Tap};
-use pqdns_metrics::{Metrics, QueryCounters, Source};
-use pqdns_policy::AccessList;
-use pqdns_resolver::Resolver;
+use pqdns_journal::{Facts, Served, Tap};
+use pqdns_metrics::{QueryCounters, Source};
 use pqdns_transport::{Client, Handler, Outcome, Transport};
 use pqdns_wire::{
     CLASS_IN, ExtendedError, Flags, Grade, InfoCode, MAX_MESSAGE_LEN, Query, Rcode, ReplyHead,
@@ -16,19 +14,8 @@ use pqdns_wire::{
 };
 use tokio::time::Instant;
 
-use crate::discovery::Discovery;
-use crate::waiting::WaitingRoom;
-
-/// What all workers share.
-pub(crate) struct Shared {
-    pub(crate) resolver: Arc<Resolver>,
-    pub(crate) access: AccessList,
-    pub(crate) waiting: Arc<WaitingRoom>,
-    pub(crate) metrics: Metrics,
-    pub(crate) journal: Journal,
-    /// Set before the workers start, if there is an encrypted listener.
-    pub(crate) discovery: OnceLock<Discovery>,
-}
+use crate::screen::{Asker, Review};
+use crate::shared::{Generation, Shared};
 
 /// Answers for one worker on one transport.
 #[derive(Clone)]
@@ -67,10 +54,11 @@ const TOO_LATE: Verdict = Verdict {
 impl Handler for Responder {
     /// A hit allocates nothing, and writes only to this thread's own counters and tap.
     fn handle(&self, request: &[u8], client: Client, now: Instant, out: &mut Vec<u8>) -> Outcome {
-        let (allowed, start) = (self.shared.access.allows(client.address.ip()), out.len());
+        let generation = self.shared.current.load();
+        let (allowed, start) = (generation.access.allows(client.address.ip()), out.len());
         let arrival = Arrival { request, key: &[], client, time: now };
         let query = match Query::parse(request) {
-            Ok(query) => self.dress(query),
+            Ok(query) => query,
             Err(Some(rejected)) if allowed => {
                 let verdict = Verdict {
                     rcode: rejected.write_reply(out),
@@ -82,7 +70,9 @@ impl Handler for Responder {
             }
             Err(_) => return Outcome::Ignored,
         };
-        let arrival = Arrival { key: &query.key(), ..arrival };
+        let cookie = reply_cookie(&generation, &query, client);
+        let (arrival, query) =
+            (Arrival { key: &query.key(), ..arrival }, self.dress(query, &cookie));
         if !allowed {
             // The address may be forged, so the text is too short to amplify.
             self.decline(
@@ -96,16 +86,18 @@ impl Handler for Responder {
         if let Some(objection) = objection(&query) {
             return self.decline(&arrival, &query, objection, out);
         }
-        match self.shared.resolver.cached(arrival.key, now, |answer| {
-            self.reply(&arrival, &query, Source::Cache, answer, out)
-        }) {
-            Some(()) => Outcome::Hit,
-            None => self.miss(&arrival, &query, out),
-        }
+        let from_cache = generation.resolver.cached(arrival.key, now, |answer| {
+            if !answer.is_cleared_for(generation.screen.version) {
+                return self.screen(&generation, &arrival, &query, Some(answer), out);
+            }
+            self.reply(&arrival, &query, Source::Cache, answer, out);
+            Outcome::Hit
+        });
+        from_cache.unwrap_or_else(|| self.screen(&generation, &arrival, &query, None, out))
     }
 
     fn admits(&self, client: IpAddr) -> bool {
-        self.shared.access.allows(client)
+        self.shared.current.load().access.allows(client)
     }
 
     fn hits_sent(&self, since: Instant, count: u64) {
@@ -139,40 +131,95 @@ impl Responder {
     }
 
     /// Padding is for those who pad (RFC 7830 section 4), and always on DoQ (RFC 9250 section 5.4).
-    fn dress<'a>(&self, query: Query<'a>) -> Query<'a> {
+    fn dress<'a>(&self, query: Query<'a>, cookie: &'a Option<[u8; 24]>) -> Query<'a> {
+        let query = cookie.as_ref().map_or(query, |cookie| query.replying_with_cookie(cookie));
         let padded =
             self.transport == Transport::Doq || self.transport.is_encrypted() && query.is_padded();
         query.replying_with(padded, self.transport.keepalive().filter(|_| query.wants_keepalive()))
     }
 
+    /// For a miss, and for a cached answer that local policy has not yet passed for everyone.
     #[inline(never)]
-    fn miss(&self, arrival: &Arrival, query: &Query, out: &mut Vec<u8>) -> Outcome {
-        let (question, Arrival { client, time, .. }) = (query.to_question(), *arrival);
+    fn screen(
+        &self,
+        generation: &Arc<Generation>,
+        arrival: &Arrival,
+        query: &Query,
+        cached: Option<&Answer>,
+        out: &mut Vec<u8>,
+    ) -> Outcome {
+        let (Generation { resolver, screen, .. }, question) = (&**generation, query.to_question());
+        let asker = Asker {
+            address: arrival.client.address.ip(),
+            is_paused: !self.shared.pause.left().is_zero(),
+            validates: query.dnssec_ok() && query.flags().has(Flags::CD),
+        };
+        if screen.reverse_target(&question, asker).is_some() {
+            return self.resolve(generation, arrival, query, asker, out);
+        }
+        let mut reply = |source, answer: &Answer| {
+            self.reply(arrival, query, source, answer, out);
+            if source == Source::Cache { Outcome::Hit } else { Outcome::Answered }
+        };
         let designation = self
             .shared
             .discovery
             .get()
-            .and_then(|discovery| discovery.answer(&question, client.address.ip()));
-        if let Some(answer) = designation.or_else(|| self.shared.resolver.local(&question)) {
-            self.reply(arrival, query, Source::Local, &answer, out);
-            return Outcome::Answered;
+            .and_then(|discovery| discovery.answer(&question, asker.address));
+        if let Some(answer) = designation.or_else(|| resolver.local(&question)) {
+            return reply(Source::Local, &answer);
         }
-        let Some(seat) = self.shared.waiting.enter(client.address.ip()) else {
+        if let Some(answer) =
+            screen.block(&question, asker).filter(|_| !resolver.is_local(&question.name))
+        {
+            return reply(Source::Blocked, &answer);
+        }
+        match cached.map(|answer| (answer, screen.review(resolver, &question, answer, asker))) {
+            Some((answer, Review::Pass)) => {
+                reply(if answer.is_stale() { Source::Stale } else { Source::Cache }, answer)
+            }
+            Some((_, Review::Withheld(instead))) => reply(Source::Blocked, &instead),
+            Some((_, Review::LacksIpv6)) | None => {
+                self.resolve(generation, arrival, query, asker, out)
+            }
+        }
+    }
+
+    fn resolve(
+        &self,
+        generation: &Arc<Generation>,
+        arrival: &Arrival,
+        query: &Query,
+        asker: Asker,
+        out: &mut Vec<u8>,
+    ) -> Outcome {
+        let (question, Arrival { client, time, .. }) = (query.to_question(), *arrival);
+        let Some(seat) = self.shared.waiting.enter(asker.address) else {
             let text = format!("{question}: too many queries are waiting for other servers");
             return self.decline(arrival, query, (Rcode::SERVFAIL, InfoCode::OTHER, &text), out);
         };
-        let (responder, request) = (self.clone(), arrival.request.to_vec());
+        let (responder, generation, request) =
+            (self.clone(), generation.clone(), arrival.request.to_vec());
         let reply = async move {
-            let answer = responder.shared.resolver.resolve(question).await;
-
-            let (query, mut reply) =
-                (responder.dress(Query::parse(&request).ok()?), Vec::with_capacity(512));
+            let (answer, source) =
+                generation.screen.resolve(&generation.resolver, &question, asker).await;
+            let (query, mut reply) = (Query::parse(&request).ok()?, Vec::with_capacity(512));
             let arrival = Arrival { request: &request, key: &query.key(), client, time };
-            if responder.transport == Transport::Udp && seat.is_too_late(time.elapsed()) {
+            if responder.transport == Transport::Udp
+                && seat.is_too_late(time.elapsed())
+                && !has_proven_address(&generation, &query, client)
+            {
                 responder.record(&arrival, Source::Upstream, TOO_LATE, &[]);
                 return None;
             }
-            responder.reply(&arrival, &query, Source::Upstream, &answer, &mut reply);
+            let cookie = reply_cookie(&generation, &query, client);
+            responder.reply(
+                &arrival,
+                &responder.dress(query, &cookie),
+                source,
+                &answer,
+                &mut reply,
+            );
             Some(reply)
         };
         if self.transport == Transport::Udp {
@@ -192,7 +239,7 @@ impl Responder {
         out: &mut Vec<u8>,
     ) {
         let (start, now) =
-            (out.len(), if source == Source::Upstream { Instant::now() } else { arrival.time });
+            (out.len(), if source == Source::Cache { arrival.time } else { Instant::now() });
         let rcode = answer.write_reply(query, now, self.limit(query), out);
         let reason = answer.reason().map_or("", |reason| &reason.text);
         self.record(
@@ -246,6 +293,20 @@ impl Responder {
         };
         self.tap.note(&Served { facts, key, reason: reason.as_bytes(), request, reply });
     }
+}
+
+fn reply_cookie(generation: &Generation, query: &Query, client: Client) -> Option<[u8; 24]> {
+    generation.cookies.reply(query.cookie()?, client.address.ip(), generation.resolver.unix_time())
+}
+
+fn has_proven_address(generation: &Generation, query: &Query, client: Client) -> bool {
+    query.cookie().is_some_and(|cookie| {
+        generation.cookies.proves_address(
+            cookie,
+            client.address.ip(),
+            generation.resolver.unix_time(),
+        )
+    })
 }
 
 type Objection<'a> = (Rcode, InfoCode, &'a str);

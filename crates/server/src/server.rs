@@ -1,27 +1,28 @@
 //! Binds the listeners and runs one worker on each core.
 
 use std::net::{IpAddr, SocketAddr, TcpListener, UdpSocket};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use futures_util::FutureExt;
-use pqdns_journal::Journal;
 use pqdns_metrics::Metrics;
 use pqdns_resolver::{Environment, WallClock};
 use pqdns_transport::{
-    Fetcher, Peers, Splitter, Transport, bind_tcp, bind_udp, bind_udp_and_tcp, serve_doh,
-    serve_doh3, serve_doq, serve_dot, serve_tcp, serve_udp_splitting,
+    Peers, Splitter, Transport, bind_tcp, bind_udp, bind_udp_and_tcp, serve_doh, serve_doh3,
+    serve_doq, serve_dot, serve_tcp, serve_udp_splitting,
 };
 use tokio::sync::watch;
 
+use crate::Config;
 use crate::admin::{Admin, Guard};
-use crate::config::Listen;
+use crate::config::{CONTROL_SOCKET, Listen};
 use crate::discovery::Discovery;
 use crate::encryption::Certificates;
-use crate::responder::{Responder, Shared};
+use crate::keeper::{Keeper, ReloadError};
+use crate::network::Wiring;
+use crate::responder::Responder;
+use crate::shared::Shared;
 use crate::workers::{Phase, Task, Workers};
-use crate::{Config, network};
 
 /// How long a stop waits for queries that are being resolved.
 const GRACE: Duration = Duration::from_secs(1);
@@ -65,6 +66,7 @@ fn advice(error: &io::Error, address: SocketAddr) -> String {
 pub struct Server {
     workers: Workers,
     shared: Arc<Shared>,
+    keeper: Arc<Keeper>,
     addresses: Vec<(&'static str, SocketAddr)>,
     closing: watch::Sender<()>,
 }
@@ -72,7 +74,8 @@ pub struct Server {
 impl Server {
     /// Binds every listener and starts the workers.
     pub fn start(config: Config, environment: Environment) -> Result<Self, StartError> {
-        Self::start_in(config, |_| environment)
+        let metrics = Metrics::default();
+        Self::start_in(Wiring::new(environment, &config.peers, &metrics), config, metrics)
     }
 
     /// The same on real sockets, where `locate` says at which one each name server is.
@@ -81,58 +84,52 @@ impl Server {
         clock: Arc<dyn WallClock>,
         locate: impl Fn(IpAddr) -> Option<SocketAddr> + Send + Sync + 'static,
     ) -> Result<Self, StartError> {
-        Self::start_in(config, |fetcher| network::environment(clock, locate, fetcher))
+        let metrics = Metrics::default();
+        Self::start_in(Wiring::on_sockets(clock, locate, &config.peers, &metrics), config, metrics)
     }
 
-    fn start_in(
-        config: Config,
-        environment: impl FnOnce(Arc<Fetcher>) -> Environment,
-    ) -> Result<Self, StartError> {
-        let metrics = Metrics::default();
-        let certificates = Certificates::load(&config)?;
-        let admin = config.listen.admin.map(|address| (address.0, Guard::new(&config, address.0)));
-        let resolver = network::resolver(
-            config.resolver,
-            &config.forward,
-            &config.peers,
-            &metrics,
-            environment,
-        )?;
-        let (access, waiting, discovery) = (config.access, Arc::default(), OnceLock::new());
-        let journal = Journal::start(config.journal)?;
-        let shared = Arc::new(Shared { resolver, access, waiting, metrics, journal, discovery });
+    fn start_in(wiring: Wiring, config: Config, metrics: Metrics) -> Result<Self, StartError> {
+        let (certificates, guard) = (
+            Certificates::load(&config)?,
+            config.listen.admin.map(|address| Guard::new(&config, address.0)),
+        );
+        let (listen, peers, threads) =
+            (config.listen.clone(), config.peers.clone(), config.threads);
+        let control_socket = config.state_dir.as_ref().map(|dir| dir.join(CONTROL_SOCKET));
+        let keeper = Keeper::new(config, wiring, metrics)?;
+        let shared = keeper.shared.clone();
         let mut server = Self {
             workers: Workers::new(),
             shared: shared.clone(),
+            keeper: keeper.clone(),
             addresses: Vec::new(),
             closing: watch::Sender::new(()),
         };
-        let mut tasks: Vec<Vec<Task>> = (0..config.threads).map(|_| Vec::new()).collect();
+        let mut tasks: Vec<Vec<Task>> = (0..threads).map(|_| Vec::new()).collect();
         let mut chores: Vec<Task> = Vec::new();
 
-        if let Some((address, guard)) = admin {
-            let identity = certificates.as_ref().map(|certificates| certificates.identity.clone());
-            let admin =
-                Admin::new(shared.clone(), guard, identity, server.workers.phase.subscribe());
-            for listener in server.bind("admin", address, |address| bind_only_tcp(address, 1))? {
-                chores.push(Box::pin(admin.clone().serve(listener)));
-            }
+        let identity = certificates.as_ref().map(|certificates| certificates.identity.clone());
+        let admin = Admin::new(keeper.clone(), identity, server.workers.phase.subscribe());
+        if let Some((address, guard)) = listen.admin.zip(guard) {
+            let mut listeners =
+                server.bind("admin", address.0, |address| bind_only_tcp(address, 1))?;
+            chores.push(Box::pin(admin.clone().serve(listeners.remove(0), guard)));
         }
         if let Some(certificates) = &certificates {
-            server.listen_encrypted(&config.listen, certificates, &mut tasks)?;
+            server.listen_encrypted(&listen, certificates, &mut tasks)?;
             chores.push(Box::pin(certificates.clone().keep_fresh()));
         }
+        #[cfg(unix)]
+        chores.extend(control_socket.and_then(|path| admin.serve_control(path)));
         // Last, so that whoever waits for this port finds all the others open.
-        server.listen_plain(&config.listen, config.peers, &mut tasks)?;
+        server.listen_plain(&listen, peers, &mut tasks)?;
         if let Some(certificates) = certificates {
             shared
                 .discovery
                 .get_or_init(|| Discovery::new(certificates.identity, server.addresses.clone()));
         }
 
-        let warming = shared.resolver.clone().keep_boxes_warm(config.warm_boxes);
-        tasks[0].push(Box::pin(warming.map(Ok)));
-
+        chores.push(Box::pin(keeper.run()));
         for (index, tasks) in tasks.into_iter().enumerate() {
             server.workers.spawn(format!("worker-{index}"), tasks)?;
         }
@@ -248,7 +245,13 @@ impl Server {
         self.addresses.iter().find(|(found, _)| *found == key).map(|&(_, address)| address)
     }
 
-    /// Gives waiting queries a moment to finish, and stops.
+    /// Applies its configuration file again, and returns remarks on it. It keeps its cache and its
+    /// clients' connections. After an error, nothing has changed.
+    pub fn reload(&self) -> Result<Vec<String>, ReloadError> {
+        self.keeper.reload()
+    }
+
+    /// Gives waiting queries a moment to finish, saves the cache, and stops.
     pub fn stop(self) {
         self.workers.phase.send_replace(Phase::Draining);
         let deadline = Instant::now() + GRACE;
@@ -257,6 +260,7 @@ impl Server {
         }
         thread::sleep(LAST_PACKETS);
         self.closing.send_replace(());
+        self.keeper.save_cache();
         thread::sleep(LAST_PACKETS);
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io;
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -54,6 +55,7 @@ pub struct Internet {
     latencies: Mutex<HashMap<IpAddr, Duration>>,
     sent: Mutex<Vec<Sent>>,
     start: Instant,
+    clock_error: AtomicU32,
 }
 
 impl Internet {
@@ -72,6 +74,7 @@ impl Internet {
             latencies: Mutex::default(),
             sent: Mutex::default(),
             start: Instant::now(),
+            clock_error: 0.into(),
         })
     }
 
@@ -135,6 +138,11 @@ impl Internet {
         self.tree.lock().answer(host(server), &query).unwrap()
     }
 
+    /// Makes the resolver's clock wrong by `seconds`.
+    pub fn set_clock_error(&self, seconds: i32) {
+        self.clock_error.store(seconds.cast_unsigned(), Relaxed);
+    }
+
     /// Sets the round-trip time of a server.
     pub fn set_latency(&self, server: u8, latency: Duration) {
         self.latencies.lock().insert(host(server), latency);
@@ -179,6 +187,6 @@ impl Network for Internet {
 
 impl WallClock for Internet {
     fn unix_time(&self) -> u32 {
-        START + self.start.elapsed().as_secs() as u32
+        (START + self.start.elapsed().as_secs() as u32).wrapping_add(self.clock_error.load(Relaxed))
     }
 }

@@ -9,7 +9,7 @@ use pqdns_dnssec::{Numbering, TrustAnchors, Validator};
 use pqdns_metrics::Metrics;
 use pqdns_policy::SpecialUse;
 use pqdns_recursor::RootHints;
-use pqdns_resolver::{Resolver, Settings};
+use pqdns_resolver::{Caching, Resolver, Settings};
 use pqdns_wire::text::rdata_text;
 use pqdns_wire::{Edns, Flags, MAX_MESSAGE_LEN, Message, Query, Rcode, RrType};
 use pqdns_zone::ZoneSpec;
@@ -34,7 +34,7 @@ impl Deref for World {
 }
 
 impl World {
-    /// A resolver with default settings, over `zones`.
+    /// A resolver with plain caching and otherwise default settings, over `zones`.
     pub fn new(zones: impl IntoIterator<Item = ZoneSpec>) -> Self {
         Self::with(zones, |_, _| {})
     }
@@ -58,12 +58,15 @@ impl World {
                 minimise: true,
                 ipv4: true,
                 ipv6: true,
+                cookies: true,
                 forward: Vec::new(),
             },
             validator: Validator::new(anchors, Numbering::default(), true),
             special_use: SpecialUse::new(false),
             cache_size: 16 << 20,
             ebox_size: 16 << 20,
+            caching: Caching::PLAIN,
+            time_servers: Vec::new(),
         };
         configure(&mut settings, &internet.anchors());
         let resolver = Resolver::new(settings, internet.environment(), &metrics);

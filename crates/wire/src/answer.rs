@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::writer::{Writer, header};
-use crate::{Flags, HEADER_LEN, Message, Query, Question, ReplyHead, RrSet, RrType};
+use crate::{Flags, HEADER_LEN, Message, Name, Query, Question, ReplyHead, RrSet, RrType};
 
 /// The records of an answer.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -16,12 +16,29 @@ pub struct Sections {
     pub authority: Vec<RrSet>,
 }
 
+impl Sections {
+    /// The sets of both sections.
+    pub fn sets(&self) -> impl Iterator<Item = &RrSet> {
+        self.answer.iter().chain(&self.authority)
+    }
+
+    /// The same, to be changed.
+    pub fn sets_mut(&mut self) -> impl Iterator<Item = &mut RrSet> {
+        self.answer.iter_mut().chain(&mut self.authority)
+    }
+
+    /// The names that its aliases lead to.
+    pub fn targets(&self) -> impl Iterator<Item = Name> {
+        self.answer.iter().filter(|set| set.rtype == RrType::CNAME).flat_map(RrSet::targets)
+    }
+}
+
 /// The compressed records that follow the question in a reply.
 ///
 /// One copy serves clients with and without DO. The records lie in four runs: answers, their
 /// signatures, the SOA, and the rest of the authority section. Pointers lead only into the question
 /// and the first run, so the second and fourth can be left out.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct FinishedAnswer {
     /// The records start at `start`. Other answers may have the rest.
     bytes: Arc<[u8]>,

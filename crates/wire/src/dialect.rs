@@ -1,5 +1,5 @@
 //! Rewrites what BIND and NSD take in zone files, and the `domain` crate does not: times such as
-//! `1h30m`, and Unicode in quoted strings.
+//! `1h30m`, and Unicode in names and quoted strings.
 
 use crate::text::TextError;
 use crate::text_file::line_at;
@@ -53,6 +53,9 @@ pub(crate) fn to_strict(text: &str) -> Result<String, TextError> {
                 ..0x80 => out.push(byte.into()),
                 _ => out += &format!("\\{byte}"),
             }),
+            None if first != ';' && !word.is_ascii() => {
+                out += &idna::domain_to_ascii(word).unwrap_or(word.into())
+            }
             None => out += word,
         }
     }
@@ -73,7 +76,8 @@ fn word_len(text: &str) -> Option<usize> {
     (!quoted).then_some(text.len())
 }
 
-fn seconds(word: &str) -> Option<u32> {
+/// Reads a time such as `90`, `15m` or `1d12h`.
+pub fn seconds(word: &str) -> Option<u32> {
     word.split_inclusive(char::is_alphabetic).try_fold(0_u32, |total, part| {
         let number = part.trim_end_matches(char::is_alphabetic);
         let unit = match &part[number.len()..] {
@@ -93,7 +97,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_times_and_quoted_unicode_are_changed() {
+    fn only_times_and_unicode_are_changed() {
         for (text, expected) in [
             ("$ttl 1D ; 1d\n$ORIGIN 1h", "$ttl 86400 ; 1d\n$ORIGIN 1h"),
             (
@@ -105,7 +109,7 @@ mod tests {
                 "@ soa 1h 1h (\n1h ; \"\n3600 60\n604800 86400)\n1h NS 1h",
             ),
             ("a TXT \"é\" ; é", "a TXT \"\\195\\169\" ; é"),
-            ("a 9999w A\nb 1é A", "a 9999w A\nb 1é A"),
+            ("a 9999w A\nBücher CNAME *.é.", "a 9999w A\nxn--bcher-kva CNAME *.xn--9ca."),
         ] {
             assert_eq!(to_strict(text).unwrap(), expected);
         }

@@ -13,6 +13,7 @@ pub const UDP_PAYLOAD: u16 = 1232;
 /// An OPT record without options.
 pub(crate) const OPT_LEN: usize = 11;
 const DNSSEC_OK: u32 = 0x8000;
+pub(crate) const COOKIE: u16 = 10;
 pub(crate) const KEEPALIVE: u16 = 11;
 pub(crate) const PADDING: u16 = 12;
 const EXTENDED_ERROR: u16 = 15;
@@ -29,12 +30,14 @@ pub struct Edns {
     pub dnssec_ok: bool,
     /// The Extended DNS Errors.
     pub errors: Vec<ExtendedError>,
+    /// The client cookie and any server cookie (RFC 7873), or nothing.
+    pub cookie: Vec<u8>,
 }
 
 impl Edns {
     /// An OPT record as pqdns sends it.
     pub fn new(dnssec_ok: bool) -> Self {
-        Self { payload: UDP_PAYLOAD, dnssec_ok, errors: Vec::new() }
+        Self { payload: UDP_PAYLOAD, dnssec_ok, errors: Vec::new(), cookie: Vec::new() }
     }
 }
 
@@ -63,18 +66,22 @@ impl InfoCode {
     pub const OTHER: Self = Self(0);
     pub const UNSUPPORTED_DNSKEY_ALGORITHM: Self = Self(1);
     pub const UNSUPPORTED_DS_DIGEST: Self = Self(2);
+    pub const STALE_ANSWER: Self = Self(3);
     pub const DNSSEC_BOGUS: Self = Self(6);
     pub const SIGNATURE_EXPIRED: Self = Self(7);
     pub const SIGNATURE_NOT_YET_VALID: Self = Self(8);
     pub const DNSKEY_MISSING: Self = Self(9);
     pub const RRSIGS_MISSING: Self = Self(10);
     pub const NSEC_MISSING: Self = Self(12);
+    pub const BLOCKED: Self = Self(15);
     pub const PROHIBITED: Self = Self(18);
+    pub const STALE_NXDOMAIN: Self = Self(19);
     pub const NOT_AUTHORITATIVE: Self = Self(20);
     pub const NOT_SUPPORTED: Self = Self(21);
     pub const NO_REACHABLE_AUTHORITY: Self = Self(22);
     pub const NETWORK_ERROR: Self = Self(23);
     pub const UNSUPPORTED_NSEC3_ITERATIONS: Self = Self(27);
+    pub const SYNTHESIZED: Self = Self(29);
     pub const INVALID_QUERY_TYPE: Self = Self(30);
 }
 
@@ -119,7 +126,11 @@ impl<'a> Opt<'a> {
     }
 
     pub(crate) fn has(self, code: u16) -> bool {
-        self.options().any(|(option, _)| option == code)
+        self.find(code).is_some()
+    }
+
+    pub(crate) fn find(self, code: u16) -> Option<&'a [u8]> {
+        self.options().find_map(|(option, data)| (option == code).then_some(data))
     }
 
     fn options(self) -> impl Iterator<Item = (u16, &'a [u8])> {
@@ -136,7 +147,12 @@ impl<'a> Opt<'a> {
                 let text = String::from_utf8_lossy(text);
                 ExtendedError::new(InfoCode(u16::from_be_bytes(code)), text.trim_end_matches('\0'))
             });
-        Edns { payload: self.payload, dnssec_ok: self.dnssec_ok(), errors: errors.collect() }
+        Edns {
+            payload: self.payload,
+            dnssec_ok: self.dnssec_ok(),
+            errors: errors.collect(),
+            cookie: self.find(COOKIE).unwrap_or_default().to_vec(),
+        }
     }
 }
 

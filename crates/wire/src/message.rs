@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::edns::{Opt, OptWriter};
+use crate::edns::{COOKIE, Opt, OptWriter};
 use crate::name::uncompressed_len;
 use crate::reader::{Reader, WireError};
 use crate::writer::{Writer, header};
@@ -18,6 +18,12 @@ pub struct Question {
 }
 
 impl Question {
+    /// The question whose [`Self::key`] this is.
+    pub fn from_key(key: &[u8]) -> Option<Self> {
+        let (name, rest) = Name::split_from(key)?;
+        Some(Self::new(name, RrType(u16::from_be_bytes(*rest.first_chunk()?))))
+    }
+
     /// The question for `rtype` at `name`.
     pub fn new(name: Name, rtype: RrType) -> Self {
         Self { name, rtype }
@@ -158,6 +164,9 @@ impl Message {
         let mut out = writer.out;
         if let Some(edns) = &self.edns {
             let mut options = OptWriter::start(&mut out, edns.payload, self.rcode, edns.dnssec_ok);
+            if !edns.cookie.is_empty() {
+                options.option(COOKIE, edns.cookie.len()).copy_from_slice(&edns.cookie);
+            }
             edns.errors.iter().for_each(|error| options.error(error.code, &error.text));
         }
         out[..HEADER_LEN].copy_from_slice(&header([

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::fmt::{self, Write};
 use std::hash::{Hash, Hasher};
+use std::net::IpAddr;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -49,6 +50,20 @@ impl Name {
             return text.parse();
         }
         idna::domain_to_ascii(text).map_err(|_| NameError::BadCharacter)?.parse()
+    }
+
+    /// The name under which the PTR record of `address` stands.
+    pub fn reverse_of(address: IpAddr) -> Self {
+        let text = match address {
+            IpAddr::V4(v4) => v4
+                .octets()
+                .iter()
+                .fold("in-addr.arpa".into(), |name, byte| format!("{byte}.{name}")),
+            IpAddr::V6(v6) => v6.octets().iter().fold("ip6.arpa".into(), |name: String, byte| {
+                format!("{:x}.{:x}.{name}", byte & 15, byte >> 4)
+            }),
+        };
+        text.parse().unwrap_or_else(|_| Self::root())
     }
 
     /// Reads an uncompressed name from the start of `bytes`, and returns it with the rest.

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::time::Duration;
 
-use crate::edns::{KEEPALIVE, OPT_LEN, OPTION_HEAD_LEN, Opt, OptWriter, PADDING};
+use crate::edns::{COOKIE, KEEPALIVE, OPT_LEN, OPTION_HEAD_LEN, Opt, OptWriter, PADDING};
 use crate::name::{MAX_NAME_LEN, uncompressed_len};
 use crate::reader::{Reader, WireError};
 use crate::writer::header;
@@ -27,6 +27,7 @@ pub struct Query<'a> {
     /// What the reply adds for its transport: padding, and a keepalive time in tenths of a second.
     padded: bool,
     keepalive: Option<u16>,
+    reply_cookie: &'a [u8],
 }
 
 /// Bytes that are not a query we can answer.
@@ -64,6 +65,7 @@ impl<'a> Query<'a> {
             opt: None,
             padded: false,
             keepalive: None,
+            reply_cookie: &[],
         };
         if query.flags.has(Flags::QR) {
             return Err(None);
@@ -71,7 +73,9 @@ impl<'a> Query<'a> {
         let parsed = query.parse_sections(&mut reader, counts);
         let rcode = if query.flags.has(Flags::OPCODE) {
             Rcode::NOTIMP
-        } else if parsed.is_err() {
+        } else if parsed.is_err()
+            || query.cookie().is_some_and(|cookie| !matches!(cookie.len(), 8 | 16..=40))
+        {
             Rcode::FORMERR
         } else if query.opt.is_some_and(|opt| opt.version() != 0) {
             Rcode::BADVERS
@@ -166,6 +170,16 @@ impl<'a> Query<'a> {
         Self { padded, keepalive: keepalive.map(|time| (time.as_millis() / 100) as u16), ..self }
     }
 
+    /// The client cookie, and after its eight bytes any server cookie (RFC 7873).
+    pub fn cookie(&self) -> Option<&'a [u8]> {
+        self.opt?.find(COOKIE)
+    }
+
+    /// Makes the reply carry `cookie`.
+    pub fn replying_with_cookie(self, cookie: &'a [u8]) -> Self {
+        Self { reply_cookie: cookie, ..self }
+    }
+
     /// The longest reply that may go to this client in a datagram.
     pub fn udp_limit(&self) -> usize {
         udp_limit(self.opt.map(|opt| opt.payload))
@@ -177,9 +191,15 @@ impl<'a> Query<'a> {
         self.write_end(head, self.frame_len(), limit, out);
     }
 
-    /// The length of a reply without records or options.
+    /// The length of a reply without records, or the options that may be left out.
     pub(crate) fn frame_len(&self) -> usize {
-        HEADER_LEN + self.question.len() + if self.opt.is_some() { OPT_LEN } else { 0 }
+        HEADER_LEN
+            + self.question.len()
+            + if self.opt.is_some() { OPT_LEN + self.cookie_len() } else { 0 }
+    }
+
+    fn cookie_len(&self) -> usize {
+        if self.reply_cookie.is_empty() { 0 } else { OPTION_HEAD_LEN + self.reply_cookie.len() }
     }
 
     /// Appends the header and the question. `counts` are of answer and authority records.
@@ -204,15 +224,20 @@ impl<'a> Query<'a> {
         out.extend_from_slice(self.question);
     }
 
-    /// Appends OPT to a reply that will then be `len` bytes long, without options. An option is cut or
+    /// Appends OPT to a reply that will then be `len` bytes long with only a cookie. Another option is cut or
     /// left out rather than exceed `limit` (RFC 8914 section 3).
     pub(crate) fn write_end(&self, head: ReplyHead, len: usize, limit: usize, out: &mut Vec<u8>) {
         let Some(opt) = self.opt else { return };
+        let len = len - self.cookie_len();
         let (mut options, room) = (
             OptWriter::start(out, UDP_PAYLOAD, head.rcode, opt.dnssec_ok()),
             limit.saturating_sub(len),
         );
-        if let Some(tenths) = self.keepalive.filter(|_| room >= OPTION_HEAD_LEN + 2) {
+        if !self.reply_cookie.is_empty() {
+            options.option(COOKIE, self.reply_cookie.len()).copy_from_slice(self.reply_cookie);
+        }
+        if let Some(tenths) = self.keepalive.filter(|_| room >= options.len() + OPTION_HEAD_LEN + 2)
+        {
             options.option(KEEPALIVE, 2).copy_from_slice(&tenths.to_be_bytes());
         }
         if let Some(error) = head.error

@@ -13,6 +13,7 @@ use domain::dep::octseq::Parser;
 use domain::rdata::AllRecordData;
 use domain::zonefile::inplace::{Entry, ScannedRecord, Zonefile};
 
+pub use crate::dialect::seconds;
 use crate::{Name, Record, RrType, dialect};
 
 /// A fault in a text file.

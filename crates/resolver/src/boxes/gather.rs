@@ -11,7 +11,7 @@ use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::{Instant, timeout};
 
 use super::RETRY_SECONDS;
-use crate::job::Job;
+use crate::job::{Job, Links};
 use crate::{Chain, Resolver};
 
 /// How long a header waits for the rest of its box, so that the client's second round is all hits.
@@ -61,7 +61,7 @@ impl Resolver {
         _place: OwnedSemaphorePermit,
     ) {
         // Cached records may be of an older version.
-        let job = Job::start(&self).bypassing_answers();
+        let job = Job::start(&self).using(Links::None);
         let mut chains = vec![(question.clone(), job.follow(&question).await)];
         let _ = answers.send(chains[0].1.finish(&question));
         match self.complete(&job, &location, &mut chains).await {

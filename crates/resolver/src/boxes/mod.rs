@@ -29,7 +29,7 @@ const POPULAR_HITS: u8 = 2;
 const RETRY_SECONDS: u32 = 60;
 
 pub(crate) struct Boxes {
-    held: Store<Held>,
+    held: Store<Arc<Held>>,
     gathering: Arc<Semaphore>,
     pub(crate) counters: EBoxCounters,
 }
@@ -61,16 +61,35 @@ impl Boxes {
     /// The answers must all have one lifetime.
     fn insert(&self, header: &Question, answers: Box<[Answer]>, texts: usize) {
         let (now, expires) = (Instant::now(), answers[0].expires());
-        let bytes = answers.iter().map(Answer::weight).sum();
+        let bytes: usize = answers.iter().map(Answer::weight).sum();
         let refresh_at = now + expires.saturating_duration_since(now).mul_f32(0.9);
         let held = Held { answers, texts, refresh_at, hits: 0.into(), refresh: OnceLock::new() };
         if let Some(fragment) = Fragment::of(&header.key()) {
-            self.held.insert(&fragment.box_key(), held, bytes, expires);
+            self.held.insert(
+                &fragment.box_key(),
+                Arc::new(held),
+                bytes + size_of::<Held>(),
+                expires,
+            );
         }
     }
 
     fn read<R>(&self, header: &Question, read: impl FnOnce(&Held) -> R) -> Option<R> {
-        self.held.read(&Fragment::of(&header.key())?.box_key(), Instant::now(), read)
+        self.held.read(&Fragment::of(&header.key())?.box_key(), Instant::now(), |held| read(held))
+    }
+
+    pub(crate) fn adopt(&self, earlier: &Self) {
+        self.held.adopt(&earlier.held);
+    }
+
+    /// By the name of a box's domain, or of its first record.
+    pub(crate) fn forget(&self, is_unwanted: &dyn Fn(&Name) -> bool) {
+        self.held.remove_names(|domain| {
+            is_unwanted(domain)
+                || Location::all(domain)
+                    .flat_map(|location| location.header())
+                    .any(|header| is_unwanted(&header.name))
+        });
     }
 
     pub(crate) fn report(&self, state: &State) {

@@ -6,18 +6,14 @@ mod zones;
 
 use std::sync::Arc;
 
-use pqdns_cache::{Capacities, InFlight, Status, Store};
+use pqdns_cache::{Capacities, Status};
 use pqdns_wire::{Grade, Question, Rcode};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use crate::Resolver;
-use crate::boxes::Boxes;
 use crate::job::Job;
+use crate::{Resolver, TWIN_CACHE_SIZE};
 use recorder::Recorder;
-
-/// Holds all that one question's budget can bring.
-const CACHE_SIZE: usize = 32 << 20;
 
 /// The story of one question. Every text in it is for people, and may come from the network.
 #[derive(Debug, Deserialize, Serialize)]
@@ -119,7 +115,9 @@ impl Resolver {
     /// Neither reads nor fills this resolver's caches, so it shows what the servers say now.
     pub async fn trace(&self, question: &Question) -> Trace {
         let (recorder, start) = (Arc::<Recorder>::default(), Instant::now());
-        let twin = self.twin(recorder.clone());
+        let twin = Arc::new(
+            self.twin(self.recursor.twin(recorder.clone(), Capacities::of(TWIN_CACHE_SIZE))),
+        );
         let chain = Job::start(&twin).follow(question).await;
         let (answer, records) = (chain.finish(question), recorder.take());
         let sets = answer.sections(question, start).unwrap_or_default().answer;
@@ -144,22 +142,6 @@ impl Resolver {
             zones,
             side_queries,
         }
-    }
-
-    fn twin(&self, recorder: Arc<Recorder>) -> Arc<Self> {
-        let capacities = Capacities::of(CACHE_SIZE);
-        Arc::new(Self {
-            answers: Store::new(capacities.answers),
-            boxes: Boxes::new(0, self.boxes.counters.clone()),
-            questions: InFlight::default(),
-            trusts: Store::new(capacities.zone_keys),
-            trust_jobs: InFlight::default(),
-            recursor: self.recursor.twin(recorder, capacities),
-            validator: self.validator.clone(),
-            verifier: self.verifier.clone(),
-            special_use: self.special_use.clone(),
-            clock: self.clock.clone(),
-        })
     }
 }
 

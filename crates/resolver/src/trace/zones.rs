@@ -55,11 +55,12 @@ impl Resolver {
 
     /// `None` if nothing shows that `name` starts a zone.
     fn standing(&self, name: &Name, above: Option<Standing>, was_asked: bool) -> Option<Standing> {
+        let validator = self.validator.load();
         let trust =
             self.trusts.read_stale(name.as_wire(), |stored| stored.result.clone().ok()).flatten();
-        let is_cut = was_asked || self.validator.anchor_at(name).is_some();
+        let is_cut = was_asked || validator.anchor_at(name).is_some();
         match trust.as_ref().map(Trust::signer) {
-            _ if !self.validator.covers(name) => is_cut.then_some(Standing::Exempt),
+            _ if !validator.covers(name) => is_cut.then_some(Standing::Exempt),
             Some(Some((signer, _))) if signer != name => None,
             Some(Some((_, Grade::Classical))) => Some(Standing::Classical),
             Some(Some(_)) => Some(Standing::PostQuantum),
@@ -72,6 +73,7 @@ impl Resolver {
     }
 
     fn describe(&self, name: &Name, standing: Standing, recorded: &[Recorded]) -> Zone {
+        let validator = self.validator.load();
         let seen = |rtype| {
             // A server speaks only for its own zone and the cuts below it.
             let records = recorded
@@ -87,11 +89,11 @@ impl Resolver {
             all.truncate(MAX_RECORDS);
             all
         };
-        let anchor = self.validator.anchor_at(name).filter(|ds| !ds.is_empty());
+        let anchor = validator.anchor_at(name).filter(|ds| !ds.is_empty());
         let ds = anchor.map_or_else(|| seen(RrType::DS), <[_]>::to_vec);
         let keys: Vec<_> = seen(RrType::DNSKEY)
             .iter()
-            .filter_map(|dnskey| self.validator.describe_key(name, dnskey, &ds))
+            .filter_map(|dnskey| validator.describe_key(name, dnskey, &ds))
             .map(key)
             .collect();
         let mut unmatched_ds: Vec<_> =

@@ -1,7 +1,10 @@
 //! The whole resolver on a simulated network. Each test is named for the behaviour that it holds.
 
 mod aliases;
+mod anchors;
 mod caching;
+mod carry_over;
+mod cookies;
 mod denial;
 mod eboxes;
 mod forwarding;
@@ -9,6 +12,7 @@ mod large_answers;
 mod limits;
 mod post_quantum;
 mod recursion;
+mod renewal;
 mod servers;
 mod tracing;
 mod validation;

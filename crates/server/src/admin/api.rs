@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use hyper::StatusCode;
 use pqdns_crypto::Algorithm;
-use pqdns_journal::Entry;
+use pqdns_journal::{Entry, Kind};
+use pqdns_resolver::trace::Trace;
 use pqdns_wire::{Name, Question, RrType};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -23,8 +24,19 @@ impl Parameters {
         Self(form_urlencoded::parse(query.as_bytes()).into_owned().collect())
     }
 
-    fn get(&self, name: &str) -> Option<&str> {
+    pub(super) fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+
+    pub(super) fn question(&self) -> Result<Question, Refusal> {
+        let name = self.get("name").ok_or_else(|| bad_request("give a `name`"))?;
+        let name = Name::from_unicode(name)
+            .map_err(|error| bad_request(format!("that is not a domain name: {error}")))?;
+        let rtype = self.get("type").map_or(Ok(RrType::A), str::parse).map_err(bad_request)?;
+        if rtype.is_meta() && rtype != RrType::ANY {
+            return Err(bad_request(format!("{rtype} is not a type of data")));
+        }
+        Ok(Question::new(name, rtype))
     }
 }
 
@@ -56,6 +68,9 @@ impl Admin {
             "by_transport": now.by("pqdns_queries_total", "transport"),
             "by_source": now.by("pqdns_query_duration_seconds", "source"),
             "by_security": now.by("pqdns_answers_total", "security"),
+            "paused_seconds": self.shared.pause.left().as_secs_f64().ceil(),
+            "lists": self.shared.current.load().lists,
+            "cached_answers": now.by("pqdns_cache_entries", "cache").get("answers"),
             "upstreams_up": now.by("pqdns_upstream_up", "upstream"),
             "dnssec_algorithms": costs("pqdns_dnssec_verifications_total", "pqdns_dnssec_verify_cpu_seconds_total", "algorithm", is_post_quantum),
             "tls_groups": handshakes("group", |name| name.parse().is_ok_and(|group: pqdns_tls::names::Group| group.post_quantum)),
@@ -106,32 +121,57 @@ impl Admin {
         };
         let only_failures =
             parameters.get("failures").is_some_and(|value| !matches!(value, "0" | "false"));
-        to_json(self.shared.journal.recent(only_failures, limit.min(MAX_QUERIES), matches))
+        to_json(self.shared.journal.recent(
+            if only_failures { Kind::Failures } else { Kind::All },
+            limit.min(MAX_QUERIES),
+            matches,
+        ))
+    }
+
+    /// The names among the recent blocked queries, the most frequent first.
+    pub(super) fn blocked(&self) -> Page {
+        let mut names = HashMap::<_, (usize, _)>::new();
+        for Entry { name, reason, .. } in
+            self.shared.journal.recent(Kind::Blocked, usize::MAX, |_| true)
+        {
+            names.entry(name).or_insert((0, reason)).0 += 1;
+        }
+        let mut names: Vec<_> = names.into_iter().collect();
+        names.sort_by(|(a, (a_count, _)), (b, (b_count, _))| (b_count, a).cmp(&(a_count, b)));
+        let rows = names
+            .into_iter()
+            .take(DEFAULT_QUERIES)
+            .map(|(name, (count, reason))| json!({"name": name, "count": count, "reason": reason}));
+        to_json(rows.collect::<Value>())
     }
 
     pub(super) async fn trace(&self, parameters: &Parameters) -> Page {
-        let name = parameters.get("name").ok_or_else(|| bad_request("give a `name`"))?;
-        let name = Name::from_unicode(name)
-            .map_err(|error| bad_request(format!("that is not a domain name: {error}")))?;
-        let rtype =
-            parameters.get("type").map_or(Ok(RrType::A), str::parse).map_err(bad_request)?;
-        if rtype.is_meta() && rtype != RrType::ANY {
-            return Err(bad_request(format!("{rtype} is not a type of data")));
-        }
+        let question = parameters.question()?;
+        let mut trace = self.run_trace(&question).await?;
+        trace.summary = self
+            .rulings(&question, &trace, None)
+            .into_iter()
+            .chain([trace.summary.clone()])
+            .collect::<Vec<_>>()
+            .join(" ");
+        to_json(trace)
+    }
+
+    pub(super) async fn run_trace(&self, question: &Question) -> Result<Trace, Refusal> {
         let _place = self
             .traces
             .try_acquire()
             .map_err(|_| (StatusCode::TOO_MANY_REQUESTS, "too many traces are running".into()))?;
-        to_json(self.shared.resolver.trace(&Question::new(name, rtype)).await)
+        Ok(self.shared.resolver().trace(question).await)
     }
 }
 
-fn to_json(value: impl Serialize) -> Page {
+pub(super) fn to_json(value: impl Serialize) -> Page {
     let bytes = serde_json::to_vec(&value)
         .map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
     Ok(("application/json", bytes.into()))
 }
 
-fn bad_request(cause: impl Into<String>) -> Refusal {
+pub(super) fn bad_request(cause: impl Into<String>) -> Refusal {
     (StatusCode::BAD_REQUEST, cause.into())
 }

@@ -1,7 +1,10 @@
 //! The admin port: metrics, health checks, the status page and its API.
 
 mod api;
+#[cfg(unix)]
+mod control;
 mod guard;
+mod steering;
 mod token;
 
 use std::convert::Infallible;
@@ -27,7 +30,8 @@ pub(crate) use guard::Guard;
 pub(crate) use token::parse_token;
 pub use token::read_token;
 
-use crate::responder::Shared;
+use crate::keeper::Keeper;
+use crate::shared::Shared;
 use crate::waiting::WaitingRoom;
 use crate::workers::Phase;
 
@@ -44,6 +48,9 @@ const MAX_TRACES: usize = 4;
 /// Each connection carries one request, and must be done by then.
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 
+/// A reload may have large lists to read.
+const OPERATOR_TIME_LIMIT: Duration = Duration::from_secs(300);
+
 const PLAIN: &str = "text/plain; charset=utf-8";
 
 /// Even markup that slipped into the page could load and run nothing.
@@ -55,7 +62,7 @@ type Refusal = (StatusCode, String);
 
 pub(crate) struct Admin {
     shared: Arc<Shared>,
-    guard: Guard,
+    keeper: Arc<Keeper>,
     identity: Option<Arc<Identity>>,
     phase: watch::Receiver<Phase>,
     traces: Semaphore,
@@ -63,21 +70,31 @@ pub(crate) struct Admin {
 
 impl Admin {
     pub(crate) fn new(
-        shared: Arc<Shared>,
-        guard: Guard,
+        keeper: Arc<Keeper>,
         identity: Option<Arc<Identity>>,
         phase: watch::Receiver<Phase>,
     ) -> Arc<Self> {
-        Arc::new(Self { shared, guard, identity, phase, traces: Semaphore::new(MAX_TRACES) })
+        Arc::new(Self {
+            shared: keeper.shared.clone(),
+            keeper,
+            identity,
+            phase,
+            traces: Semaphore::new(MAX_TRACES),
+        })
     }
 
-    pub(crate) async fn serve(self: Arc<Self>, listener: TcpListener) -> io::Result<()> {
+    pub(crate) async fn serve(
+        self: Arc<Self>,
+        listener: TcpListener,
+        guard: Guard,
+    ) -> io::Result<()> {
+        let guard = Arc::new(guard);
         let room = Arc::new(WaitingRoom::with_places(MAX_PER_ADDRESS));
         pqdns_transport::accept_each(listener, MAX_CONNECTIONS, |stream, client| {
-            let (admin, seat) = (self.clone(), room.enter(client.ip()));
+            let (admin, guard, seat) = (self.clone(), guard.clone(), room.enter(client.ip()));
             async move {
                 if seat.is_some() || client.ip().is_loopback() {
-                    admin.converse(stream).await;
+                    admin.converse(stream, Some(&guard)).await;
                 }
                 drop(seat);
             }
@@ -85,22 +102,28 @@ impl Admin {
         .await
     }
 
-    async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin) {
+    /// Without a guard, the peer is the operator, and may also reload and flush.
+    async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin, guard: Option<&Guard>) {
         let service = service_fn(|request: Request<_>| async move {
             let (head, _) = request.into_parts();
-            Ok::<_, Infallible>(response(self.page(&head).await, &head))
+            Ok::<_, Infallible>(response(self.page(&head, guard).await, &head))
         });
         let connection = http1::Builder::new()
             .keep_alive(false)
             .half_close(true)
             .max_buf_size(MAX_REQUEST_BYTES)
             .serve_connection(TokioIo::new(stream), service);
-        let _ = tokio::time::timeout(TIME_LIMIT, connection).await;
+        let _ = tokio::time::timeout(
+            if guard.is_some() { TIME_LIMIT } else { OPERATOR_TIME_LIMIT },
+            connection,
+        )
+        .await;
     }
 
-    async fn page(&self, head: &Parts) -> Page {
+    async fn page(&self, head: &Parts, guard: Option<&Guard>) -> Page {
         let path = head.uri.path();
-        self.guard.check(&head.headers, matches!(path, "/metrics" | "/healthz" | "/readyz"))?;
+        let is_open = matches!(path, "/metrics" | "/healthz" | "/readyz");
+        guard.map_or(Ok(()), |guard| guard.check(&head.headers, is_open))?;
         if !allowed_methods(path).split(", ").any(|method| head.method == method) {
             return Err((StatusCode::METHOD_NOT_ALLOWED, format!("use {}", allowed_methods(path))));
         }
@@ -121,6 +144,12 @@ impl Admin {
             "/api/clients" => self.clients(),
             "/api/queries" => self.queries(&parameters),
             "/api/trace" => self.trace(&parameters).await,
+            "/api/blocked" => self.blocked(),
+            "/api/why" => self.why(&parameters).await,
+            "/api/pause" => self.pause(&parameters),
+            "/api/reload" if guard.is_none() => self.reload().await,
+            "/api/refresh" if guard.is_none() => self.refresh().await,
+            "/api/flush" if guard.is_none() => self.flush(&parameters).await,
             _ => Err((
                 StatusCode::NOT_FOUND,
                 "the pages are /, /metrics, /healthz and /readyz".into(),
@@ -129,8 +158,13 @@ impl Admin {
     }
 
     fn snapshot(&self) -> Snapshot {
-        let Shared { resolver, journal, waiting, metrics, .. } = &*self.shared;
-        resolver.report(metrics.state());
+        let (Shared { journal, waiting, metrics, .. }, generation) =
+            (&*self.shared, self.shared.current.load());
+        metrics.state().forget_configured();
+        generation.lists.iter().for_each(|list| {
+            metrics.state().add_list(&list.name, list.rules, list.skipped, list.error.is_some())
+        });
+        generation.resolver.report(metrics.state());
         journal.report(metrics.state());
         metrics.state().set_waiting(waiting.occupied());
         let certificates = self.identity.iter().flat_map(|identity| identity.descriptions());
@@ -143,7 +177,11 @@ impl Admin {
 
 /// What makes the resolver act is never a GET, which any other site could link to.
 fn allowed_methods(path: &str) -> &'static str {
-    if path == "/api/trace" { "POST" } else { "GET, HEAD" }
+    let acts = matches!(
+        path.strip_prefix("/api/"),
+        Some("trace" | "why" | "pause" | "reload" | "refresh" | "flush")
+    );
+    if acts { "POST" } else { "GET, HEAD" }
 }
 
 fn response(page: Page, request: &Parts) -> Response<Full<Bytes>> {

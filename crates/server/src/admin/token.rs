@@ -39,7 +39,7 @@ pub(super) fn saved_or_new(path: Option<&Path>) -> String {
     };
     let saved = read_token(path).or_else(|error| match error.kind() {
         io::ErrorKind::NotFound => {
-            text_file::write(path, &format!("{FORMAT}\n{new}\n"), Readers::Owner)
+            text_file::write(path, format!("{FORMAT}\n{new}\n"), Readers::Owner)
                 .map(|()| new.clone())
         }
         _ => Err(error),

@@ -1,6 +1,8 @@
 //! The configuration: read, checked, and turned into each part's settings.
 
 mod encrypted;
+mod lan;
+mod lan_schema;
 mod monitoring;
 mod schema;
 mod values;
@@ -12,22 +14,28 @@ use std::{env, io};
 
 use pqdns_dnssec::{Numbering, TrustAnchors, Validator};
 use pqdns_fragment::Method;
-use pqdns_policy::{AccessList, SpecialUse};
+use pqdns_policy::{AccessList, CookieSecret, Dns64, SpecialUse};
 use pqdns_recursor::RootHints;
 use pqdns_transport::Peers;
 use pqdns_wire::text::TextError;
 use pqdns_wire::{Name, text_file};
 
 pub(crate) use encrypted::{Forward, Tls};
+pub(crate) use lan::{Block, Local};
 use monitoring::Admin;
 pub(crate) use schema::{Listen, Log, LogFormat};
 pub use values::parse_network;
 
 const TLS_FOLDER: &str = "tls";
+pub(crate) const CONTROL_SOCKET: &str = "control.sock";
 
 /// A checked configuration, with the files that it names already read.
 #[derive(Debug)]
 pub struct Config {
+    /// The file that it came from.
+    pub(crate) path: Option<PathBuf>,
+    /// The hints and anchors of the demo, which replace the configured ones.
+    pub(crate) demo: Option<(RootHints, TrustAnchors)>,
     pub(crate) threads: usize,
     pub(crate) state_dir: Option<PathBuf>,
     pub(crate) access: AccessList,
@@ -36,6 +44,12 @@ pub struct Config {
     pub(crate) forward: Vec<Forward>,
     pub(crate) peers: Peers,
     pub(crate) warm_boxes: Vec<Name>,
+    pub(crate) local: Local,
+    pub(crate) block: Block,
+    pub(crate) dns64: Option<Dns64>,
+    pub(crate) cookie_secret: Option<CookieSecret>,
+    pub(crate) persists_cache: bool,
+    pub(crate) follows_anchors: bool,
     pub(crate) log: Log,
     pub(crate) admin: Admin,
     pub(crate) journal: pqdns_journal::Settings,
@@ -62,7 +76,21 @@ impl Config {
         let mut special_use = SpecialUse::new(file.recursion.root_hints.is_some());
         let forward = source.forward_rules(file.forward, &mut file.dnssec)?;
         forward.iter().for_each(|rule| special_use.yield_to(&rule.zone));
+        let (local, caching) = (source.local(file.local)?, file.cache.caching());
+        let own_zones = forward
+            .iter()
+            .map(|rule| rule.zone.clone())
+            .filter(|zone| !zone.is_root())
+            .chain(local.domain.clone());
         Ok(Self {
+            path: path.map(Into::into),
+            demo: None,
+            block: source.block(file.block, own_zones)?,
+            local,
+            dns64: file.dns64.prefix.map(|prefix| prefix.0),
+            cookie_secret: file.server.cookie_secret.map(|secret| secret.0),
+            persists_cache: file.cache.persist,
+            follows_anchors: file.dnssec.rollover,
             threads: match file.server.threads.0 {
                 0 => std::thread::available_parallelism().map_or(1, NonZero::get),
                 threads => threads,
@@ -83,6 +111,8 @@ impl Config {
             journal: source.journal(file.query_log)?,
             resolver: pqdns_resolver::Settings {
                 special_use,
+                caching,
+                time_servers: values::unwrap_all(std::mem::take(&mut file.dnssec.time_servers)),
                 recursion: source.recursion(file.recursion)?,
                 validator: source.validator(file.dnssec)?,
                 cache_size: file.cache.size.0.0,
@@ -91,11 +121,55 @@ impl Config {
         })
     }
 
+    /// Points it at the demo's zones, and keeps what it learns there out of the state folder.
+    pub(crate) fn enter_demo(&mut self, (hints, anchors): (RootHints, TrustAnchors)) {
+        self.forward.clear();
+        self.resolver.validator.replace_anchors(anchors.clone());
+        (self.resolver.recursion.hints, self.resolver.recursion.ipv4) = (hints.clone(), true);
+        (self.persists_cache, self.follows_anchors, self.demo) =
+            (false, false, Some((hints, anchors)));
+    }
+
+    /// Reads its file again.
+    pub(crate) fn reloaded(&self) -> Result<Self, ConfigError> {
+        let mut config = Self::load(self.path.as_deref())?;
+        self.demo.clone().into_iter().for_each(|demo| config.enter_demo(demo));
+        Ok(config)
+    }
+
+    /// The settings that only a start applies, each as text to compare.
+    pub(crate) fn fixed_settings(&self) -> [(&'static str, String); 8] {
+        let Tls { policy, certificates, names, .. } = &self.tls;
+        [
+            ("[server] threads", self.threads.to_string()),
+            ("[server] state_dir", format!("{:?}", self.state_dir)),
+            ("[listen]", format!("{:?}", self.listen)),
+            (
+                "[tls]",
+                format!("{:?}", (policy, certificates, self.demo.is_none().then_some(names))),
+            ),
+            ("[fragments]", format!("{:?}", self.peers)),
+            ("[log]", format!("{:?}", self.log)),
+            ("[admin]", format!("{:?}", self.admin)),
+            ("[query_log]", format!("{:?}", self.journal)),
+        ]
+    }
+
+    /// The control socket of the resolver that runs with the file at `path`. The files that it
+    /// names are not read, so that a reload can report what is wrong with them.
+    pub fn load_control_socket(path: Option<&Path>) -> Result<Option<PathBuf>, ConfigError> {
+        Ok(Self::load_state_dir(path)?.map(|dir| dir.join(CONTROL_SOCKET)))
+    }
+
+    fn load_state_dir(path: Option<&Path>) -> Result<Option<PathBuf>, ConfigError> {
+        let source = Source::open(path)?;
+        Ok(source.state_dir(&source.parse()?))
+    }
+
     /// Where the local CA is kept under the file at `path`. The files that it names are not read,
     /// since they may be the ones about to be made.
     pub fn load_tls_folder(path: Option<&Path>) -> Result<Option<PathBuf>, ConfigError> {
-        let source = Source::open(path)?;
-        Ok(source.state_dir(&source.parse()?).map(|dir| dir.join(TLS_FOLDER)))
+        Ok(Self::load_state_dir(path)?.map(|dir| dir.join(TLS_FOLDER)))
     }
 
     /// Where this host reaches the admin port, and the token that it needs if that can be read.
@@ -191,6 +265,7 @@ impl<'a> Source<'a> {
         Ok(pqdns_recursor::Settings {
             hints,
             minimise: recursion.qname_minimisation,
+            cookies: recursion.cookies,
             ipv4,
             ipv6,
             forward: Vec::new(),

@@ -5,7 +5,10 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
 use ipnet::IpNet;
+use pqdns_cache::{MAX_NEGATIVE_TTL, MAX_TTL};
 use pqdns_crypto::Algorithm;
+use pqdns_policy::CookieSecret;
+use pqdns_resolver::Caching;
 use pqdns_tls::names::{Group, Suite};
 use pqdns_tls::{CertificateName, PostQuantum};
 use pqdns_transport::Address;
@@ -17,7 +20,8 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 use tracing::level_filters::LevelFilter;
 
-use super::values::{AlgorithmNumber, ByteSize, Text, Threads};
+use super::lan_schema;
+use super::values::{AlgorithmNumber, ByteSize, Seconds, Text, Threads};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -31,6 +35,9 @@ pub(super) struct File {
     pub(super) fragments: Fragments,
     pub(super) cache: Cache,
     pub(super) log: Log,
+    pub(super) local: lan_schema::Local,
+    pub(super) block: lan_schema::Block,
+    pub(super) dns64: lan_schema::Dns64,
     pub(super) admin: Admin,
     pub(super) query_log: QueryLog,
 }
@@ -41,6 +48,7 @@ pub(super) struct Server {
     pub(super) threads: Threads,
     pub(super) state_dir: Option<PathBuf>,
     pub(super) allow: Option<Vec<Text<IpNet>>>,
+    pub(super) cookie_secret: Option<Text<CookieSecret>>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -130,6 +138,7 @@ pub(super) struct Forward {
 pub(super) struct Recursion {
     pub(super) root_hints: Option<Spanned<PathBuf>>,
     pub(super) qname_minimisation: bool,
+    pub(super) cookies: bool,
     pub(super) ipv4: Spanned<bool>,
     pub(super) ipv6: Spanned<bool>,
 }
@@ -137,7 +146,7 @@ pub(super) struct Recursion {
 impl Default for Recursion {
     fn default() -> Self {
         let on = || Spanned::new(0..0, true);
-        Self { root_hints: None, qname_minimisation: true, ipv4: on(), ipv6: on() }
+        Self { root_hints: None, qname_minimisation: true, cookies: true, ipv4: on(), ipv6: on() }
     }
 }
 
@@ -148,9 +157,22 @@ pub(super) struct Dnssec {
     pub(super) trust_anchors: Option<Spanned<PathBuf>>,
     pub(super) insecure: Vec<Text<Name>>,
     pub(super) refuse_downgrade: bool,
+    pub(super) rollover: bool,
+    pub(super) time_servers: Vec<Text<Name>>,
     pub(super) numbering:
         HashMap<Text<Name>, HashMap<Text<AlgorithmNumber>, Text<&'static Algorithm>>>,
 }
+
+/// The defaults of common systems.
+const TIME_SERVERS: [&str; 7] = [
+    "pool.ntp.org",
+    "ntp.ubuntu.com",
+    "time.apple.com",
+    "time.cloudflare.com",
+    "time.google.com",
+    "time.nist.gov",
+    "time.windows.com",
+];
 
 impl Default for Dnssec {
     fn default() -> Self {
@@ -159,6 +181,11 @@ impl Default for Dnssec {
             trust_anchors: None,
             insecure: Vec::new(),
             refuse_downgrade: true,
+            rollover: true,
+            time_servers: TIME_SERVERS
+                .iter()
+                .filter_map(|name| name.parse().ok().map(Text))
+                .collect(),
             numbering: HashMap::new(),
         }
     }
@@ -179,14 +206,44 @@ pub(super) struct Cache {
     pub(super) size: Text<ByteSize>,
     pub(super) ebox_size: Text<ByteSize>,
     pub(super) ebox_warm: Vec<Text<Name>>,
+    pub(super) min_ttl: Seconds<0, 3600>,
+    pub(super) max_ttl: Seconds<1, MAX_TTL>,
+    pub(super) max_negative_ttl: Seconds<0, MAX_NEGATIVE_TTL>,
+    pub(super) serve_stale: Seconds<0, { 7 * 86_400 }>,
+    pub(super) prefetch: bool,
+    pub(super) aggressive_nsec: bool,
+    pub(super) persist: bool,
+}
+
+impl Cache {
+    pub(super) fn caching(&self) -> Caching {
+        let Self { prefetch, aggressive_nsec, .. } = *self;
+        Caching {
+            min_ttl: self.min_ttl.0,
+            max_ttl: self.max_ttl.0,
+            max_negative_ttl: self.max_negative_ttl.0,
+            serve_stale: self.serve_stale.0,
+            prefetch,
+            aggressive_nsec,
+        }
+    }
 }
 
 impl Default for Cache {
     fn default() -> Self {
+        let Caching { min_ttl, max_ttl, max_negative_ttl, serve_stale, prefetch, aggressive_nsec } =
+            Caching::default();
         Self {
             size: Text(ByteSize(64 << 20)),
             ebox_size: Text(ByteSize(16 << 20)),
             ebox_warm: Vec::new(),
+            min_ttl: Seconds(min_ttl),
+            max_ttl: Seconds(max_ttl),
+            max_negative_ttl: Seconds(max_negative_ttl),
+            serve_stale: Seconds(serve_stale),
+            prefetch,
+            aggressive_nsec,
+            persist: true,
         }
     }
 }

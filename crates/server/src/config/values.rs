@@ -4,6 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use ipnet::IpNet;
 use pqdns_crypto::Algorithm;
+use pqdns_policy::{CookieSecret, Dns64};
 use pqdns_tls::names::{Group, Suite};
 use pqdns_tls::{CertificateName, PostQuantum};
 use pqdns_transport::Address;
@@ -99,7 +100,46 @@ macro_rules! from_text_by_parsing {
     )*};
 }
 
-from_text_by_parsing!(Address, CertificateName, Group, PostQuantum, Suite);
+from_text_by_parsing!(Address, CertificateName, Dns64, Group, PostQuantum, Suite);
+
+impl FromText for CookieSecret {
+    fn from_text(text: &str) -> Result<Self, String> {
+        let bytes = data_encoding::HEXLOWER_PERMISSIVE
+            .decode(text.as_bytes())
+            .ok()
+            .and_then(|bytes| bytes.try_into().ok());
+        bytes.map(Self).ok_or("the secret is 32 hex digits, as from `openssl rand -hex 16`".into())
+    }
+}
+
+/// A time from `LEAST` to `MOST` seconds: a number, or text with units. `false` is 0.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "WrittenTime")]
+pub(super) struct Seconds<const LEAST: u32, const MOST: u32>(pub(super) u32);
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a time is a number of seconds, or text such as \"15m\" or \"1d\"")]
+enum WrittenTime {
+    Number(i64),
+    Text(String),
+    Switch(bool),
+}
+
+impl<const LEAST: u32, const MOST: u32> TryFrom<WrittenTime> for Seconds<LEAST, MOST> {
+    type Error = String;
+
+    fn try_from(written: WrittenTime) -> Result<Self, String> {
+        let seconds = match written {
+            WrittenTime::Number(number) => number.try_into().ok(),
+            WrittenTime::Text(text) => pqdns_wire::text::seconds(text.trim()),
+            WrittenTime::Switch(is_on) => (!is_on).then_some(0),
+        };
+        let valid = seconds.filter(|seconds| (LEAST..=MOST).contains(seconds));
+        valid.map(Self).ok_or(format!(
+            "this is not a time from {LEAST} to {MOST} seconds, such as 300, \"15m\" or \"1h\""
+        ))
+    }
+}
 
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct AlgorithmNumber(pub(super) u8);

@@ -6,22 +6,26 @@ use pqdns_testkit::{Pki, World, question, signed};
 use pqdns_wire::{Edns, Message};
 
 use super::*;
+use crate::screen::{BlockAnswer, Screen};
 
 const CLIENT: [u8; 4] = [192, 168, 1, 2];
 
 fn responder(world: &World, transport: Transport) -> Arc<Responder> {
-    let (resolver, access) = (world.resolver.clone(), AccessList::default());
-    Responder::new(
-        &Arc::new(Shared {
-            resolver,
-            access,
-            waiting: Arc::default(),
-            metrics: Metrics::default(),
-            journal: Journal::default(),
-            discovery: OnceLock::new(),
-        }),
-        transport,
-    )
+    let screen = Screen {
+        version: 1,
+        blocker: Default::default(),
+        answer: BlockAnswer::NxDomain,
+        rebinding: None,
+        dns64: None,
+    };
+    let generation = Generation {
+        resolver: world.resolver.clone(),
+        access: Default::default(),
+        cookies: pqdns_policy::CookieSecret([7; 16]),
+        screen,
+        lists: Vec::new(),
+    };
+    Responder::new(&Shared::new(generation, Default::default(), Default::default()), transport)
 }
 
 fn query(text: &str, edns: Option<Edns>) -> Vec<u8> {
@@ -71,7 +75,9 @@ async fn a_hit_allocates_nothing() {
             "ebox-0.a.tld TXT",
             "ebox-2.a.tld TLSA",
         ] {
-            for request in [None, Some(Edns::new(true))].map(|edns| query(asked, edns)) {
+            for request in [None, Some(Edns { cookie: vec![1; 8], ..Edns::new(true) })]
+                .map(|edns| query(asked, edns))
+            {
                 exchange(&responder, &request, CLIENT).await.unwrap();
                 let mut out = Vec::with_capacity(4096);
                 let allocations = allocation_counter::measure(|| {

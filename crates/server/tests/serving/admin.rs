@@ -24,7 +24,7 @@ pub(crate) fn http(address: SocketAddr, request: &str) -> std::io::Result<(u16, 
     Ok((reply[9..12].parse().unwrap(), reply.split_once("\r\n\r\n").unwrap().1.into()))
 }
 
-fn api(running: &Running, request: &str) -> Value {
+pub(crate) fn api(running: &Running, request: &str) -> Value {
     serde_json::from_str(&http(running.server.address("admin").unwrap(), request).unwrap().1)
         .unwrap()
 }
@@ -42,6 +42,9 @@ fn other_sites_and_bad_requests_are_refused() {
         ("POST /api/trace?name=tld\nHost: localhost\nOrigin: http://localhost:8080", 403),
         ("POST /api/trace?name=tld\nHost: localhost\nOrigin: null", 403),
         ("GET /api/trace?name=tld", 405),
+        ("GET /api/pause?time=1h", 405),
+        ("POST /api/pause?time=9w", 400),
+        ("POST /api/reload", 404),
         ("POST /api/trace", 400),
         ("POST /api/trace?name=a..b", 400),
         ("POST /api/trace?name=tld&type=AXFR", 400),

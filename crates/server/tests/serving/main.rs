@@ -6,6 +6,8 @@ mod eboxes;
 mod forwarding;
 mod fragments;
 mod handshakes;
+mod lan;
+mod lifecycle;
 mod monitoring;
 mod plain;
 mod quic;

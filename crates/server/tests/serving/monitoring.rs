@@ -63,7 +63,7 @@ async fn prometheus_scrapes_cleanly_and_every_panel_and_alert_has_data() {
     let running = Running::on(
         &internet,
         &format!(
-            "query_log.file = 'log'\n[[forward]]\nzone = 'a.tld'\nupstreams = ['{}']",
+            "query_log.file = 'log'\nblock.deny = ['ads.tld']\n[[forward]]\nzone = 'a.tld'\nupstreams = ['{}']",
             upstream.url(Transport::Udp)
         ),
     );

@@ -79,6 +79,7 @@ function showStatus(status) {
   };
   for (const [id, text] of Object.entries(texts)) byId(id).textContent = text;
   showRate(queries);
+  showBlocking(status);
 
   const answers = Object.values(security).reduce((sum, value) => sum + value, 0);
   const grade = (kind) => ({ label: LABELS[kind], kind, value: security[kind], text: percent(security[kind], answers) });
@@ -91,6 +92,22 @@ function showStatus(status) {
     });
     fill(id, bars(rows.sort((a, b) => a.value - b.value)), "None yet.");
   }
+}
+
+let isPaused = false;
+
+function showBlocking({ paused_seconds: pause, lists, by_source: sources, queries }) {
+  isPaused = pause > 0;
+  byId("toggle").textContent = isPaused ? "Resume" : "Pause";
+  byId("blocking").textContent = isPaused ? `Paused for ${count(pause)} s.` : `${percent(sources.blocked, queries)} of queries were blocked.`;
+  const line = ({ name, rules, skipped, error }) =>
+    element("p", error ? "bad quiet" : "quiet", `${name}: ${count(rules)} rules, ${count(skipped)} lines skipped${error ? `; ${error}` : ""}`);
+  fill("lists", lists.map(line), "No list is configured.");
+}
+
+function showBlocked(names) {
+  const row = (entry) => element("div", "", traceLink(entry.name, "A"), element("span", "quiet", `${count(entry.count)} × ${entry.reason}`));
+  fill("blocked", names.map(row), "Nothing yet.");
 }
 
 function showClients(clients) {
@@ -169,7 +186,8 @@ function showProblem(error) {
 
 async function refresh() {
   if (!document.hidden) {
-    await Promise.all([api("status").then(showStatus), api("clients").then(showClients), refreshQueries()]).catch(showProblem);
+    const parts = [api("status").then(showStatus), api("clients").then(showClients), api("blocked").then(showBlocked), refreshQueries()];
+    await Promise.all(parts).catch(showProblem);
   }
   setTimeout(refresh, INTERVAL_MS);
 }
@@ -177,6 +195,11 @@ async function refresh() {
 byId("lookup").addEventListener("submit", (event) => {
   event.preventDefault();
   trace();
+});
+byId("pause").addEventListener("submit", (event) => {
+  event.preventDefault();
+  const request = api(`pause?${isPaused ? "time=0" : fieldsOf("pause")}`, { method: "POST" });
+  request.then(() => api("status")).then(showBlocking, showProblem);
 });
 byId("filter").addEventListener("submit", (event) => event.preventDefault());
 byId("filter").addEventListener("input", () => refreshQueries().catch(showProblem));

@@ -1,0 +1,129 @@
+//! What a long block list costs a running resolver: time to start, memory, and time for each hit.
+
+use std::fs::{self, File};
+use std::io::{BufWriter, Read, Write};
+use std::net::TcpStream;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use pqdns_benches::{is_selected, median_ms, start_resolver};
+use pqdns_metrics::resident_bytes;
+use pqdns_server::Server;
+use pqdns_testkit::{Internet, question, unsigned};
+use pqdns_wire::{Flags, Message};
+
+const SIZES: [usize; 3] = [0, 1_000_000, 10_000_000];
+const CACHED_NAMES: usize = 5000;
+const AT_ONCE: usize = 250;
+const ROUNDS: usize = 200;
+
+/// A hosts file whose names are as long as those of real lists.
+fn write_list(path: &Path, names: usize) {
+    let mut file = BufWriter::new(File::create(path).unwrap());
+    (0..names).for_each(|number| {
+        writeln!(file, "0.0.0.0 ad{number}.tracker{}.example", number % 9973).unwrap()
+    });
+    file.flush().unwrap();
+}
+
+/// The most memory that the process has held since the last call.
+fn take_peak() -> f64 {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let kibibytes = status.lines().find_map(|line| {
+        line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok()
+    });
+    fs::write("/proc/self/clear_refs", "5").unwrap();
+    kibibytes.unwrap() * 1024.0
+}
+
+struct Client {
+    stream: TcpStream,
+    /// Pipelined queries, and room for their replies.
+    batches: Vec<(Vec<u8>, Vec<u8>)>,
+}
+
+impl Client {
+    fn new(server: &Server, domain: &str) -> Self {
+        let mut stream = TcpStream::connect(server.address("dns").unwrap()).unwrap();
+        stream.set_nodelay(true).unwrap();
+        let framed = |number| {
+            let query = Message::query(
+                question(&format!("ad{number}.{}", domain.replace('#', &number.to_string()))),
+                Flags::RD,
+                None,
+            )
+            .to_bytes();
+            [&(query.len() as u16).to_be_bytes(), &query[..]].concat()
+        };
+        let batch = |start| {
+            let (queries, mut room) =
+                ((start..start + AT_ONCE).flat_map(framed).collect::<Vec<_>>(), 0);
+            stream.write_all(&queries).unwrap();
+            for _ in 0..AT_ONCE {
+                let mut len = [0; 2];
+                stream.read_exact(&mut len).unwrap();
+                stream.read_exact(&mut vec![0; u16::from_be_bytes(len).into()]).unwrap();
+                room += 2 + usize::from(u16::from_be_bytes(len));
+            }
+            (queries, vec![0; room])
+        };
+        let batches = (0..CACHED_NAMES).step_by(AT_ONCE).map(batch).collect();
+        Self { stream, batches }
+    }
+
+    fn ask_all(&mut self) -> Duration {
+        let start = Instant::now();
+        for (queries, replies) in &mut self.batches {
+            self.stream.write_all(queries).and_then(|()| self.stream.read_exact(replies)).unwrap();
+        }
+        start.elapsed()
+    }
+}
+
+fn main() {
+    if !is_selected("blocking") || resident_bytes().is_none() {
+        return;
+    }
+    let (folder, internet): (_, Arc<Internet>) = (
+        tempfile::tempdir().unwrap(),
+        Internet::new([
+            unsigned("a.tld", 3, "* A 192.0.2.1"),
+            unsigned("example", 4, "* A 192.0.2.1"),
+        ]),
+    );
+    let mut runs = SIZES.map(|size| {
+        let path = folder.path().join(size.to_string());
+        write_list(&path, size);
+        let settings = format!("block.lists = {:?}", Vec::from_iter((size > 0).then_some(path)));
+        take_peak();
+        let (before, start) = (take_peak(), Instant::now());
+        let server = start_resolver(
+            ([127, 0, 0, 1], 0).into(),
+            internet.environment(),
+            &internet.hints(),
+            &settings,
+        );
+        let row = format!(
+            "| {size} | {:.2} s | {:.0} MiB |",
+            start.elapsed().as_secs_f64(),
+            (take_peak() - before) / 1_048_576.0
+        );
+        (
+            row,
+            ["a.tld", "tracker#.example"].map(|domain| (Client::new(&server, domain), Vec::new())),
+            server,
+        )
+    });
+    // In turn, so that whatever disturbs the machine falls on each alike.
+    for _ in 0..ROUNDS {
+        runs.iter_mut()
+            .flat_map(|(_, clients, _)| clients)
+            .for_each(|(client, times)| times.push(client.ask_all()));
+    }
+    println!("| Names | Start | Peak memory | A hit | A listed name |\n|---|---|---|---|---|");
+    for (row, clients, _) in runs {
+        let [hit, listed] = clients.map(|(_, times)| median_ms(&times) * 1e6 / CACHED_NAMES as f64);
+        println!("{row} {hit:.0} ns | {listed:.0} ns |");
+    }
+}

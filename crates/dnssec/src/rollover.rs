@@ -1,0 +1,202 @@
+//! Follows the key changes of zones that have a trust anchor (RFC 5011).
+
+use std::collections::BTreeMap;
+
+use data_encoding::HEXLOWER;
+use pqdns_crypto::Digest;
+use pqdns_wire::{Grade, Name, Question, Rdata, RrSet, RrType};
+
+use crate::keys::{ZoneKeys, usable_ds};
+use crate::records::{Ds, ds_for};
+use crate::{Source, Validator};
+
+const FORMAT: &str = "pqdns anchors, format 1";
+
+/// For how long a new key must be seen before it is trusted (section 2.4.1).
+const HOLD_DOWN: u32 = 30 * 86_400;
+
+/// Of one zone that are not revoked. Section 2.4.3 asks for five.
+const MAX_KEYS: usize = 32;
+
+// In the second byte of a DNSKEY.
+const REVOKE: u8 = 0x80;
+const ENTRY_POINT: u8 = 0x01;
+
+/// What has been learned beyond the configured anchors.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rollover(BTreeMap<Name, Zone>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Zone {
+    /// Of the configured anchors. If the operator changes those, what was learned is dropped.
+    fingerprint: String,
+    /// By DS data.
+    keys: BTreeMap<Rdata, State>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    /// Since when.
+    Pending(u32),
+    Valid,
+    Revoked,
+}
+
+impl Rollover {
+    /// Starts from the anchors of `validator`, and takes up the state in `saved` where that began
+    /// with the same ones. Text that is damaged or of another format adds nothing.
+    pub fn new(validator: &Validator, saved: &str) -> Self {
+        let zone = |(name, all): (&Name, &Vec<Rdata>)| {
+            let keys: BTreeMap<_, _> = all.iter().map(|ds| (ds.clone(), State::Valid)).collect();
+            let hash = Digest::Sha256.of(&keys.keys().map(|ds| &ds[..]).collect::<Vec<_>>());
+            (name.clone(), Zone { fingerprint: HEXLOWER.encode(&hash.as_ref()[..8]), keys })
+        };
+        let mut rollover = Self(
+            validator.anchors.by_name.iter().filter(|(_, all)| !all.is_empty()).map(zone).collect(),
+        );
+        let mut lines = saved.lines();
+        let entries = lines
+            .next()
+            .filter(|&first| first == FORMAT)
+            .and_then(|_| lines.map(parse_line).collect::<Option<Vec<_>>>());
+        for (name, fingerprint, ds, state) in entries.into_iter().flatten() {
+            if let Some(zone) =
+                rollover.0.get_mut(&name).filter(|zone| zone.fingerprint == fingerprint)
+            {
+                zone.keys.insert(ds, state);
+            }
+        }
+        rollover
+    }
+
+    /// The text to save.
+    pub fn to_text(&self) -> String {
+        let mut text = format!("{FORMAT}\n");
+        for (name, Zone { fingerprint, keys }) in &self.0 {
+            for (ds, state) in keys {
+                let state = match state {
+                    State::Pending(since) => format!("pending {since}"),
+                    State::Valid => "valid".into(),
+                    State::Revoked => "revoked".into(),
+                };
+                text += &format!("{name} {fingerprint} {} {state}\n", HEXLOWER.encode(ds));
+            }
+        }
+        text
+    }
+
+    /// The zones to watch.
+    pub fn zones(&self) -> Vec<Name> {
+        self.0.keys().cloned().collect()
+    }
+
+    /// Makes `validator` trust the keys that are valid now. A zone that has revoked them all gets
+    /// anchors that match no key, so it fails and does not silently become insecure.
+    pub fn apply_to(&self, validator: &mut Validator) {
+        for (name, zone) in &self.0 {
+            let mut anchors = zone.valid();
+            if anchors.is_empty() {
+                anchors.extend(
+                    zone.keys.keys().map(|ds| [&ds[..4], &vec![0; ds.len() - 4]].concat().into()),
+                );
+            }
+            validator.anchors.by_name.insert(name.clone(), anchors);
+        }
+    }
+
+    /// Fetches the keys of `name` and moves each to its next state. Returns their TTL if they validate.
+    pub async fn refresh<S: Source>(
+        &mut self,
+        name: &Name,
+        validator: &Validator,
+        source: &S,
+    ) -> Option<u32> {
+        let step = source.fetch(&Question::new(name.clone(), RrType::DNSKEY), &[]).await.ok()?;
+        let set =
+            step.sets().iter().find(|set| set.rtype == RrType::DNSKEY && set.owner == *name)?;
+        let zone = self.0.get_mut(name)?;
+        zone.revoke(set, validator, source).await;
+        let anchors = zone.valid();
+        let anchors = usable_ds(name, &anchors, &validator.numbering).ok()?;
+        let trust = validator.check_keys(&step, &anchors, Grade::Classical, source).await.ok()?;
+        trust.keys()?;
+        zone.admit(set, validator, source.unix_time());
+        Some(trust.ttl())
+    }
+}
+
+impl Zone {
+    fn valid(&self) -> Vec<Rdata> {
+        self.keys
+            .iter()
+            .filter(|(_, state)| **state == State::Valid)
+            .map(|(ds, _)| ds.clone())
+            .collect()
+    }
+
+    /// A key revokes itself, by its own signature and no other (section 2.1).
+    async fn revoke(&mut self, set: &RrSet, validator: &Validator, source: &impl Source) {
+        for revoked in set
+            .rdata
+            .iter()
+            .filter(|rdata| rdata.get(1).is_some_and(|flags| flags & REVOKE != 0))
+            .take(MAX_KEYS)
+        {
+            let mut original = revoked.to_vec();
+            original[1] &= !REVOKE;
+            let states = self.keys.iter_mut().filter(|(ds, _)| is_for(ds, &set.owner, &original));
+            let mut states = states.map(|(_, state)| state).collect::<Vec<_>>();
+            let key = || ZoneKeys::revoked(&set.owner, revoked, &original, &validator.numbering);
+            if !states.is_empty() && key().verify(set, source).await.is_ok() {
+                states.iter_mut().for_each(|state| **state = State::Revoked);
+            }
+        }
+    }
+
+    /// A valid key that is missing stays valid. One that is pending starts again (section 4).
+    fn admit(&mut self, set: &RrSet, validator: &Validator, now: u32) {
+        let is_usable = |rdata: &&Rdata| {
+            validator
+                .describe_key(&set.owner, rdata, &[])
+                .is_some_and(|key| key.algorithm.is_some())
+                && rdata[1] & ENTRY_POINT != 0
+        };
+        let present: Vec<_> = set.rdata.iter().filter(is_usable).take(MAX_KEYS).collect();
+        self.keys.retain(|ds, state| match *state {
+            State::Pending(_) if !present.iter().any(|key| is_for(ds, &set.owner, key)) => false,
+            State::Pending(since) if now.saturating_sub(since) >= HOLD_DOWN => {
+                *state = State::Valid;
+                true
+            }
+            _ => true,
+        });
+        for key in present {
+            let has_room =
+                self.keys.values().filter(|&&state| state != State::Revoked).count() < MAX_KEYS;
+            if has_room && !self.keys.keys().any(|ds| is_for(ds, &set.owner, key)) {
+                self.keys
+                    .extend(ds_for(&set.owner, key).map(|ds| (ds.into(), State::Pending(now))));
+            }
+        }
+    }
+}
+
+fn is_for(ds: &[u8], zone: &Name, dnskey: &[u8]) -> bool {
+    Ds::parse(ds).is_some_and(|ds| ds.is_digest_of(zone, dnskey))
+}
+
+fn parse_line(line: &str) -> Option<(Name, &str, Rdata, State)> {
+    let [name, fingerprint, ds, state @ ..] = &line.split(' ').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let state = match state {
+        ["pending", since] => {
+            State::Pending(since.parse().ok().filter(|&since| since > 1_000_000_000)?)
+        }
+        ["valid"] => State::Valid,
+        ["revoked"] => State::Revoked,
+        _ => return None,
+    };
+    let ds = HEXLOWER.decode(ds.as_bytes()).ok().filter(|ds| Ds::parse(ds).is_some())?;
+    Some((name.parse().ok()?, fingerprint, ds.into(), state))
+}

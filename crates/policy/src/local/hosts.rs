@@ -1,0 +1,49 @@
+//! Hosts files.
+
+use pqdns_wire::Name;
+
+use super::{Host, Parsed};
+
+/// Reads lines of an address and its names.
+pub fn parse_hosts(text: &str) -> Parsed {
+    let mut parsed = Parsed::default();
+    for (number, line) in (1..).zip(text.lines()) {
+        let mut words = line.split('#').next().unwrap_or_default().split_whitespace();
+        let Some(first) = words.next() else { continue };
+        // A link-local address may carry its interface.
+        let address = first.split('%').next().and_then(|address| address.parse().ok());
+        let names: Vec<_> = words
+            .map(|word| {
+                (!is_boilerplate(word))
+                    .then(|| Name::from_unicode(word).ok().filter(|name| !name.is_root()))
+            })
+            .collect();
+        if address.is_none() || names.is_empty() || names.contains(&Some(None)) {
+            parsed.skipped.push(number);
+        }
+        let hosts = names
+            .into_iter()
+            .filter_map(|name| Some(Host { name: name??, address: address?, expires: None }));
+        parsed.hosts.extend(hosts);
+    }
+    parsed
+}
+
+/// Whether every system's hosts file has this name, for the host itself.
+pub(crate) fn is_boilerplate(name: &str) -> bool {
+    const NAMES: [&str; 12] = [
+        "localhost",
+        "localhost.localdomain",
+        "localhost4",
+        "localhost6",
+        "local",
+        "broadcasthost",
+        "ip6-localhost",
+        "ip6-loopback",
+        "ip6-localnet",
+        "ip6-mcastprefix",
+        "ip6-allnodes",
+        "ip6-allrouters",
+    ];
+    NAMES.iter().any(|known| known.eq_ignore_ascii_case(name.trim_end_matches('.')))
+}

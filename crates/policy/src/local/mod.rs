@@ -1,0 +1,188 @@
+//! The network's own names: from the configuration, hosts files and DHCP leases.
+
+mod hosts;
+mod leases;
+
+use std::collections::{HashMap, HashSet};
+use std::net::IpAddr;
+
+pub(crate) use hosts::is_boilerplate;
+pub use hosts::parse_hosts;
+pub use leases::parse_leases;
+use pqdns_wire::{Content, Name, Question, Record, RrSet, RrType, Step};
+
+use crate::made_up_soa;
+
+/// Short, since addresses change with their leases.
+pub const TTL: u32 = 60;
+
+/// Records of one name and type. A thousand devices may all call themselves `iphone`.
+const MAX_SET_LEN: usize = 256;
+
+/// A name and one of its addresses.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Host {
+    /// A single label stands for that name under the local domain.
+    pub name: Name,
+    /// Its address.
+    pub address: IpAddr,
+    /// When its lease ends, in seconds since 1970.
+    pub expires: Option<u64>,
+}
+
+/// What a file gave.
+#[derive(Clone, Debug, Default)]
+pub struct Parsed {
+    /// In the file's order.
+    pub hosts: Vec<Host>,
+    /// The lines that could not be read.
+    pub skipped: Vec<usize>,
+}
+
+/// Every local name.
+#[derive(Clone, Debug, Default)]
+pub struct LocalNames {
+    domain: Option<Name>,
+    sets: HashMap<Name, Vec<RrSet>>,
+    /// The names above those, which exist though they have no records.
+    ancestors: HashSet<Name>,
+}
+
+impl LocalNames {
+    /// A device cannot take a name that the operator has given, nor any outside `domain`.
+    pub fn new<'a>(
+        domain: Option<Name>,
+        records: &[Record],
+        hosts: impl Iterator<Item = &'a Host>,
+        leases: impl Iterator<Item = &'a Host>,
+    ) -> Self {
+        let mut names = Self { domain, ..Self::default() };
+        let given: Vec<_> = records.iter().cloned().chain(hosts.map(address_record)).collect();
+        let (mut pointers, mut all) = (HashMap::new(), Vec::new());
+        for record in given {
+            // A bare name is answered too, for clients without a search domain.
+            all.extend(
+                names.qualified(&record.owner).map(|owner| Record { owner, ..record.clone() }),
+            );
+            all.push(record);
+        }
+        let taken: HashSet<_> = all.iter().map(|record| record.owner.clone()).collect();
+        let leased = leases.filter_map(|lease| {
+            Some(Record { owner: names.qualified(&lease.name)?, ..address_record(lease) })
+        });
+        all.extend(leased.filter(|record| !taken.contains(&record.owner)));
+        for record in all.iter().filter(|record| !record.owner.is_wildcard()) {
+            // The first name of an address is its own.
+            let owner = record
+                .address()
+                .filter(|address| !address.is_unspecified() && !address.is_loopback())
+                .map(Name::reverse_of);
+            if let Some(owner) = owner.filter(|owner| !taken.contains(owner)) {
+                pointers.entry(owner.clone()).or_insert(Record {
+                    owner,
+                    rtype: RrType::PTR,
+                    ttl: record.ttl,
+                    rdata: record.owner.as_wire().into(),
+                });
+            }
+        }
+        all.into_iter().chain(pointers.into_values()).for_each(|record| names.add(record));
+        names
+    }
+
+    fn qualified(&self, name: &Name) -> Option<Name> {
+        let domain =
+            self.domain.as_ref().filter(|domain| name.label_count() == 1 && name != *domain)?;
+        name.rebased(&Name::root(), domain).ok()
+    }
+
+    fn add(&mut self, Record { owner, rtype, ttl, rdata }: Record) {
+        self.ancestors.extend(owner.ancestry().skip(1));
+        let sets = self.sets.entry(owner.clone()).or_default();
+        match sets.iter_mut().find(|set| set.rtype == rtype) {
+            Some(set) if set.rdata.len() >= MAX_SET_LEN || set.rdata.contains(&rdata) => {}
+            Some(set) => set.rdata.push(rdata),
+            None => sets.push(RrSet::single(owner, rtype, ttl, &rdata)),
+        }
+    }
+
+    /// The number of names that have records.
+    pub fn count(&self) -> usize {
+        self.sets.len()
+    }
+
+    /// Whether `name` has local records, itself or by a wildcard.
+    pub fn holds(&self, name: &Name) -> bool {
+        self.find(name).is_some()
+    }
+
+    /// Whether `name` is in the local domain.
+    pub fn is_in_domain(&self, name: &Name) -> bool {
+        self.domain.as_ref().is_some_and(|domain| name.is_within(domain))
+    }
+
+    fn find(&self, name: &Name) -> Option<&[RrSet]> {
+        if self.sets.is_empty() {
+            return None;
+        }
+        let wildcard = |above: Name| {
+            self.ancestors.contains(&above).then(|| self.sets.get(&above.child(b"*").ok()?))?
+        };
+        self.sets
+            .get(name)
+            .or_else(|| name.ancestry().skip(1).find_map(wildcard))
+            .map(Vec::as_slice)
+    }
+
+    /// The answer, if the name is local. With `is_forwarded`, the rest of the domain is not.
+    pub fn answer(&self, question: &Question, is_forwarded: bool) -> Option<Step> {
+        let Question { name, rtype } = question;
+        let content = match self.find(name) {
+            Some(sets) => {
+                let of_type = |wanted| {
+                    sets.iter()
+                        .filter(move |set| set.rtype == wanted || wanted == RrType::ANY)
+                        .map(|set| RrSet { owner: name.clone(), ..set.clone() })
+                };
+                match (of_type(RrType::CNAME).next(), of_type(*rtype).collect::<Vec<_>>()) {
+                    (_, found) if !found.is_empty() => Content::Records(found),
+                    (Some(set), _) => {
+                        let target = set.targets().next();
+                        Content::Alias { set, target }
+                    }
+                    (None, _) => Content::NoData,
+                }
+            }
+            None if is_forwarded || !self.is_in_domain(name) => return None,
+            None if self.domain.as_ref() == Some(name) && *rtype == RrType::SOA => {
+                Content::Records(vec![made_up_soa(name, TTL)])
+            }
+            None if self.domain.as_ref() == Some(name) || self.ancestors.contains(name) => {
+                Content::NoData
+            }
+            None => Content::NxDomain,
+        };
+        let zone = self
+            .domain
+            .clone()
+            .filter(|domain| name.is_within(domain))
+            .unwrap_or_else(|| name.clone());
+        let authority =
+            matches!(content, Content::NoData | Content::NxDomain).then(|| made_up_soa(&zone, TTL));
+        Some(Step {
+            question: question.clone(),
+            content,
+            authority: authority.into_iter().collect(),
+            zone,
+            server: None,
+        })
+    }
+}
+
+fn address_record(Host { name, address, .. }: &Host) -> Record {
+    let (rtype, rdata) = match address {
+        IpAddr::V4(v4) => (RrType::A, v4.octets().into()),
+        IpAddr::V6(v6) => (RrType::AAAA, v6.octets().into()),
+    };
+    Record { owner: name.clone(), rtype, ttl: TTL, rdata }
+}

@@ -1,0 +1,303 @@
+//! Keeps the running resolver current: reloads, changed files, downloads, anchors and the saved cache.
+
+use std::io;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use pqdns_cache::Status;
+use pqdns_journal::Journal;
+use pqdns_metrics::Metrics;
+use pqdns_policy::CookieSecret;
+use pqdns_resolver::Resolver;
+use pqdns_wire::{Name, Question, RrType};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep};
+
+use crate::lan::{Lists, NameFiles};
+use crate::network::Wiring;
+use crate::screen::Screen;
+use crate::shared::{Generation, Shared};
+use crate::state::StateFolder;
+use crate::{Config, ConfigError, StartError};
+
+/// How often files are looked at.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+/// For a stop that is not clean. More often would wear a memory card.
+const SAVE_INTERVAL: Duration = Duration::from_secs(3600);
+
+/// Why the old configuration stays in use.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages describe the variants")]
+pub enum ReloadError {
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Tls(#[from] pqdns_tls::TlsError),
+}
+
+/// Its plain methods read files and may take seconds, so they must not run on a worker.
+pub(crate) struct Keeper {
+    pub(crate) shared: Arc<Shared>,
+    wiring: Wiring,
+    folder: StateFolder,
+    started_with: [(&'static str, String); 8],
+    sources: Mutex<Sources>,
+    /// What the rollover has learned, which must outlast a reload even on a full disk.
+    anchors: Arc<Mutex<String>>,
+    /// The background work of a new resolver, until it is started.
+    duties: Mutex<Option<BoxFuture<'static, ()>>>,
+    has_new_duties: Notify,
+}
+
+/// What a generation is made from.
+struct Sources {
+    config: Config,
+    lists: Lists,
+    names: NameFiles,
+    own_cookies: CookieSecret,
+    version: u32,
+}
+
+impl Sources {
+    /// Returns whether anything has changed.
+    fn refresh(&mut self, resolver: &Resolver, is_new: bool) -> bool {
+        let (Config { local, block, .. }, now) = (&self.config, resolver.unix_time().into());
+        let has_new_names = self.names.refresh(local, now) || is_new;
+        if has_new_names {
+            resolver.set_local_names(self.names.names(local, now));
+        }
+        self.lists.refresh(block) || has_new_names
+    }
+
+    fn generation(&mut self, resolver: Arc<Resolver>) -> Generation {
+        let Config { access, block, dns64, cookie_secret, .. } = &self.config;
+        self.version = self.version.wrapping_add(1).max(1);
+        let screen = Screen {
+            version: self.version,
+            blocker: self.lists.blocker(block),
+            answer: block.answer,
+            rebinding: block.rebinding.clone(),
+            dns64: dns64.clone(),
+        };
+        Generation {
+            resolver,
+            access: access.clone(),
+            cookies: cookie_secret.unwrap_or(self.own_cookies),
+            screen,
+            lists: self.lists.statuses(),
+        }
+    }
+}
+
+impl Keeper {
+    /// Reads the lists and the saved state. Nothing runs until [`Self::run`].
+    pub(crate) fn new(
+        config: Config,
+        wiring: Wiring,
+        metrics: Metrics,
+    ) -> Result<Arc<Self>, StartError> {
+        let (folder, journal) =
+            (StateFolder(config.state_dir.clone()), Journal::start(config.journal.clone())?);
+        let (resolver, anchors) =
+            (wiring.resolver(&config, &metrics)?, Arc::new(Mutex::new(folder.anchors())));
+        let duties = Mutex::new(Some(duties(&resolver, &config, &anchors, &folder)));
+        let mut sources = Sources {
+            lists: Lists::new(folder.0.clone()),
+            config,
+            names: NameFiles::default(),
+            own_cookies: CookieSecret(rand::random()),
+            version: 0,
+        };
+        sources.refresh(&resolver, true);
+        if sources.config.persists_cache {
+            folder.restore_cache(&resolver, sources.config.resolver.cache_size);
+        }
+        let (shared, started_with) = (
+            Shared::new(sources.generation(resolver), metrics, journal),
+            sources.config.fixed_settings(),
+        );
+        Ok(Arc::new(Self {
+            shared,
+            wiring,
+            folder,
+            started_with,
+            sources: Mutex::new(sources),
+            anchors,
+            duties,
+            has_new_duties: Notify::new(),
+        }))
+    }
+
+    /// Applies the configuration file again, logs the outcome, and returns remarks on it.
+    pub(crate) fn reload(&self) -> Result<Vec<String>, ReloadError> {
+        let result = self.try_reload();
+        match &result {
+            Ok(remarks) => {
+                remarks.iter().for_each(|remark| tracing::warn!("{remark}"));
+                tracing::info!("reloaded");
+            }
+            Err(error) => {
+                tracing::error!(%error, "cannot reload, so the old configuration stays in use")
+            }
+        }
+        result
+    }
+
+    fn try_reload(&self) -> Result<Vec<String>, ReloadError> {
+        let mut sources = self.sources.lock();
+        let config = sources.config.reloaded()?;
+        let resolver = self.wiring.resolver(&config, &self.shared.metrics)?;
+        let fixed = config
+            .fixed_settings()
+            .into_iter()
+            .filter(|setting| !self.started_with.contains(setting));
+        let mut remarks: Vec<_> =
+            fixed.map(|(name, _)| format!("the change to {name} needs a restart")).collect();
+        remarks.extend(config.warnings().map(Into::into));
+        let duties = duties(&resolver, &config, &self.anchors, &self.folder);
+        sources.config = config;
+        sources.refresh(&resolver, true);
+        let flushed = resolver.adopt(&self.shared.resolver());
+        remarks.extend(flushed.iter().map(|zone| {
+            format!(
+                "the settings for {zone} have changed, so its names were dropped from the cache"
+            )
+        }));
+        self.shared.current.store(Arc::new(sources.generation(resolver)));
+        *self.duties.lock() = Some(duties);
+        self.has_new_duties.notify_one();
+        Ok(remarks)
+    }
+
+    /// Has every list with a URL fetched again.
+    pub(crate) fn refresh_lists(&self) {
+        self.sources.lock().lists.make_all_due();
+    }
+
+    pub(crate) fn save_cache(&self) {
+        if self.sources.lock().config.persists_cache {
+            self.folder.save_cache(&self.shared.resolver());
+        }
+    }
+
+    /// Runs `work` on a thread that may block. `None` if the runtime is stopping.
+    pub(crate) async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> Option<T> {
+        let keeper = self.clone();
+        tokio::task::spawn_blocking(move || work(&keeper)).await.ok()
+    }
+
+    /// Lets `change` alter the sources, and puts them in use if it returns `true`.
+    fn update(&self, change: impl FnOnce(&mut Sources, &Resolver) -> bool) {
+        let mut sources = self.sources.lock();
+        let resolver = self.shared.resolver();
+        if change(&mut sources, &resolver) {
+            self.shared.current.store(Arc::new(sources.generation(resolver)));
+        }
+    }
+
+    /// It never ends.
+    pub(crate) async fn run(self: Arc<Self>) -> io::Result<()> {
+        tokio::join!(self.do_duties(), self.watch_files(), self.download_lists());
+        Ok(())
+    }
+
+    async fn do_duties(&self) {
+        loop {
+            let duties = self.duties.lock().take();
+            tokio::select! {
+                () = duties.unwrap_or(Box::pin(std::future::pending())) => {}
+                () = self.has_new_duties.notified() => {}
+            }
+        }
+    }
+
+    async fn watch_files(self: &Arc<Self>) {
+        let mut last_save = Instant::now();
+        loop {
+            sleep(POLL_INTERVAL).await;
+            self.blocking(|keeper| {
+                keeper.update(|sources, resolver| sources.refresh(resolver, false))
+            })
+            .await;
+            if last_save.elapsed() >= SAVE_INTERVAL {
+                last_save = Instant::now();
+                self.blocking(Self::save_cache).await;
+            }
+        }
+    }
+
+    async fn download_lists(self: &Arc<Self>) {
+        loop {
+            // The lock is busy only while lists are read, and the next turn will do.
+            let due = self.sources.try_lock().and_then(|sources| {
+                Some((
+                    sources.lists.next_due(sources.config.block.refresh)?,
+                    sources.config.block.max_download,
+                ))
+            });
+            let Some(((spec, url), limit)) = due else {
+                sleep(POLL_INTERVAL).await;
+                continue;
+            };
+            let body = pqdns_transport::download(&url, limit, |name| {
+                addresses(self.shared.resolver(), name)
+            })
+            .await;
+            let accept = move |sources: &mut Sources, _: &Resolver| {
+                sources.lists.downloaded(&spec, &url, body);
+                true
+            };
+            self.blocking(|keeper| keeper.update(accept)).await;
+        }
+    }
+}
+
+/// Gives `resolver` the anchors that were learned earlier, and returns its background work.
+fn duties(
+    resolver: &Arc<Resolver>,
+    config: &Config,
+    anchors: &Arc<Mutex<String>>,
+    folder: &StateFolder,
+) -> BoxFuture<'static, ()> {
+    let (anchors, folder) = (anchors.clone(), folder.clone());
+    let rollover = config.follows_anchors.then(|| resolver.restore_anchors(&anchors.lock()));
+    let save = move |text: String| {
+        folder.save_anchors(&text);
+        *anchors.lock() = text;
+    };
+    let following = futures_util::future::OptionFuture::from(
+        rollover.map(|rollover| resolver.clone().follow_anchors(rollover, save)),
+    );
+    let warming = resolver.clone().keep_boxes_warm(config.warm_boxes.clone());
+    Box::pin(async {
+        tokio::join!(following, warming);
+    })
+}
+
+/// From our own resolver, since the system's may be us and not yet set up. No list applies.
+async fn addresses(resolver: Arc<Resolver>, name: Name) -> io::Result<Vec<IpAddr>> {
+    let (mut addresses, mut reason) = (Vec::new(), None);
+    for question in [RrType::A, RrType::AAAA].map(|rtype| Question::new(name.clone(), rtype)) {
+        let answer = resolver.resolve(question.clone()).await;
+        let sections = answer
+            .sections(&question, Instant::now())
+            .filter(|_| answer.status() <= Status::Insecure);
+        addresses.extend(
+            sections
+                .iter()
+                .flat_map(|sections| &sections.answer)
+                .flat_map(|set| set.addresses().take(2)),
+        );
+        reason = reason.or(answer.reason().map(|reason| reason.text.clone()));
+    }
+    reason
+        .filter(|_| addresses.is_empty())
+        .map_or(Ok(addresses), |reason| Err(io::Error::other(reason)))
+}

@@ -1,0 +1,56 @@
+//! The cache and the trust anchors in the state folder. No fault here ever stops the resolver.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::PathBuf;
+
+use pqdns_resolver::Resolver;
+use pqdns_wire::text_file::{self, Readers};
+
+const CACHE: &str = "cache";
+const ANCHORS: &str = "anchors.state";
+
+#[derive(Clone)]
+pub(crate) struct StateFolder(pub(crate) Option<PathBuf>);
+
+impl StateFolder {
+    /// `size` is that of the cache, which bounds what is read.
+    pub(crate) fn restore_cache(&self, resolver: &Resolver, size: usize) {
+        match self.read(CACHE, 4 * size as u64).map(|file| resolver.restore_cache(&file)) {
+            Some(Ok(answers)) => tracing::info!(answers, "restored the cache"),
+            Some(Err(cause)) => tracing::warn!(%cause, "the saved cache is not used"),
+            None => {}
+        }
+    }
+
+    pub(crate) fn save_cache(&self, resolver: &Resolver) {
+        self.write(CACHE, &resolver.save_cache());
+    }
+
+    pub(crate) fn anchors(&self) -> String {
+        self.read(ANCHORS, 16 << 20)
+            .map(|bytes| String::from_utf8_lossy(&bytes).into())
+            .unwrap_or_default()
+    }
+
+    pub(crate) fn save_anchors(&self, text: &str) {
+        self.write(ANCHORS, text.as_bytes());
+    }
+
+    fn read(&self, name: &str, limit: u64) -> Option<Vec<u8>> {
+        let (path, mut bytes) = (self.0.as_ref()?.join(name), Vec::new());
+        match File::open(&path).and_then(|file| file.take(limit).read_to_end(&mut bytes)) {
+            Ok(_) => return Some(bytes),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => tracing::warn!(file = %path.display(), %error, "cannot read saved state"),
+        }
+        None
+    }
+
+    fn write(&self, name: &str, bytes: &[u8]) {
+        let Some(path) = self.0.as_ref().map(|folder| folder.join(name)) else { return };
+        if let Err(error) = text_file::write(&path, bytes, Readers::Owner) {
+            tracing::warn!(file = %path.display(), %error, "cannot save state");
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Reloads, restarts, downloads, and starts in a bad state.
+#![cfg(target_os = "linux")]
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::sync::{Arc, Mutex};
+
+use pqdns_testkit::{Internet, START};
+use pqdns_tls::PostQuantum::Prefer;
+use pqdns_transport::Transport;
+
+use crate::admin::api;
+use crate::lan::{PUBLIC, eventually, internet, seen, start};
+use crate::{Running, ask};
+
+fn append_config(running: &Running, text: &str) {
+    let mut file =
+        fs::OpenOptions::new().append(true).open(running.folder.path().join("config")).unwrap();
+    writeln!(file, "\n{text}").unwrap();
+}
+
+/// Stops cleanly, lets `meanwhile` change the state folder, and starts again.
+fn restart(
+    running: Running,
+    internet: &Arc<Internet>,
+    meanwhile: impl FnOnce(&std::path::Path),
+) -> Running {
+    let Running { server, folder } = running;
+    server.stop();
+    meanwhile(&folder.path().join("state"));
+    let config = pqdns_server::Config::load(Some(&folder.path().join("config"))).unwrap();
+    Running { server: pqdns_server::Server::start(config, internet.environment()).unwrap(), folder }
+}
+
+#[tokio::test]
+async fn a_reload_keeps_the_cache_and_connections_and_a_bad_file_changes_nothing() {
+    let internet = internet();
+    let running = Running::on(&internet, "");
+    let remote = running.remote(Transport::Dot, Prefer, &[]);
+    for name in ["x.a.tld", "ads.a.tld", "own.a.tld"] {
+        ask(&remote, name).await.unwrap();
+    }
+    internet.silence(|_| true);
+    append_config(
+        &running,
+        "block.deny = ['ads.a.tld']\nlocal.records = ['own.a.tld. CNAME localhost.']\nlog.level = 'warn'",
+    );
+    assert_eq!(running.server.reload().unwrap(), ["the change to [log] needs a restart"]);
+    append_config(&running, "blok = 1");
+    assert!(running.server.reload().unwrap_err().to_string().contains("did you mean `block`?"));
+    assert_eq!(
+        ["x.a.tld", "ads.a.tld", "own.a.tld"].map(|name| seen(&running, name)),
+        [PUBLIC, "NXDOMAIN (15: blocked by deny)", "127.0.0.1"]
+    );
+    ask(&remote, "x.a.tld").await.unwrap();
+    assert_eq!(running.handshakes("dot", ""), 1.0);
+}
+
+#[test]
+fn no_query_fails_during_reloads() {
+    let running = start(&internet(), &[], "");
+    std::thread::scope(|scope| {
+        let client = scope.spawn(|| {
+            (0..150).for_each(|number| {
+                assert_eq!(seen(&running, &format!("n{}.a.tld", number / 2)), PUBLIC)
+            })
+        });
+        while !client.is_finished() {
+            running.server.reload().unwrap();
+        }
+    });
+}
+
+#[test]
+fn the_cache_outlives_a_restart_without_a_network() {
+    let internet = internet();
+    let running = start(&internet, &[], "");
+    seen(&running, "x.a.tld");
+    internet.silence(|_| true);
+    assert_eq!(seen(&restart(running, &internet, |_| ()), "x.a.tld"), PUBLIC);
+}
+
+#[test]
+fn a_start_succeeds_with_damaged_state_a_full_disk_or_the_clock_at_1970() {
+    let internet = internet();
+    let mut running = start(&internet, &[], "dnssec.time_servers = ['ntp.a.tld']");
+    let faults: [fn(&std::path::Path); 3] = [
+        |state| {
+            fs::File::options().write(true).open(state.join("cache")).unwrap().set_len(100).unwrap()
+        },
+        |state| fs::write(state.join("anchors.state"), b"pqdns anchors, format 1\n. \xff").unwrap(),
+        // Every write fails, as on a full disk.
+        |state| {
+            fs::remove_dir_all(state)
+                .and_then(|()| std::os::unix::fs::symlink("/dev/full", state))
+                .unwrap()
+        },
+    ];
+    for fault in faults {
+        seen(&running, "x.a.tld");
+        running = restart(running, &internet, fault);
+        assert_eq!(seen(&running, "y.a.tld"), PUBLIC);
+    }
+    internet.set_clock_error(-(START as i32));
+    running = restart(running, &internet, |_| ());
+    assert!(
+        seen(&running, "ntp.a.tld").starts_with("203.0.113.1 (8")
+            && seen(&running, "z.a.tld").starts_with("SERVFAIL (8")
+    );
+}
+
+/// A web server that redirects to `/list`, and there gives the current reply.
+fn web_server(reply: Arc<Mutex<String>>) -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let head: Vec<_> = BufReader::new(&stream)
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty())
+                .collect();
+            let is_list = head.first().is_some_and(|line| line.starts_with("GET /list "));
+            let _ = write!(
+                stream,
+                "HTTP/1.1 {}",
+                if is_list {
+                    reply.lock().unwrap().clone()
+                } else {
+                    "302 Found\r\nLocation: /list\r\n\r\n".into()
+                }
+            );
+        }
+    });
+    port
+}
+
+#[test]
+fn the_last_good_download_survives_bad_ones_and_a_restart() {
+    let (internet, reply) = (
+        internet(),
+        Arc::new(Mutex::new("200 OK\r\n\r\nads.a.tld\nlists.a.tld\nnot a rule".to_owned())),
+    );
+    let config = format!(
+        "block = {{ lists = ['http://lists.a.tld:{}/ads?secret'], refresh = 1, max_download = '1MiB' }}",
+        web_server(reply.clone())
+    );
+    let (running, blocked) =
+        (start(&internet, &[], &config), "NXDOMAIN (15: blocked by lists.a.tld/ads)");
+    eventually(|| seen(&running, "ads.a.tld") == blocked);
+    assert_eq!(running.metric("pqdns_list_skipped_lines", &[]), 1.0);
+    for (bad, cause) in [
+        ("404 Not Found\r\n\r\nx.a.tld".to_owned(), "404"),
+        ("200 OK\r\n\r\n".into(), "no rules"),
+        ("200 OK\r\n\r\n<html>\nx.a.tld".into(), "web page"),
+        ("200 OK\r\nContent-Length: 99\r\n\r\nx.a.tld".into(), "body"),
+        (format!("200 OK\r\n\r\n{}", "x.a.tld\n".repeat(140_000)), "larger than 1 MiB"),
+    ] {
+        *reply.lock().unwrap() = bad;
+        eventually(|| {
+            api(&running, "GET /api/status")["lists"][0]["error"]
+                .as_str()
+                .is_some_and(|error| error.contains(cause))
+        });
+        assert_eq!([seen(&running, "ads.a.tld"), seen(&running, "x.a.tld")], [blocked, PUBLIC]);
+    }
+    let running = restart(running, &internet, |_| ());
+    assert_eq!(seen(&running, "ads.a.tld"), blocked);
+    *reply.lock().unwrap() = "200 OK\r\n\r\nx.a.tld".into();
+    eventually(|| seen(&running, "ads.a.tld") == PUBLIC && seen(&running, "x.a.tld") == blocked);
+}
