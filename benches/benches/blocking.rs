@@ -47,7 +47,7 @@ impl Client {
     fn new(server: &Server, domain: &str) -> Self {
         let mut stream = TcpStream::connect(server.address("dns").unwrap()).unwrap();
         stream.set_nodelay(true).unwrap();
-        let framed = |number| {
+        let framed = |number: usize| {
             let query = Message::query(
                 question(&format!("ad{number}.{}", domain.replace('#', &number.to_string()))),
                 Flags::RD,
@@ -56,9 +56,9 @@ impl Client {
             .to_bytes();
             [&(query.len() as u16).to_be_bytes(), &query[..]].concat()
         };
-        let batch = |start| {
+        let batch = |start: usize| {
             let (queries, mut room) =
-                ((start..start + AT_ONCE).flat_map(framed).collect::<Vec<_>>(), 0);
+                ((start..start + AT_ONCE).flat_map(framed).collect::<Vec<u8>>(), 0);
             stream.write_all(&queries).unwrap();
             for _ in 0..AT_ONCE {
                 let mut len = [0; 2];

@@ -125,6 +125,11 @@ impl Answer {
         }
     }
 
+    /// Whether it came with a TTL of 0, and so is for one use (RFC 8767 section 7).
+    pub fn is_fleeting(&self) -> bool {
+        self.lifetime == 0 && self.overdue == 0
+    }
+
     /// Whether it was made from records that had expired.
     pub fn is_stale(&self) -> bool {
         self.overdue > 0

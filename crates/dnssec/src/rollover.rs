@@ -115,8 +115,13 @@ impl Rollover {
         let set =
             step.sets().iter().find(|set| set.rtype == RrType::DNSKEY && set.owner == *name)?;
         let zone = self.0.get_mut(name)?;
+        let before = zone.valid();
         zone.revoke(set, validator, source).await;
         let anchors = zone.valid();
+        if anchors != before {
+            // The revoked key may be the one that vouched for them (section 2.2).
+            zone.keys.retain(|_, state| !matches!(state, State::Pending(_)));
+        }
         let anchors = usable_ds(name, &anchors, &validator.numbering).ok()?;
         let trust = validator.check_keys(&step, &anchors, Grade::Classical, source).await.ok()?;
         trust.keys()?;

@@ -61,8 +61,16 @@ impl Dns64 {
         let address = Ipv6Addr::from_bits(
             nibbles.iter().rev().fold(0, |bits, &nibble| bits << 4 | u128::from(nibble)),
         );
-        let is_ours = self.prefix.contains(&address) && Name::reverse_of(address.into()) == *name;
-        is_ours.then(|| Name::reverse_of(self.places().map(|place| address.octets()[place]).into()))
+        self.extract(address)
+            .filter(|_| Name::reverse_of(address.into()) == *name)
+            .map(|v4| Name::reverse_of(v4.into()))
+    }
+
+    /// The IPv4 address that the NAT64 turns `address` into.
+    pub(crate) fn extract(&self, address: Ipv6Addr) -> Option<Ipv4Addr> {
+        self.prefix
+            .contains(&address)
+            .then(|| self.places().map(|place| address.octets()[place]).into())
     }
 
     /// The well-known prefix may not carry a private address (RFC 6052 section 3.1).

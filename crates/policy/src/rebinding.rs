@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use pqdns_wire::{Name, RrSet, RrType, Sections};
 
-use crate::AccessList;
+use crate::{AccessList, Dns64};
 
 // The keys of SVCB parameters (RFC 9460 section 14.3.2).
 const IPV4_HINT: u16 = 4;
@@ -15,12 +15,13 @@ const IPV6_HINT: u16 = 6;
 pub struct Rebinding {
     private: AccessList,
     exempt: Vec<Name>,
+    dns64: Option<Dns64>,
 }
 
 impl Rebinding {
-    /// Names at and below `exempt` may have any address.
-    pub fn new(exempt: Vec<Name>) -> Self {
-        Self { private: AccessList::default(), exempt }
+    /// Names at and below `exempt` may have any address. One under `dns64` counts as the IPv4 one in it.
+    pub fn new(exempt: Vec<Name>, dns64: Option<Dns64>) -> Self {
+        Self { private: AccessList::default(), exempt, dns64 }
     }
 
     /// Removes each record with a private address from the answer for `asked`, and returns whether
@@ -48,6 +49,10 @@ impl Rebinding {
 
     /// The unspecified addresses reach the client's own host.
     fn is_private(&self, address: IpAddr) -> bool {
+        let address = match (address, &self.dns64) {
+            (IpAddr::V6(v6), Some(dns64)) => dns64.extract(v6).map_or(address, IpAddr::V4),
+            _ => address,
+        };
         self.private.allows(address)
             || address.is_unspecified()
             || matches!(address.to_canonical(), IpAddr::V4(v4) if v4.octets()[0] == 0)

@@ -8,7 +8,7 @@ fn read(text: impl AsRef<[u8]>) -> List {
     List::read(text.as_ref(), Effect::Block).unwrap()
 }
 
-fn blocked<'a>(lists: Vec<List>, names: &'a str) -> Vec<&'a str> {
+fn blocked(lists: Vec<List>, names: &str) -> Vec<&str> {
     let member =
         |list| Member { label: "list".into(), list: Arc::new(list), needs_nxdomain: false };
     let group = Group { lists: lists.into_iter().map(member).collect(), ..Group::default() };
@@ -34,6 +34,8 @@ fn each_form_covers_the_names_that_its_authors_mean() {
         ("||ad.tld^$important", both),
         ("||*.ad.tld^", below),
         ("||a*d.tld^", both),
+        ("||tld.\n||x.ad.", &["x.ad.tld", "y.x.ad.tld", "ad.tld.other"]),
+        ("$ORIGIN .\nrpz.test IN SOA a. b. 1 2 3 4 5\n$ORIGIN tld.rpz.test.\n*.ad CNAME .", below),
         (r"/(^|\.)A[dx]\.tld$/", both),
         ("||ad.tld^\n@@||x.ad.tld^", exact),
         ("ad.tld CNAME .", exact),

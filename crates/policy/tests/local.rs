@@ -52,7 +52,7 @@ lease 10.0.0.5 {
 
 #[test]
 fn a_hosts_file_gives_each_name_and_reports_what_it_cannot_read() {
-    let text = "127.0.0.1 localhost\n\n# why\n10.0.0.1\tNAS  Bücher.example. # why\nnas 10.0.0.1\n10.0.0.2\nfe80::1%eth0 link";
+    let text = "127.0.0.1 localhost\n127.0.1.1 pi\n# why\n10.0.0.1\tNAS  Bücher.example. # why\nnas 10.0.0.1\n10.0.0.2\nfe80::1%eth0 link";
     assert_eq!(
         summary(parse_hosts(text)),
         "nas. 10.0.0.1 None, xn--bcher-kva.example. 10.0.0.1 None, link. fe80::1 None; [5, 6]"
@@ -61,7 +61,7 @@ fn a_hosts_file_gives_each_name_and_reports_what_it_cannot_read() {
 
 #[test]
 fn names_are_answered_with_their_pointers_and_a_device_takes_no_name_that_is_given() {
-    let records = "nas.lan. A 10.0.0.1\n*.dev.lan. A 10.0.0.9\nfiles CNAME nas.lan.\nwww.example. A 10.0.0.7\n7.0.0.10.in-addr.arpa. PTR own.";
+    let records = "nas.lan. A 10.0.0.1\n*.dev.lan. A 10.0.0.9\nfiles CNAME nas\n*. TXT any\nwww.example. A 10.0.0.7\n7.0.0.10.in-addr.arpa. PTR own.";
     let records: Vec<_> = parse_records(records, &Name::root())
         .unwrap()
         .into_iter()
@@ -83,7 +83,8 @@ fn names_are_answered_with_their_pointers_and_a_device_takes_no_name_that_is_giv
         ("other.lan", "A", "10.0.0.2"),
         ("com.lan", "A", "10.0.0.3"),
         ("com", "A", "public"),
-        ("absent.lan", "A", "NxDomain"),
+        ("absent.lan", "A", "NoData"),
+        ("absent.example", "TXT", "public"),
         ("example", "A", "public"),
         ("1.0.0.10.in-addr.arpa", "PTR", "nas.lan."),
         ("2.0.0.10.in-addr.arpa", "PTR", "printer.lan."),
@@ -99,8 +100,6 @@ fn names_are_answered_with_their_pointers_and_a_device_takes_no_name_that_is_giv
         assert_eq!(found, expected, "{name} {rtype}");
     }
     assert!(
-        names
-            .answer(&Question::new("absent.lan".parse().unwrap(), "A".parse().unwrap()), true)
-            .is_none()
+        names.answer(&Question::new("lan".parse().unwrap(), "A".parse().unwrap()), true).is_none()
     );
 }

@@ -94,23 +94,16 @@ impl Conversation {
     async fn over_udp_with_cookie(&self) -> Result<Option<Message>, ServerFault> {
         let Recursor { settings, network, health, .. } = &*self.recursor;
         if settings.cookies && !network.is_peer(self.server) {
-            let mut taste = Taste::AskAgain;
-            for _ in 0..2 {
+            for is_last in [false, true] {
                 let edns = health.with_cookies(self.server, Jar::edns);
                 let reply = self.over_udp(Some(edns.clone())).await?;
-                taste = health.with_cookies(self.server, |jar| jar.taste(&edns, &reply));
-                // Some servers that know EDNS refuse any option.
-                let is_refused =
-                    reply.edns.is_some() && matches!(reply.rcode, Rcode::FORMERR | Rcode::BADVERS);
-                match taste {
-                    Taste::Good if !is_refused => return Ok(Some(reply)),
-                    Taste::AskAgain => {}
+                match health.with_cookies(self.server, |jar| jar.taste(&edns, &reply)) {
+                    Taste::Good => return Ok(Some(reply)),
+                    Taste::AskAgain if !is_last => {}
                     _ => break,
                 }
             }
-            if taste != Taste::Good {
-                return Ok(None);
-            }
+            return Ok(None);
         }
         self.over_udp(Some(Edns::new(true))).await.map(Some)
     }

@@ -9,6 +9,7 @@ use pqdns_wire::{Edns, Flags, Message, Name, Question, RrType, ServerId};
 use rand::seq::IteratorRandom;
 use tokio::time::{Instant, timeout};
 
+use crate::cookies::{Jar, Taste};
 use crate::delegation::Delegation;
 use crate::scrub::{Reply, Scrubber};
 use crate::{Protocol, Recursor};
@@ -50,13 +51,18 @@ impl Recursor {
         let server =
             self.settings.hints.addresses().filter(usable).choose(&mut *self.rng.lock())?;
         let question = Question::new(Name::root(), RrType::NS);
-        let query =
-            Message::query(question.clone(), Flags::NONE, Some(Edns::new(false))).to_bytes();
+        let mut edns = Edns::new(false);
+        if self.settings.cookies {
+            edns.cookie = self.health.with_cookies(server, Jar::edns).cookie;
+        }
+        let query = Message::query(question.clone(), Flags::NONE, Some(edns.clone())).to_bytes();
         let bytes = timeout(PATIENCE, self.network.exchange(server, Protocol::Udp, query))
             .await
             .ok()?
             .ok()?;
-        let message = Message::parse(&bytes).ok()?;
+        let message = Message::parse(&bytes).ok().filter(|reply| {
+            self.health.with_cookies(server, |jar| jar.taste(&edns, reply)) == Taste::Good
+        })?;
         let scrubber = Scrubber::new(&message, &question.name, ServerId::Authority(server));
         let Ok(Reply::Answer(step, _)) = scrubber.interpret(&question) else { return None };
         let mut root = scrubber.delegation(step.sets().iter().find(|set| set.rtype == RrType::NS)?);

@@ -108,6 +108,7 @@ impl Resolver {
         );
         self.answers.for_each(|key, answer| {
             let is_of_use = answer.status() <= Status::Insecure
+                && !answer.is_fleeting()
                 && answer.overdue(now) <= self.caching.serve_stale;
             let entry = Question::from_key(key)
                 .filter(|_| is_of_use)

@@ -82,7 +82,10 @@ impl Resolver {
     /// signatures, and never loses AD, which would let whoever blocks its servers turn DANE off.
     pub(crate) fn stale(&self, question: &Question) -> Option<Answer> {
         let (now, window) = (Instant::now(), self.caching.serve_stale);
-        let old = self.answers.read_stale(&question.key(), Arc::clone)?;
+        let old = self
+            .answers
+            .read_stale(&question.key(), Arc::clone)
+            .filter(|old| !old.is_fleeting())?;
         let overdue = old.overdue(now).max(1);
         let mut sections =
             (old.status() <= Status::Insecure && old.expires() <= now && overdue < window)

@@ -99,10 +99,12 @@ impl Screen {
             .chain(sections.targets())
             .filter(|name| has_work && !resolver.is_local(name))
             .collect();
+        // A failure that is not bogus counts as no records (RFC 6147 section 5.1.2).
         let lacks_ipv6 = self.dns64.is_some()
             && question.rtype == RrType::AAAA
-            && answer.status() <= Status::Insecure
+            && answer.grade() != Some(Grade::Bogus)
             && answer.rcode() == Rcode::NOERROR
+            && !sections.targets().any(|name| resolver.is_local(&name))
             && Dns64::is_needed(&sections);
         let is_public = names.first() == Some(&question.name);
         let rebinds = is_public
@@ -186,8 +188,8 @@ impl Screen {
         let ipv4 = Some(resolver.resolve(for_ipv4.clone()).await)
             .filter(|answer| answer.status() <= Status::Insecure)?;
         let (now, shown) = (Instant::now(), self.review(resolver, &for_ipv4, &ipv4, asker));
-        let sections = if let Review::Withheld(instead) = &shown { instead } else { &*ipv4 }
-            .sections(&for_ipv4, now)?;
+        let source: &Answer = if let Review::Withheld(instead) = &shown { instead } else { &ipv4 };
+        let sections = source.sections(&for_ipv4, now)?;
         let sections =
             self.dns64.as_ref()?.synthesise(sections, &denial.sections(question, now)?)?;
         Some(made_up(
@@ -204,10 +206,14 @@ async fn reverse(resolver: &Arc<Resolver>, question: &Question, target: Name) ->
     let (found, now) = (resolver.resolve(for_ipv4.clone()).await, Instant::now());
     let mut sections = found.sections(&for_ipv4, now).unwrap_or_default();
     let ttl = found.expires().saturating_duration_since(now).as_secs() as u32;
-    sections.answer.insert(
-        0,
-        RrSet::single(question.name.clone(), RrType::CNAME, ttl, for_ipv4.name.as_wire()),
-    );
+    if sections.answer.is_empty() {
+        sections.authority.retain(|set| set.rtype == RrType::SOA);
+    } else {
+        sections.answer.insert(
+            0,
+            RrSet::single(question.name.clone(), RrType::CNAME, ttl, for_ipv4.name.as_wire()),
+        );
+    }
     let answer =
         Answer::new(question, found.rcode(), &sections, found.status().max(Status::Insecure), now);
     Arc::new(

@@ -12,7 +12,7 @@ use pqdns_tls::{ClientTls, Policy, PostQuantum, Roots};
 use pqdns_wire::Name;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 use url::{Host, Position, Url};
 
 use crate::{client, tls, unless_stalled};
@@ -37,7 +37,7 @@ pub async fn download<F>(
 where
     F: Future<Output = io::Result<Vec<IpAddr>>>,
 {
-    let mut url = url.clone();
+    let (mut url, deadline) = (url.clone(), Instant::now() + TOTAL_TIMEOUT);
     for _ in 0..=MAX_REDIRECTS {
         let (addresses, name): (_, ServerName) =
             match url.host().ok_or(io::ErrorKind::InvalidInput)? {
@@ -49,8 +49,7 @@ where
                 Host::Ipv6(address) => (vec![address.into()], address.into()),
             };
         let location =
-            match unless_stalled(get_from_any(&url, &addresses, name, limit), TOTAL_TIMEOUT).await?
-            {
+            match timeout_at(deadline, get_from_any(&url, &addresses, name, limit)).await?? {
                 Reply::Body(body) => return Ok(body),
                 Reply::Moved(location) => url.join(&location).map_err(io::Error::other)?,
             };

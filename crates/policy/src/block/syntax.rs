@@ -28,7 +28,8 @@ type Sink<'a> = &'a mut dyn FnMut(Effect, Rule) -> bool;
 /// What earlier lines of a zone file have set.
 #[derive(Default)]
 pub(super) struct Syntax {
-    /// With a dot in front.
+    /// The zone's own name and the current `$ORIGIN`, each with a dot in front, or empty.
+    apex: String,
     origin: String,
     is_in_parentheses: bool,
 }
@@ -76,10 +77,19 @@ impl Syntax {
             words.drain(1..rtype);
         }
         let (owner, effect) = match words[..] {
-            ["$origin", origin] => return self.set_origin(origin),
+            ["$origin", origin] => {
+                self.origin = format!(".{}", self.absolute(origin)).replace("..", ".");
+                if self.apex.len() < 2 {
+                    self.apex = self.origin.clone();
+                }
+                return true;
+            }
             ["soa", ..] | [_, "soa", ..] => {
                 self.is_in_parentheses = line.contains('(') && !line.contains(')');
-                return self.set_origin(words[0]);
+                if !matches!(words[0], "soa" | "@" | "in") {
+                    self.apex = format!(".{}", self.absolute(words[0]));
+                }
+                return true;
             }
             ["$ttl", _] | ["ns", _] | [_, "ns", _] => return true,
             [owner, "cname", "rpz-passthru."] => (owner, Effect::Allow),
@@ -88,17 +98,15 @@ impl Syntax {
             | [owner, "aaaa", "::" | "::1"] => (owner, Effect::Block),
             _ => return false,
         };
-        let owner = owner.strip_suffix(&self.origin).unwrap_or(owner);
+        let owner = self.absolute(owner);
+        let owner = owner.strip_suffix(&self.apex).unwrap_or(&owner);
         let (owner, reach) =
             owner.strip_prefix("*.").map_or((owner, Reach::Exact), |parent| (parent, Reach::Below));
         !owner.contains(".rpz-") && name_rule(owner, reach, effect, sink)
     }
 
-    fn set_origin(&mut self, name: &str) -> bool {
-        if name.len() > 1 && name.ends_with('.') {
-            self.origin = format!(".{name}");
-        }
-        true
+    fn absolute(&self, name: &str) -> String {
+        if name.ends_with('.') { name.into() } else { format!("{name}{}", self.origin) }
     }
 }
 
@@ -111,6 +119,10 @@ fn hosts(line: &str, effect: Effect, sink: Sink) -> bool {
 /// A rule about a page's elements, a path or a kind of request cannot be applied to a whole name.
 fn single_rule(rule: &str, effect: Effect, sink: Sink) -> Option<bool> {
     let rule = rule.strip_suffix("$important").unwrap_or(rule);
+    // Without `^`, a final dot is followed by anything.
+    if rule.starts_with("||") && rule.ends_with('.') {
+        return single_rule(&format!("{rule}*"), effect, sink);
+    }
     let unanchored = rule.trim_start_matches('|').trim_end_matches('|').trim_end_matches('^');
     let (name, reach) = match unanchored.strip_prefix("*.").or_else(|| unanchored.strip_prefix('.'))
     {

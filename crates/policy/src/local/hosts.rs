@@ -9,7 +9,8 @@ pub fn parse_hosts(text: &str) -> Parsed {
     let mut parsed = Parsed::default();
     for (number, line) in (1..).zip(text.lines()) {
         let mut words = line.split('#').next().unwrap_or_default().split_whitespace();
-        let Some(first) = words.next() else { continue };
+        // Debian gives the host's own name this address, which is of no use to any other.
+        let Some(first) = words.next().filter(|&first| first != "127.0.1.1") else { continue };
         // A link-local address may carry its interface.
         let address = first.split('%').next().and_then(|address| address.parse().ok());
         let names: Vec<_> = words

@@ -71,7 +71,7 @@ fn kea<'a>(mut lines: impl Iterator<Item = Line<'a>>, skipped: &mut Vec<usize>) 
         line.split(',').map(|field| field.trim().trim_matches('"')).collect::<Vec<_>>()
     };
     let columns = lines.next().map(|(_, line)| fields(line)).unwrap_or_default();
-    read_each(lines, skipped, |line| {
+    read_each(lines.filter(|(_, line)| fields(line) != columns), skipped, |line| {
         let fields = fields(line);
         let field = |name| fields.get(columns.iter().position(|column| *column == name)?).copied();
         // A lease type of 2 is a delegated prefix.

@@ -12,6 +12,7 @@ pub use leases::parse_leases;
 use pqdns_wire::{Content, Name, Question, Record, RrSet, RrType, Step};
 
 use crate::made_up_soa;
+use crate::special_use::LOCALHOST;
 
 /// Short, since addresses change with their leases.
 pub const TTL: u32 = 60;
@@ -59,12 +60,20 @@ impl LocalNames {
         let mut names = Self { domain, ..Self::default() };
         let given: Vec<_> = records.iter().cloned().chain(hosts.map(address_record)).collect();
         let (mut pointers, mut all) = (HashMap::new(), Vec::new());
-        for record in given {
+        for mut record in given {
+            if record.rtype == RrType::CNAME
+                && let Some(target) = Name::split_from(&record.rdata)
+                    .filter(|_| *record.rdata != *LOCALHOST)
+                    .and_then(|(target, _)| names.qualified(&target))
+            {
+                record.rdata = target.as_wire().into();
+            }
             // A bare name is answered too, for clients without a search domain.
             all.extend(
                 names.qualified(&record.owner).map(|owner| Record { owner, ..record.clone() }),
             );
-            all.push(record);
+            // A bare `*` would stand for the whole Internet.
+            all.extend(Some(record).filter(|record| record.owner.as_wire() != b"\x01*\0"));
         }
         let taken: HashSet<_> = all.iter().map(|record| record.owner.clone()).collect();
         let leased = leases.filter_map(|lease| {

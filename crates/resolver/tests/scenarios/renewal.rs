@@ -40,10 +40,10 @@ async fn a_stale_answer_comes_after_1800_ms_and_then_at_once_until_its_window_en
 #[tokio::test(start_paused = true)]
 async fn a_stale_answer_hides_no_bogus_one_and_does_not_outlive_its_signatures() {
     let world = world(
-        [signed("a.tld", 3, ""), signed("b.tld", 4, ""), unsigned("c.tld", 5, "")],
+        [signed("a.tld", 3, ""), signed("b.tld", 4, ""), unsigned("c.tld", 5, "once 0 A 10.0.0.1")],
         Caching::default(),
     );
-    for name in ["www.a.tld", "www.b.tld", "www.c.tld"] {
+    for name in ["www.a.tld", "www.b.tld", "www.c.tld", "once.c.tld"] {
         world.ask(name).await;
     }
     world.wait(4000).await;
@@ -52,6 +52,7 @@ async fn a_stale_answer_hides_no_bogus_one_and_does_not_outlive_its_signatures()
     world.silence(|_| true);
     world.set_clock_error(800 * 86_400);
     world.assert_fails("www.b.tld", 22, "").await;
+    world.assert_fails("once.c.tld", 22, "").await;
     assert_eq!(world.ask("www.c.tld").await, INSECURE);
 }
 

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ipnet::IpNet;
-use pqdns_policy::Rebinding;
 use pqdns_policy::block::{Effect, List};
 use pqdns_policy::local::TTL;
+use pqdns_policy::{Dns64, Rebinding};
 use pqdns_wire::text::parse_records;
 use pqdns_wire::{Name, Record, RrType};
 use toml::Spanned;
@@ -93,6 +93,7 @@ impl Source<'_> {
         &self,
         table: lan_schema::Block,
         trusted: impl Iterator<Item = Name>,
+        dns64: Option<Dns64>,
     ) -> Result<Block, ConfigError> {
         let mut everyone = self.lists("", &table.lists, &table.deny, &table.allow)?;
         for (is_on, label, names) in [
@@ -138,6 +139,7 @@ impl Source<'_> {
             rebinding: table.rebinding.then(|| {
                 Rebinding::new(
                     unwrap_all(table.rebinding_allow).into_iter().chain(trusted).collect(),
+                    dns64,
                 )
             }),
         })

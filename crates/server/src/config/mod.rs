@@ -77,6 +77,7 @@ impl Config {
         let forward = source.forward_rules(file.forward, &mut file.dnssec)?;
         forward.iter().for_each(|rule| special_use.yield_to(&rule.zone));
         let (local, caching) = (source.local(file.local)?, file.cache.caching());
+        let dns64 = file.dns64.prefix.map(|prefix| prefix.0);
         let own_zones = forward
             .iter()
             .map(|rule| rule.zone.clone())
@@ -85,9 +86,9 @@ impl Config {
         Ok(Self {
             path: path.map(Into::into),
             demo: None,
-            block: source.block(file.block, own_zones)?,
+            block: source.block(file.block, own_zones, dns64.clone())?,
             local,
-            dns64: file.dns64.prefix.map(|prefix| prefix.0),
+            dns64,
             cookie_secret: file.server.cookie_secret.map(|secret| secret.0),
             persists_cache: file.cache.persist,
             follows_anchors: file.dnssec.rollover,

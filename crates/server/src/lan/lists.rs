@@ -102,7 +102,7 @@ impl Lists {
             let is_good = result.as_ref().is_ok_and(|list| list.rules() > 0);
             loaded.last_try = found
                 .filter(|_| is_good)
-                .and_then(|(saved, _)| Instant::now().checked_sub(saved.elapsed().ok()?));
+                .and_then(|(saved, ..)| Instant::now().checked_sub(saved.elapsed().ok()?));
             (loaded.stamp, has_changed) = (found, true);
             loaded.take(spec, result);
         }

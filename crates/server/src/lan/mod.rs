@@ -9,10 +9,16 @@ use std::time::SystemTime;
 pub(crate) use lists::{ListSpec, ListStatus, Lists, Origin};
 pub(crate) use names::NameFiles;
 
-/// Changes when a file does. `None` if the file is missing.
-type Stamp = Option<(SystemTime, u64)>;
+/// Changes when a file, or who may read it, does. `None` if the file is missing.
+type Stamp = Option<(SystemTime, u64, [i64; 2])>;
 
 fn stamp(path: &Path) -> Stamp {
     let found = std::fs::metadata(path).ok()?;
-    Some((found.modified().ok()?, found.len()))
+    #[cfg(unix)]
+    let changed =
+        [std::os::unix::fs::MetadataExt::ctime, std::os::unix::fs::MetadataExt::ctime_nsec]
+            .map(|part| part(&found));
+    #[cfg(not(unix))]
+    let changed = [0; 2];
+    Some((found.modified().ok()?, found.len(), changed))
 }

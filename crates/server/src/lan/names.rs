@@ -1,7 +1,7 @@
 //! Hosts files and lease files.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use pqdns_policy::local::{Host, LocalNames, Parsed, parse_hosts, parse_leases};
 use pqdns_wire::text_file;
@@ -12,7 +12,7 @@ use crate::config::Local;
 /// What each file last gave.
 #[derive(Default)]
 pub(crate) struct NameFiles {
-    files: HashMap<PathBuf, (Stamp, Parsed)>,
+    files: HashMap<PathBuf, (Vec<Stamp>, Parsed)>,
     /// When the first lease that is in use ends.
     next_expiry: Option<u64>,
 }
@@ -26,14 +26,19 @@ impl NameFiles {
             [(&local.hosts, parse_hosts as fn(&str) -> Parsed), (&local.leases, parse_leases)]
         {
             for path in paths {
-                let found = stamp(path);
+                let parts = parts_of(path);
+                let found: Vec<_> = parts.iter().map(|part| stamp(part)).collect();
                 if self.files.get(path).is_some_and(|(known, _)| *known == found) {
                     continue;
                 }
                 let ((known, parsed), file) =
                     (self.files.entry(path.clone()).or_default(), path.display());
                 (*known, has_changed) = (found, true);
-                match text_file::read(path).map(|text| parse(&text)) {
+                let texts = parts
+                    .iter()
+                    .filter(|part| *part == path || part.exists())
+                    .map(|part| text_file::read(part));
+                match texts.collect::<Result<Vec<_>, _>>().map(|texts| parse(&texts.join("\n"))) {
                     Ok(new) => {
                         if new.skipped.len() > parsed.skipped.len() {
                             tracing::warn!(%file, lines = new.skipped.len(), first = new.skipped[0], "skipped lines that are not understood");
@@ -61,4 +66,15 @@ impl NameFiles {
         self.next_expiry = leases.iter().filter_map(|lease| lease.expires).min();
         LocalNames::new(local.domain.clone(), &local.records, hosts.into_iter(), leases.into_iter())
     }
+}
+
+/// Oldest first. Kea's hourly cleanup moves the leases of `NAME.csv` to `.1`, and from there to `.2`.
+fn parts_of(path: &Path) -> Vec<PathBuf> {
+    let is_kea = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
+    ["2", "1"]
+        .into_iter()
+        .filter(|_| is_kea)
+        .map(|number| path.with_added_extension(number))
+        .chain([path.into()])
+        .collect()
 }

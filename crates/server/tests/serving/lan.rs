@@ -16,6 +16,8 @@ use crate::{PATIENCE, Running, start_in};
 
 pub(crate) fn internet() -> Arc<Internet> {
     let records = "* A 203.0.113.1\nsix AAAA 2001:db8::1\ncloak CNAME ads.a.tld.\nhome CNAME nas.lan.\nmixed A 203.0.113.1\nmixed A 192.168.1.1
+nat AAAA 2001:db8:64::c0a8:101
+broken A 203.0.113.1
 mapped AAAA ::ffff:127.0.0.1\nlab A 198.18.0.1\nsvc HTTPS 1 . alpn=h2 ipv4hint=10.0.0.1\nsvc HTTPS 2 . alpn=h3\nlists A 127.0.0.1";
     Internet::new([signed("a.tld", 3, records), unsigned("b.tld", 4, "")])
 }
@@ -142,7 +144,7 @@ fn policy_makes_no_bogus_answer_usable_and_does_not_hinder_the_validator() {
 
 #[test]
 fn local_names_win_over_the_cache_and_the_lists_and_follow_their_files() {
-    let config = "block.deny = ['*.lan']\n[local]\nhosts = ['hosts']\nleases = ['leases']\nrecords = ['nas A 10.0.0.1', 'out.lan CNAME x.a.tld.']";
+    let config = "block.deny = ['*.lan']\n[local]\nhosts = ['hosts']\nleases = ['leases', 'kea.csv']\nrecords = ['nas A 10.0.0.1', 'out.lan CNAME x.a.tld.']";
     let running = start(&internet(), &[("hosts", "")], config);
     for (asked, expected) in [
         ("nas.lan", "10.0.0.1"),
@@ -163,6 +165,16 @@ fn local_names_win_over_the_cache_and_the_lists_and_follow_their_files() {
         [seen(&running, "3.0.0.10.in-addr.arpa PTR"), seen(&running, "ended.lan")],
         ["tv.lan.", "NXDOMAIN"]
     );
+
+    // Kea's clean-up moves current leases to a file beside the one that it writes.
+    let header = "address,valid_lifetime,expire,hostname\n";
+    fs::write(
+        running.folder.path().join("kea.csv.2"),
+        format!("{header}10.0.0.5,9,4000000000,moved"),
+    )
+    .unwrap();
+    fs::write(running.folder.path().join("kea.csv"), header).unwrap();
+    eventually(|| seen(&running, "moved.lan") == "10.0.0.5");
 }
 
 #[test]
@@ -195,8 +207,13 @@ fn rebinding_protection_removes_private_addresses_of_public_names() {
 
 #[test]
 fn dns64_makes_addresses_except_for_a_validating_client_or_a_filtered_one() {
+    let internet = internet();
+    internet.alter(
+        |sent| sent.asks("broken.a.tld AAAA"),
+        |reply| reply.rcode = pqdns_wire::Rcode::SERVFAIL,
+    );
     let running = start(
-        &internet(),
+        &internet,
         &[],
         "dns64.prefix = '2001:db8:64::/96'\nblock.rebinding = true\nlocal.records = ['host.example. A 203.0.113.1']",
     );
@@ -206,6 +223,8 @@ fn dns64_makes_addresses_except_for_a_validating_client_or_a_filtered_one() {
         ("cloak.a.tld AAAA", "2001:db8:64::cb00:7101 (29: DNS64)"),
         ("six.a.tld AAAA", "AD 2001:db8::1"),
         ("www.a.tld AAAA", "AD NOERROR"),
+        ("broken.a.tld AAAA", "2001:db8:64::cb00:7101 (29: DNS64)"),
+        ("nat.a.tld AAAA", "NOERROR (15: a private address was removed (rebinding protection))"),
         (&reverse, "host.example."),
     ] {
         (0..2).for_each(|_| assert_eq!(seen(&running, asked), expected));
