@@ -4,7 +4,7 @@ use std::error::Error;
 use std::path::PathBuf;
 
 use pqdns_server::Config;
-use pqdns_tls::{Certificate, CertificateName, Description, Files, KeyAlgorithm, LocalCa};
+use pqdns_tls::{Certificate, CertificateName, Description, Files, Issued, KeyAlgorithm, LocalCa};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -14,9 +14,13 @@ pub(crate) enum Command {
         #[arg(required = true)]
         names: Vec<CertificateName>,
 
-        /// ecdsa-p256, ecdsa-p384, ed25519, rsa, ml-dsa-44, ml-dsa-65 or ml-dsa-87
+        /// Such as ecdsa-p256, ed25519, rsa, ml-dsa-44, falcon-512 or p256-ml-dsa-44. A wrong name lists them all
         #[arg(long, default_value = "ecdsa-p256")]
         algorithm: KeyAlgorithm,
+
+        /// Sign it with its own key, and not with the CA's. Clients then name it as their CA
+        #[arg(long)]
+        self_signed: bool,
 
         /// Where to write the chain
         #[arg(long, value_name = "FILE", default_value = "chain.pem")]
@@ -72,15 +76,18 @@ impl Place {
 
 pub(crate) fn run(command: Command) -> Result<String, Box<dyn Error>> {
     match command {
-        Command::Make { names, algorithm, certificate, key, force, place } => {
+        Command::Make { names, algorithm, self_signed, certificate, key, force, place } => {
             if let Some(existing) =
                 [&certificate, &key].into_iter().find(|path| !force && path.exists())
             {
                 return Err(format!("{} exists; --force replaces it", existing.display()).into());
             }
             let files = Files { certificate, key };
-            LocalCa::open_or_create(&place.folder()?)?.issue(algorithm, &names, &files)?;
-            let description = Certificate::load(&files)?.description().to_string();
+            let issued = match self_signed {
+                true => Issued::self_signed(algorithm, &names)?,
+                false => LocalCa::open_or_create(&place.folder()?)?.issue(algorithm, &names)?,
+            };
+            let description = issued.write(&files)?.description().to_string();
             Ok(format!(
                 "Wrote {} and {}.\n\n{description}",
                 files.certificate.display(),

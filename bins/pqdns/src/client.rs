@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use pqdns_server::Config;
 use pqdns_tls::names::Group;
-use pqdns_tls::{LocalCa, Policy, PostQuantum, Roots};
+use pqdns_tls::{KeyAlgorithm, LocalCa, Policy, PostQuantum, Roots};
 use pqdns_transport::{Address, Host, Remote};
 
 pub(crate) const DEFAULT_SERVER: &str = "127.0.0.1:5335";
@@ -34,6 +34,10 @@ pub(crate) struct Options {
     /// Offer only these key exchange groups, such as X25519MLKEM768,X25519
     #[arg(long, value_delimiter = ',')]
     groups: Option<Vec<Group>>,
+
+    /// Take only a certificate whose key has one of these algorithms, such as ml-dsa-44,falcon-512
+    #[arg(long, value_delimiter = ',', value_name = "ALGORITHMS")]
+    signatures: Vec<KeyAlgorithm>,
 }
 
 impl Options {
@@ -59,7 +63,9 @@ impl Options {
                 )?)
             }
         };
-        let policy = Policy::new(self.post_quantum, self.groups.clone(), None)?;
+        let policy = Policy::new(self.post_quantum, self.groups.clone(), None)?
+            .accepting(self.signatures.clone());
+        policy.experiments().for_each(|name| crate::say(&format!("{name} is experimental.")));
         Ok(Remote::new(server.clone(), &policy, roots.as_ref(), None)?)
     }
 }

@@ -1,6 +1,8 @@
 //! The operator's tool.
 
 mod admin;
+#[cfg(unix)]
+mod bench;
 mod cert;
 mod client;
 #[cfg(unix)]
@@ -45,6 +47,10 @@ enum Command {
 
     /// Give an authoritative server QBF or ARRF, by standing before it
     Shim(shim::Arguments),
+
+    /// Compare classical and post-quantum algorithms on this machine
+    #[cfg(unix)]
+    Bench(bench::Arguments),
 }
 
 /// Text from a server must not drive the terminal.
@@ -63,6 +69,8 @@ fn main() -> ExitCode {
         Command::Trace(arguments) => trace::run(arguments),
         #[cfg(unix)]
         Command::Ctl(arguments) => ctl::run(arguments),
+        #[cfg(unix)]
+        Command::Bench(arguments) => bench::run(arguments),
         Command::Sign(arguments) => sign::run(arguments),
         Command::Shim(arguments) => shim::run(arguments),
         Command::Ebox(command) => ebox::run(*command),

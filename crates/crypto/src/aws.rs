@@ -1,13 +1,14 @@
-//! ECDSA, Ed25519 and ML-DSA, from aws-lc.
+//! ECDSA, Ed25519, ML-DSA and ML-KEM, from aws-lc.
 
 use aws_lc_rs::encoding::AsBigEndian;
-use aws_lc_rs::rand::SystemRandom;
+use aws_lc_rs::kem::{self, DecapsulationKey, EncapsulationKey};
 use aws_lc_rs::signature::{
-    self as lc, EcdsaKeyPair, EcdsaSigningAlgorithm, Ed25519KeyPair, KeyPair as _, ParsedPublicKey,
-    PqdsaKeyPair, PqdsaSigningAlgorithm, VerificationAlgorithm,
+    self as lc, EcdsaSigningAlgorithm, Ed25519KeyPair, KeyPair as _, ParsedPublicKey, PqdsaKeyPair,
+    PqdsaSigningAlgorithm, VerificationAlgorithm,
 };
 
-use crate::{Backend, Material, Sign, Verify};
+use crate::kem::Mechanism;
+use crate::{Backend, Encapsulated, KemKey, Material, Sign, Verify, curve};
 
 pub(crate) const P256: Backend = Backend {
     parse: |key| parse_ecdsa(&lc::ECDSA_P256_SHA256_FIXED, 64, key),
@@ -67,18 +68,12 @@ fn parse_ecdsa(
 }
 
 fn generate_ecdsa(algorithm: &'static EcdsaSigningAlgorithm) -> Option<Material> {
-    let pair = EcdsaKeyPair::generate(algorithm).ok()?;
-    let private = pair.private_key().as_be_bytes().ok()?;
-    Some(Material::new(&pair.public_key().as_ref()[1..], private.as_ref()))
+    let key = curve::generate(algorithm)?;
+    Some(Material::new(&key.public[1..], key.secret()))
 }
 
 fn load_ecdsa(algorithm: &'static EcdsaSigningAlgorithm, key: &Material) -> Option<Sign> {
-    let point = [&[4], key.public.as_slice()].concat();
-    let pair =
-        EcdsaKeyPair::from_private_key_and_public_key(algorithm, key.secret(), &point).ok()?;
-    Some(Box::new(move |message| {
-        Some(pair.sign(&SystemRandom::new(), message).ok()?.as_ref().to_vec())
-    }))
+    curve::load(algorithm, &Material::new(&[&[4], key.public.as_slice()].concat(), key.secret()))
 }
 
 fn generate_ed25519() -> Option<Material> {
@@ -103,4 +98,25 @@ fn load_ml_dsa(algorithm: &'static PqdsaSigningAlgorithm, key: &Material) -> Opt
         let mut signature = vec![0; algorithm.signature_len()];
         pair.sign(message, &mut signature).ok().map(|_| signature)
     }))
+}
+
+pub(crate) struct MlKem(pub(crate) &'static kem::Algorithm);
+
+impl Mechanism for MlKem {
+    fn generate(&self) -> Option<KemKey> {
+        let private = DecapsulationKey::generate(self.0).ok()?;
+        let public = private.encapsulation_key().ok()?.key_bytes().ok()?.as_ref().to_vec();
+        Some(KemKey::new(public, move |ciphertext| {
+            Some(private.decapsulate(ciphertext.into()).ok()?.as_ref().to_vec())
+        }))
+    }
+
+    fn encapsulate(&self, public: &[u8]) -> Option<Encapsulated> {
+        let (ciphertext, secret) =
+            EncapsulationKey::new(self.0, public).ok()?.encapsulate().ok()?;
+        Some(Encapsulated {
+            ciphertext: ciphertext.as_ref().to_vec(),
+            secret: secret.as_ref().to_vec(),
+        })
+    }
 }

@@ -17,6 +17,21 @@ pub(crate) const fn backend<const LOGN: u32>() -> Backend {
     }
 }
 
+/// The same without the padding, as the OIDs of Falcon's certificates have it.
+pub(crate) const fn unpadded<const LOGN: u32>() -> Backend {
+    Backend {
+        load: |key| -> Option<Sign> {
+            let sign = load(LOGN, key)?;
+            Some(Box::new(move |message| Some(without_padding(&sign(message)?).to_vec())))
+        },
+        ..backend::<LOGN>()
+    }
+}
+
+fn without_padding(signature: &[u8]) -> &[u8] {
+    &signature[..signature.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]
+}
+
 fn parse(logn: u32, encoded: &[u8]) -> Option<Verify> {
     let key =
         VerifyingKeyStandard::decode(encoded).filter(|_| encoded.len() == vrfy_key_size(logn))?;
@@ -24,14 +39,14 @@ fn parse(logn: u32, encoded: &[u8]) -> Option<Verify> {
     let verify_long = crate::liboqs::parse_falcon(logn, encoded)?;
     Some(Box::new(move |message, signature| {
         // Signers pad with zeros to several lengths or not at all. The library wants exactly one.
-        let unpadded = signature.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
-        if unpadded > signature_size(logn) {
+        let unpadded = without_padding(signature);
+        if unpadded.len() > signature_size(logn) {
             #[cfg(feature = "oqs")]
-            return verify_long(message, &signature[..unpadded]);
+            return verify_long(message, unpadded);
             #[cfg(not(feature = "oqs"))]
             return false;
         }
-        let mut padded = signature[..unpadded].to_vec();
+        let mut padded = unpadded.to_vec();
         padded.resize(signature_size(logn), 0);
         key.verify(&padded, &DOMAIN_NONE, &HASH_ID_ORIGINAL_FALCON, message)
     }))

@@ -1,21 +1,31 @@
-//! The signature algorithms of DNSSEC, as one table over well-kept libraries.
+//! Tables over well-kept libraries: [`Algorithm`] for DNSSEC, [`Scheme`] for certificates, and [`Kem`]
+//! for key exchange. A new algorithm is a new row.
 //!
-//! Keys and signatures are in their DNSSEC wire form. Messages are passed unhashed.
+//! Keys and signatures are in the form that their protocol sends. Messages are passed unhashed.
 
 mod algorithm;
 mod aws;
+mod curve;
 mod digest;
 mod ed448;
 mod falcon;
+mod kem;
+#[cfg(feature = "kpqc")]
+mod korean;
 #[cfg(feature = "oqs")]
 mod liboqs;
 mod rsa;
+mod scheme;
 mod slh_dsa;
+mod standing;
 
 use std::fmt;
 
 pub use algorithm::{Algorithm, UnknownAlgorithm};
 pub use digest::Digest;
+pub use kem::{Encapsulated, Kem, KemKey};
+pub use scheme::{Scheme, SchemeKey};
+pub use standing::{Class, MissingFeature, Standing};
 
 type Verify = Box<dyn Fn(&[u8], &[u8]) -> bool + Send + Sync>;
 type Sign = Box<dyn Fn(&[u8]) -> Option<Vec<u8>> + Send + Sync>;

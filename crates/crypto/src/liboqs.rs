@@ -1,8 +1,10 @@
-//! What only liboqs has: the round-3 forms that testbeds still sign with, and long Falcon signatures.
+//! What only liboqs has: the round-3 forms that testbeds still sign with, long Falcon signatures,
+//! and several KEMs.
 
 use oqs::sig::{Algorithm, Sig};
 
-use crate::{Backend, Material, Sign, Verify};
+use crate::kem::Mechanism;
+use crate::{Backend, Encapsulated, KemKey, Material, Sign, Verify};
 
 macro_rules! backend {
     ($algorithm:ident) => {
@@ -45,4 +47,66 @@ fn load(algorithm: Algorithm, key: &Material) -> Option<Sign> {
     let scheme = scheme(algorithm)?;
     let private = scheme.secret_key_from_bytes(key.secret())?.to_owned();
     Some(Box::new(move |message| Some(scheme.sign(message, &private).ok()?.into_vec())))
+}
+
+fn kem(algorithm: oqs::kem::Algorithm) -> Option<oqs::kem::Kem> {
+    oqs::init();
+    oqs::kem::Kem::new(algorithm).ok()
+}
+
+impl Mechanism for oqs::kem::Algorithm {
+    fn generate(&self) -> Option<KemKey> {
+        let kem = kem(*self)?;
+        let (public, private) = kem.keypair().ok()?;
+        Some(KemKey::new(public.into_vec(), move |ciphertext| {
+            Some(kem.decapsulate(&private, kem.ciphertext_from_bytes(ciphertext)?).ok()?.into_vec())
+        }))
+    }
+
+    fn encapsulate(&self, public: &[u8]) -> Option<Encapsulated> {
+        let kem = kem(*self)?;
+        let (ciphertext, secret) = kem.encapsulate(kem.public_key_from_bytes(public)?).ok()?;
+        Some(Encapsulated { ciphertext: ciphertext.into_vec(), secret: secret.into_vec() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use aws_lc_rs::kem::{ML_KEM_512, ML_KEM_768, ML_KEM_1024};
+
+    use super::*;
+    use crate::{aws, falcon};
+
+    #[test]
+    fn liboqs_and_our_other_libraries_accept_each_others_signatures() {
+        for (ours, theirs) in [
+            (aws::ML_DSA_44, backend!(MlDsa44)),
+            (aws::ML_DSA_65, backend!(MlDsa65)),
+            (aws::ML_DSA_87, backend!(MlDsa87)),
+            (falcon::backend::<9>(), backend!(Falcon512)),
+            (falcon::backend::<10>(), backend!(Falcon1024)),
+        ] {
+            for (signer, verifier) in [(ours, theirs.unwrap()), (theirs.unwrap(), ours)] {
+                let key = (signer.generate)().unwrap();
+                let signature = (signer.load)(&key).unwrap()(b"message").unwrap();
+                let verify = (verifier.parse)(&key.public).unwrap();
+                assert!(verify(b"message", &signature) && !verify(b"massage", &signature));
+            }
+        }
+    }
+
+    #[test]
+    fn liboqs_and_aws_lc_agree_on_ml_kem() {
+        use oqs::kem::Algorithm::{MlKem512, MlKem768, MlKem1024};
+        for (ours, theirs) in
+            [(&ML_KEM_512, MlKem512), (&ML_KEM_768, MlKem768), (&ML_KEM_1024, MlKem1024)]
+        {
+            let both: [&dyn Mechanism; 2] = [&aws::MlKem(ours), &theirs];
+            for (receiver, sender) in [(0, 1), (1, 0)] {
+                let key = both[receiver].generate().unwrap();
+                let sent = both[sender].encapsulate(key.public()).unwrap();
+                assert_eq!(key.decapsulate(&sent.ciphertext), Some(sent.secret));
+            }
+        }
+    }
 }

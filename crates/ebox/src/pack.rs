@@ -2,9 +2,9 @@
 
 use data_encoding::BASE64;
 use pqdns_crypto::Digest;
+use pqdns_tls::KeyAlgorithm;
 use pqdns_wire::text::timestamp;
 use pqdns_wire::{Edns, Flags, Message, Name, NameError, Record, RrType, UDP_PAYLOAD};
-use rustls::SignatureScheme;
 use rustls::sign::CertifiedKey;
 use x509_parser::parse_x509_certificate;
 
@@ -19,12 +19,6 @@ const STRINGS_PER_RECORD: usize = 6;
 
 /// A pointer to the question's name, the type, the class, the TTL and the length.
 const RECORD_HEAD_LEN: usize = 12;
-
-const SCHEMES: [(SignatureScheme, &str); 3] = [
-    (SignatureScheme::ML_DSA_44, "ml-dsa-44"),
-    (SignatureScheme::ML_DSA_65, "ml-dsa-65"),
-    (SignatureScheme::ML_DSA_87, "ml-dsa-87"),
-];
 
 /// The choices of a publisher.
 #[derive(Clone, Debug)]
@@ -49,7 +43,9 @@ impl Default for Packing {
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages describe the variants")]
 pub enum PackError {
-    #[error("the key is not ML-DSA; a classical certificate is too small to gain from a box")]
+    #[error(
+        "the key is not ML-DSA, Falcon or SLH-DSA-128, which a box can name; a classical certificate is too small to gain from a box"
+    )]
     NotPostQuantum,
     #[error("the first certificate is damaged")]
     BadCertificate,
@@ -73,14 +69,11 @@ pub fn pack(
     domain: &Name,
     packing: &Packing,
 ) -> Result<Vec<Record>, PackError> {
-    let (signer, algorithm) = SCHEMES
-        .iter()
-        .find_map(|(scheme, name)| {
-            certified
-                .key
-                .choose_scheme(&[*scheme])
-                .zip(ALGORITHMS.iter().position(|known| known == name))
-        })
+    let signer =
+        |name: &str| certified.key.choose_scheme(&name.parse::<KeyAlgorithm>().ok()?.schemes());
+    let (algorithm, signer) = (0..)
+        .zip(ALGORITHMS)
+        .find_map(|(number, name)| Some((number, signer(name)?)))
         .ok_or(PackError::NotPostQuantum)?;
     if packing.extra_key.as_deref().is_some_and(|key| !is_public_key(key)) {
         return Err(PackError::BadExtraKey);
@@ -107,7 +100,8 @@ pub fn pack(
         .collect();
     let [start, end] = validity(certified, packing)?;
     let version = u8::from(packing.extra_key.is_some());
-    // The count of TXT records is signed, and depends on the length of the signature.
+    // The count of TXT records is signed, and depends on the length of the signature, which
+    // for Falcon varies.
     let mut count = 1;
     let texts = loop {
         let fields = format!("{count} {} {version} 0 {start} {end} {algorithm}", slices.len());
@@ -117,7 +111,7 @@ pub fn pack(
         if texts.len().max(slices.len()) > MAX_RECORDS {
             return Err(PackError::TooLarge);
         }
-        if texts.len() <= count {
+        if texts.len() == count {
             break texts;
         }
         count = texts.len();

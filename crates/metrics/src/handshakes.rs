@@ -7,7 +7,7 @@ use prometheus::{CounterVec, HistogramVec, IntCounterVec, histogram_opts, opts};
 use crate::Registry;
 
 /// A finished TLS handshake.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Handshake {
     /// The key exchange group.
     pub group: &'static str,

@@ -128,7 +128,7 @@ fn start_logging(log: &Log) {
 
 /// Each upstream query has a socket of its own, and the usual soft limit is only 1024.
 #[cfg(unix)]
-fn raise_file_limit() {
+pub fn raise_file_limit() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     let limit = getrlimit(Resource::Nofile);
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }) {

@@ -157,7 +157,7 @@ impl Keeper {
             .filter(|setting| !self.started_with.contains(setting));
         let mut remarks: Vec<_> =
             fixed.map(|(name, _)| format!("the change to {name} needs a restart")).collect();
-        remarks.extend(config.warnings().map(Into::into));
+        remarks.extend(config.warnings());
         let duties = duties(&resolver, &config, &self.anchors, &self.folder);
         sources.config = config;
         sources.refresh(&resolver, true);

@@ -21,6 +21,8 @@ mod workers;
 
 pub use admin::read_token;
 pub use config::{Config, ConfigError, parse_network};
+#[cfg(unix)]
+pub use daemon::raise_file_limit;
 pub use daemon::{check, run, run_demo, run_shim, trace_here};
 pub use keeper::ReloadError;
 pub use server::{Server, StartError};

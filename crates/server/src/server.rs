@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use pqdns_metrics::Metrics;
+use pqdns_metrics::{Metrics, Snapshot};
 use pqdns_resolver::{Environment, WallClock};
 use pqdns_transport::{
     Peers, Splitter, Transport, bind_tcp, bind_udp, bind_udp_and_tcp, serve_doh, serve_doh3,
     serve_doq, serve_dot, serve_tcp, serve_udp_splitting,
 };
+use pqdns_wire::Name;
 use tokio::sync::watch;
 
 use crate::Config;
@@ -249,6 +250,16 @@ impl Server {
     /// clients' connections. After an error, nothing has changed.
     pub fn reload(&self) -> Result<Vec<String>, ReloadError> {
         self.keeper.reload()
+    }
+
+    /// Forgets all that it has learned.
+    pub fn flush(&self) {
+        self.shared.resolver().flush(&Name::root());
+    }
+
+    /// Its counters, as they are now.
+    pub fn counters(&self) -> Snapshot {
+        self.shared.metrics.snapshot()
     }
 
     /// Gives waiting queries a moment to finish, saves the cache, and stops.

@@ -5,15 +5,21 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use pqdns_crypto::{Digest, Scheme};
 use rustls::SignatureScheme;
-use rustls::crypto::aws_lc_rs::sign::any_supported_type;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, DnsName, PrivateKeyDer, SubjectPublicKeyInfoDer};
 use rustls::sign::CertifiedKey;
 use time::OffsetDateTime;
 use x509_parser::extensions::GeneralName;
 
-use crate::{FileFault, TlsError, read};
+use crate::{FileFault, KeyAlgorithm, TlsError, read};
+
+/// Over TCP, rustls takes a flight of at most 65,535 bytes, and its other messages need some.
+pub(crate) const MAX_PROOF_LEN: usize = 65_000;
+
+/// What a Certificate message adds to each certificate.
+const ENTRY_OVERHEAD: usize = 5;
 
 /// Where a certificate is kept. The two paths may be the same.
 #[derive(Clone, Debug)]
@@ -50,6 +56,9 @@ impl std::str::FromStr for CertificateName {
 pub struct Certificate {
     pub(crate) certified: Arc<CertifiedKey>,
     description: Description,
+    algorithm: KeyAlgorithm,
+    /// Of the text that it was read from.
+    fingerprint: Vec<u8>,
 }
 
 /// What a certificate says.
@@ -60,6 +69,7 @@ pub struct Description {
     key_algorithm: String,
     signature_algorithm: String,
     size: usize,
+    key_len: usize,
     pub(crate) not_before: OffsetDateTime,
     pub(crate) not_after: OffsetDateTime,
     /// The DNS names that it is for.
@@ -71,7 +81,16 @@ pub struct Description {
 impl Certificate {
     /// Reads and checks a certificate. One that has expired is an error.
     pub fn load(files: &Files) -> Result<Self, TlsError> {
-        let certificate = Self::parse(&read(&files.certificate)?, &read(&files.key)?, files)?;
+        Self::load_beside(files, None)
+    }
+
+    /// The same. If the files are as `old` found them, the key is not tried again, which can take
+    /// half a second.
+    pub(crate) fn load_beside(files: &Files, old: Option<&Self>) -> Result<Self, TlsError> {
+        let (chain, key) = (read(&files.certificate)?, read(&files.key)?);
+        let unchanged = old.filter(|old| old.fingerprint == fingerprint(&chain, &key));
+        let certificate =
+            unchanged.cloned().map_or_else(|| Self::parse(&chain, &key, files), Ok)?;
         let not_after = certificate.description.not_after;
         if not_after < OffsetDateTime::now_utc() {
             return Err(FileFault::Expired(not_after.date()).at(&files.certificate));
@@ -80,20 +99,33 @@ impl Certificate {
     }
 
     pub(crate) fn parse(chain: &str, key: &str, files: &Files) -> Result<Self, TlsError> {
+        let fingerprint = fingerprint(chain, key);
         let mut chain = parse_chain(chain, &files.certificate)?;
-        let key = any_supported_type(&parse_key(key, &files.key)?)
-            .map_err(|_| FileFault::BadKey.at(&files.key))?;
+        let descriptions = describe_all(&chain, &files.certificate)?;
+        let public_lens: Vec<_> =
+            descriptions.iter().map(|description| description.key_len).collect();
+        let (key, signature_len) = crate::key::load(&parse_key(key, &files.key)?, &public_lens)
+            .map_err(|fault| fault.at(&files.key))?;
+        let proof_len =
+            signature_len + chain.iter().map(|der| ENTRY_OVERHEAD + der.len()).sum::<usize>();
+        if proof_len > MAX_PROOF_LEN {
+            return Err(FileFault::TooLarge(proof_len).at(&files.certificate));
+        }
+        let algorithm = KeyAlgorithm::table()
+            .flatten()
+            .find(|algorithm| key.choose_scheme(&algorithm.schemes()).is_some());
         // Some tools write the chain from the root down.
         let is_leaf = |der: &CertificateDer<'static>| {
             CertifiedKey::new(vec![der.clone()], key.clone()).keys_match().is_ok()
         };
-        let descriptions = describe_all(&chain, &files.certificate)?;
         let leaf = chain
             .iter()
             .position(is_leaf)
             .ok_or_else(|| FileFault::KeyMismatch(files.key.clone()).at(&files.certificate))?;
         chain[..=leaf].reverse();
         Ok(Self {
+            algorithm: algorithm.ok_or_else(|| FileFault::BadKey.at(&files.key))?,
+            fingerprint,
             description: descriptions[leaf].clone(),
             certified: Arc::new(CertifiedKey::new(chain, key)),
         })
@@ -114,14 +146,18 @@ impl Certificate {
         self.certified.key.choose_scheme(offered).map(|signer| signer.scheme())
     }
 
-    pub(crate) fn is_post_quantum(&self) -> bool {
-        self.scheme(&[
-            SignatureScheme::ML_DSA_44,
-            SignatureScheme::ML_DSA_65,
-            SignatureScheme::ML_DSA_87,
-        ])
-        .is_some()
+    /// The algorithm of its key.
+    pub fn algorithm(&self) -> KeyAlgorithm {
+        self.algorithm
     }
+
+    pub(crate) fn is_post_quantum(&self) -> bool {
+        self.algorithm.is_post_quantum()
+    }
+}
+
+fn fingerprint(chain: &str, key: &str) -> Vec<u8> {
+    Digest::Sha256.of(&[chain.as_bytes(), key.as_bytes()]).as_ref().to_vec()
 }
 
 pub(crate) fn parse_chain(
@@ -197,6 +233,7 @@ impl Description {
                 certificate.signature_algorithm.algorithm.to_id_string(),
             ),
             size: der.len(),
+            key_len: certificate.public_key().subject_public_key.data.len(),
             not_before: certificate.validity().not_before.to_datetime(),
             not_after: certificate.validity().not_after.to_datetime(),
             names,
@@ -225,14 +262,15 @@ impl Description {
 }
 
 fn algorithm_name(oid: String) -> String {
-    let name = match oid.as_str() {
-        "2.16.840.1.101.3.4.3.17" => "ML-DSA-44 (post-quantum)",
-        "2.16.840.1.101.3.4.3.18" => "ML-DSA-65 (post-quantum)",
-        "2.16.840.1.101.3.4.3.19" => "ML-DSA-87 (post-quantum)",
-        "1.3.101.112" => "Ed25519",
-        ecdsa if ecdsa.starts_with("1.2.840.10045.") => "ECDSA",
-        rsa if rsa.starts_with("1.2.840.113549.1.1.") => "RSA",
-        _ => return oid,
+    let name = match (oid.as_str(), Scheme::by_oid(&oid)) {
+        ("1.3.101.112", _) => "Ed25519",
+        (ecdsa, _) if ecdsa.starts_with("1.2.840.10045.") => "ECDSA",
+        (rsa, _) if rsa.starts_with("1.2.840.113549.1.1.") => "RSA",
+        (_, Some(row)) => {
+            let name = row.map_or_else(|missing| missing.name, |scheme| scheme.name());
+            return format!("{} (post-quantum)", name.to_uppercase());
+        }
+        (_, None) => return oid,
     };
     name.into()
 }

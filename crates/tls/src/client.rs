@@ -5,15 +5,20 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{KeyShareSelection, KeyShareSelector, WebPkiServerVerifier};
-use rustls::crypto::{
-    SupportedKxGroup, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature,
+use rustls::client::{
+    KeyShareSelection, KeyShareSelector, verify_server_cert_signed_by_trust_anchor,
+    verify_server_name,
 };
+use rustls::crypto::{SupportedKxGroup, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::server::ParsedCertificate;
+use rustls::{
+    ClientConfig, DigitallySignedStruct, Error, PeerMisbehaved, RootCertStore, SignatureScheme,
+};
 
 use crate::certificate::parse_chain;
 use crate::known_chain::Restorer;
+use crate::signature::Accepted;
 use crate::{FileFault, KnownChain, Policy, Proof, TlsError, names, read};
 
 /// The certificates that a server's chain must lead to.
@@ -51,12 +56,9 @@ impl ClientTls {
     /// Without `roots`, any certificate is accepted.
     pub fn new(policy: &Policy, roots: Option<&Roots>, protocol: &str) -> Result<Self, TlsError> {
         let provider = policy.provider(&policy.groups);
-        let chains = roots.map(|roots| {
-            WebPkiServerVerifier::builder_with_provider(roots.0.clone(), provider.clone()).build()
-        });
         let verifier = Arc::new(Verifier {
-            chains: chains.transpose().map_err(|_| TlsError::NoRoots)?,
-            algorithms: provider.signature_verification_algorithms,
+            roots: roots.cloned(),
+            accepted: Accepted::new(&policy.signatures),
             last_scheme: Mutex::default(),
         });
         let restorer = Restorer::around(verifier.clone());
@@ -122,9 +124,19 @@ impl KeyShareSelector for OneOfEachKind {
 /// rustls's own checks, with the signature scheme noted.
 #[derive(Debug)]
 struct Verifier {
-    chains: Option<Arc<WebPkiServerVerifier>>,
-    algorithms: WebPkiSupportedAlgorithms,
+    roots: Option<Roots>,
+    accepted: Accepted,
     last_scheme: Mutex<Option<SignatureScheme>>,
+}
+
+impl Verifier {
+    fn admit(&self, scheme: SignatureScheme) -> Result<(), Error> {
+        *self.last_scheme.lock() = Some(scheme);
+        match self.accepted.schemes.contains(&scheme) {
+            true => Ok(()),
+            false => Err(PeerMisbehaved::SignedHandshakeWithUnadvertisedSigScheme.into()),
+        }
+    }
 }
 
 impl ServerCertVerifier for Verifier {
@@ -133,13 +145,21 @@ impl ServerCertVerifier for Verifier {
         leaf: &CertificateDer<'_>,
         intermediates: &[CertificateDer<'_>],
         name: &ServerName<'_>,
-        ocsp: &[u8],
+        _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        match &self.chains {
-            Some(chains) => chains.verify_server_cert(leaf, intermediates, name, ocsp, now),
-            None => Ok(ServerCertVerified::assertion()),
+        if let Some(Roots(roots)) = &self.roots {
+            let leaf = ParsedCertificate::try_from(leaf)?;
+            verify_server_cert_signed_by_trust_anchor(
+                &leaf,
+                roots,
+                intermediates,
+                now,
+                &self.accepted.in_chains,
+            )?;
+            verify_server_name(&leaf, name)?;
         }
+        Ok(ServerCertVerified::assertion())
     }
 
     fn verify_tls12_signature(
@@ -148,8 +168,8 @@ impl ServerCertVerifier for Verifier {
         leaf: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        *self.last_scheme.lock() = Some(signed.scheme);
-        verify_tls12_signature(message, leaf, signed, &self.algorithms)
+        self.admit(signed.scheme)?;
+        verify_tls12_signature(message, leaf, signed, &self.accepted.checks)
     }
 
     fn verify_tls13_signature(
@@ -158,12 +178,12 @@ impl ServerCertVerifier for Verifier {
         leaf: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        *self.last_scheme.lock() = Some(signed.scheme);
-        verify_tls13_signature(message, leaf, signed, &self.algorithms)
+        self.admit(signed.scheme)?;
+        verify_tls13_signature(message, leaf, signed, &self.accepted.checks)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
+        self.accepted.schemes.clone()
     }
 }
 
@@ -173,9 +193,9 @@ mod tests {
 
     #[test]
     fn a_post_quantum_share_is_sent_whatever_the_server_chose_last_time() {
-        let groups = names::groups().map(|group| group.exchange);
+        let groups = names::groups().iter().map(|group| group.exchange).collect::<Vec<_>>();
         for (last_used, [post_quantum, classical]) in
-            [(None, [0, 5]), (Some(2), [2, 5]), (Some(6), [0, 6])]
+            [(None, [0, 6]), (Some(2), [2, 6]), (Some(7), [0, 7])]
         {
             let expected = KeyShareSelection::new().with(post_quantum).with(classical);
             assert_eq!(OneOfEachKind.select_key_shares(last_used, &groups), expected);

@@ -9,8 +9,8 @@ use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use time::OffsetDateTime;
 
-use crate::local_ca::is_fresh;
-use crate::{Certificate, CertificateName, Description, Files, KeyAlgorithm, LocalCa, TlsError};
+use crate::local_ca::{KINDS, is_fresh};
+use crate::{Certificate, CertificateName, Description, Files, LocalCa, TlsError};
 
 /// Where certificates come from.
 #[derive(Debug)]
@@ -19,6 +19,8 @@ pub enum Origin {
     Files(Vec<Files>),
     /// An ECDSA and an ML-DSA certificate from a local CA.
     Local(Box<LocalCa>),
+    /// One that never changes.
+    Fixed(Box<Certificate>),
 }
 
 impl Origin {
@@ -49,16 +51,22 @@ impl Origin {
     fn count(&self) -> usize {
         match self {
             Self::Files(files) => files.len(),
-            Self::Local(_) => 2,
+            Self::Local(_) => KINDS.len(),
+            Self::Fixed(_) => 1,
         }
     }
 
-    fn load(&self, index: usize, names: &[CertificateName]) -> Result<Certificate, TlsError> {
+    fn load(
+        &self,
+        index: usize,
+        names: &[CertificateName],
+        old: Option<&Certificate>,
+    ) -> Result<Certificate, TlsError> {
         match self {
-            Self::Files(files) => Certificate::load(&files[index]),
+            Self::Files(files) => Certificate::load_beside(&files[index], old),
+            Self::Fixed(certificate) => Ok((**certificate).clone()),
             Self::Local(authority) => {
-                let algorithm = [KeyAlgorithm::ECDSA, KeyAlgorithm::ML_DSA][index];
-                authority.current(algorithm, names, OffsetDateTime::now_utc())
+                authority.current(KINDS[index], names, OffsetDateTime::now_utc())
             }
         }
     }
@@ -76,8 +84,9 @@ pub struct Identity {
 impl Identity {
     /// Loads the certificates. `names` are those that a local CA issues for.
     pub fn new(origin: Origin, names: &[CertificateName]) -> Result<Arc<Self>, TlsError> {
-        let certificates =
-            (0..origin.count()).map(|index| origin.load(index, names)).collect::<Result<_, _>>()?;
+        let certificates = (0..origin.count())
+            .map(|index| origin.load(index, names, None))
+            .collect::<Result<_, _>>()?;
         let errors = Mutex::new(vec![String::new(); origin.count()]);
         Ok(Arc::new(Self { origin, certificates: RwLock::new(certificates), errors }))
     }
@@ -91,7 +100,7 @@ impl Identity {
             {
                 continue;
             }
-            match self.origin.load(index, names).map_err(|error| error.to_string()) {
+            match self.origin.load(index, names, Some(&old)).map_err(|error| error.to_string()) {
                 Ok(new) if new.certified.cert == old.certified.cert => last_error.clear(),
                 Ok(new) => {
                     tracing::info!(expires = %new.description().not_after.date(), "a new certificate is in use");
@@ -115,7 +124,7 @@ impl Identity {
             .collect()
     }
 
-    /// Its ML-DSA certificate.
+    /// Its post-quantum certificate.
     pub fn post_quantum(&self) -> Option<Certificate> {
         self.certificates.read().iter().find(|certificate| certificate.is_post_quantum()).cloned()
     }

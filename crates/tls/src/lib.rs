@@ -2,23 +2,32 @@
 
 mod certificate;
 mod client;
+mod der;
+mod exchange;
 mod identity;
+mod issue;
+mod key;
 mod known_chain;
 mod local_ca;
 pub mod names;
 mod policy;
 mod server;
+mod signature;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
+use pqdns_wire::text_file::{self, Readers};
+
 pub use certificate::{Certificate, CertificateName, Description, Files, read_public_key};
 pub use client::{ClientTls, Roots};
 pub use identity::{Identity, Origin};
+pub use issue::Issued;
 pub use known_chain::{KnownChain, OmitKnownChain};
-pub use local_ca::{KeyAlgorithm, LocalCa};
+pub use local_ca::LocalCa;
 pub use policy::{Policy, PostQuantum};
 pub use server::ServerTls;
+pub use signature::KeyAlgorithm;
 
 /// How a server proves itself in a full handshake, which rustls does not tell.
 #[derive(Clone, Copy, Debug)]
@@ -69,8 +78,14 @@ pub enum FileFault {
     NoPublicKey,
     #[error("the key is encrypted; `openssl pkey -in FILE -out NEW` removes the passphrase")]
     EncryptedKey,
-    #[error("the key is damaged, or is not RSA of 2048 bits or more, ECDSA, Ed25519 or ML-DSA")]
+    #[error(
+        "the key is damaged, or is of no algorithm that pqdns has; RSA needs 2048 bits or more"
+    )]
     BadKey,
+    #[error(transparent)]
+    NotBuilt(#[from] pqdns_crypto::MissingFeature),
+    #[error("the chain and a signature take {0} bytes, and a handshake has room for {most}; use a smaller algorithm for the key or for its CA", most = certificate::MAX_PROOF_LEN)]
+    TooLarge(usize),
     #[error("no certificate in it belongs to the key in {}", .0.display())]
     KeyMismatch(PathBuf),
     #[error("the certificate expired on {0}")]
@@ -86,6 +101,11 @@ impl FileFault {
 }
 
 fn read(path: &Path) -> Result<String, TlsError> {
-    pqdns_wire::text_file::read(path)
-        .map_err(|source| TlsError::Unreadable { path: path.to_owned(), source })
+    text_file::read(path).map_err(|source| TlsError::Unreadable { path: path.to_owned(), source })
+}
+
+/// Replaces the file in one step, readable only by its owner.
+fn write_private(path: &Path, text: &str) -> Result<(), TlsError> {
+    text_file::write(path, text, Readers::Owner)
+        .map_err(|source| TlsError::Unwritable { path: path.to_owned(), source })
 }

@@ -1,59 +1,36 @@
 //! The certificate authority that a resolver makes for itself.
 //!
-//! It has an ECDSA root, which every device can use, and an ML-DSA root. ML-DSA certificates are
-//! issued by the second, and their chain holds a copy of it that the first has signed. So either root
+//! It has an ECDSA root, which every device can use, and an ML-DSA root. Post-quantum certificates
+//! are issued by the second, and their chain holds a copy of it that the first has signed. So either root
 //! verifies them, and with the ML-DSA root no classical signature is trusted.
 
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use data_encoding::HEXLOWER;
-use pqdns_wire::text_file::{self, Readers};
 use rcgen::{
-    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
-    KeyUsagePurpose, PublicKeyData, SignatureAlgorithm,
+    BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, KeyUsagePurpose,
+    PublicKeyData, SignatureAlgorithm,
 };
 use time::{Duration, OffsetDateTime};
 
-use crate::{Certificate, CertificateName, FileFault, Files, TlsError, names, read};
+use crate::issue::certify;
+use crate::{
+    Certificate, CertificateName, FileFault, Files, Issued, KeyAlgorithm, TlsError, read,
+    write_private,
+};
 
 /// The first line of each state file. PEM readers pass over it.
 const FORMAT: &str = "pqdns tls state, format 1\n";
 const AUTHORITY_FILE: &str = "authority.pem";
 
-/// Within what Apple's systems accept from a private CA.
-const LIFETIME: Duration = Duration::days(365);
 const RENEW_BEFORE: Duration = Duration::days(30);
 
-/// A kind of key.
-#[derive(Clone, Copy, Debug)]
-pub struct KeyAlgorithm {
-    name: &'static str,
-    signing: &'static SignatureAlgorithm,
-}
+/// The name and the algorithm of a root, and of the resolver's own certificate under it.
+pub(crate) type Kind = (&'static str, &'static SignatureAlgorithm);
 
-impl KeyAlgorithm {
-    pub(crate) const ECDSA: Self =
-        Self { name: "ecdsa-p256", signing: &rcgen::PKCS_ECDSA_P256_SHA256 };
-    pub(crate) const ML_DSA: Self = Self { name: "ml-dsa-44", signing: &rcgen::PKCS_ML_DSA_44 };
-    const ALL: [Self; 7] = [
-        Self::ECDSA,
-        Self { name: "ecdsa-p384", signing: &rcgen::PKCS_ECDSA_P384_SHA384 },
-        Self { name: "ed25519", signing: &rcgen::PKCS_ED25519 },
-        Self { name: "rsa", signing: &rcgen::PKCS_RSA_SHA256 },
-        Self::ML_DSA,
-        Self { name: "ml-dsa-65", signing: &rcgen::PKCS_ML_DSA_65 },
-        Self { name: "ml-dsa-87", signing: &rcgen::PKCS_ML_DSA_87 },
-    ];
-}
-
-impl std::str::FromStr for KeyAlgorithm {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        names::find(text, "key algorithm", &Self::ALL, |algorithm| algorithm.name)
-    }
-}
+pub(crate) const KINDS: [Kind; 2] =
+    [("ecdsa-p256", &rcgen::PKCS_ECDSA_P256_SHA256), ("ml-dsa-44", &rcgen::PKCS_ML_DSA_44)];
 
 /// One root: its key, and its certificate in PEM.
 #[derive(Debug)]
@@ -118,14 +95,14 @@ impl LocalCa {
 
     /// A new CA, in memory.
     pub(crate) fn generate(folder: &Path) -> Result<Self, TlsError> {
-        let root = |algorithm: KeyAlgorithm| {
-            let key = KeyPair::generate_for(algorithm.signing)?;
+        let root = |(name, algorithm): Kind| {
+            let key = KeyPair::generate_for(algorithm)?;
             let mut params = CertificateParams::default();
             // The suffix tells apart the CAs of several resolvers on one device.
             let suffix = HEXLOWER.encode(&key.der_bytes()[1..5]);
             params
                 .distinguished_name
-                .push(DnType::CommonName, format!("pqdns local CA {} {suffix}", algorithm.name));
+                .push(DnType::CommonName, format!("pqdns local CA {name} {suffix}"));
             params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
             params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
             params.use_authority_key_identifier_extension = true;
@@ -138,8 +115,7 @@ impl LocalCa {
                 params,
             ))
         };
-        let ((classical, _), (post_quantum, params)) =
-            (root(KeyAlgorithm::ECDSA)?, root(KeyAlgorithm::ML_DSA)?);
+        let ((classical, _), (post_quantum, params)) = (root(KINDS[0])?, root(KINDS[1])?);
         let bridge = params.signed_by(post_quantum.issuer.key(), &classical.issuer)?.pem();
         Ok(Self { folder: folder.to_owned(), classical, post_quantum, bridge })
     }
@@ -158,32 +134,36 @@ impl LocalCa {
         if post_quantum { &self.post_quantum.certificate } else { &self.classical.certificate }
     }
 
-    /// Makes a key and a certificate for `names`, and writes them to `files`.
+    /// Makes a key and a certificate for `names`.
     pub fn issue(
         &self,
         algorithm: KeyAlgorithm,
         names: &[CertificateName],
-        files: &Files,
-    ) -> Result<(), TlsError> {
-        let key = KeyPair::generate_for(algorithm.signing)?;
-        let chain = self.sign(algorithm, &key, names, OffsetDateTime::now_utc())?;
-        if files.key == files.certificate {
-            return write_private(&files.key, &(key.serialize_pem() + &chain));
+    ) -> Result<Issued, TlsError> {
+        let (issuer, above) = self.issuer(algorithm.is_post_quantum());
+        let mut issued = Issued::new(algorithm, names, Some(issuer))?;
+        issued.chain += above;
+        Ok(issued)
+    }
+
+    /// The root that signs, and the rest of the chain.
+    fn issuer(&self, post_quantum: bool) -> (&Issuer<'static, KeyPair>, &str) {
+        if post_quantum {
+            (&self.post_quantum.issuer, &self.bridge)
+        } else {
+            (&self.classical.issuer, "")
         }
-        write_private(&files.key, &key.serialize_pem())?;
-        fs::write(&files.certificate, chain)
-            .map_err(|source| TlsError::Unwritable { path: files.certificate.clone(), source })
     }
 
     /// The resolver's own certificate. It is issued again, for the same key, if it is near its end
     /// or lacks a name. If that cannot be saved it is still used.
     pub(crate) fn current(
         &self,
-        algorithm: KeyAlgorithm,
+        (name, algorithm): Kind,
         names: &[CertificateName],
         now: OffsetDateTime,
     ) -> Result<Certificate, TlsError> {
-        let path = self.folder.join(format!("{}.pem", algorithm.name));
+        let path = self.folder.join(format!("{name}.pem"));
         let files = Files { certificate: path.clone(), key: path.clone() };
         // The second line ties the file to this CA.
         let head = format!(
@@ -196,9 +176,10 @@ impl LocalCa {
         {
             return Ok(certificate);
         }
-        let key =
-            KeyPair::from_pem(&stored).or_else(|_| KeyPair::generate_for(algorithm.signing))?;
-        let text = head + &key.serialize_pem() + &self.sign(algorithm, &key, names, now)?;
+        let key = KeyPair::from_pem(&stored).or_else(|_| KeyPair::generate_for(algorithm))?;
+        let (issuer, above) = self.issuer(name == KINDS[1].0);
+        let text =
+            head + &key.serialize_pem() + &certify(&key, names, Some(issuer), now)?.pem() + above;
         if self.is_saved()
             && let Err(error) = write_private(&path, &text)
         {
@@ -210,33 +191,6 @@ impl LocalCa {
     /// A CA that stands in for an unreadable one must not overwrite that one's certificates.
     fn is_saved(&self) -> bool {
         Self::open(&self.folder).is_ok_and(|saved| saved.bridge == self.bridge)
-    }
-
-    fn sign(
-        &self,
-        algorithm: KeyAlgorithm,
-        key: &KeyPair,
-        names: &[CertificateName],
-        now: OffsetDateTime,
-    ) -> Result<String, TlsError> {
-        let mut params =
-            CertificateParams::new(names.iter().map(|name| name.0.clone()).collect::<Vec<_>>())?;
-        params.distinguished_name.push(DnType::CommonName, "pqdns");
-        params.is_ca = IsCa::ExplicitNoCa;
-        params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
-        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-        params.use_authority_key_identifier_extension = true;
-        (params.not_before, params.not_after) = (now - Duration::days(1), now + LIFETIME);
-        // By default the serial number follows from the key, which a renewal keeps.
-        params.serial_number = Some(
-            [&now.unix_timestamp_nanos().to_be_bytes()[7..], &key.der_bytes()[8..16]]
-                .concat()
-                .into(),
-        );
-        Ok(match algorithm.name.starts_with("ml-dsa") {
-            true => params.signed_by(key, &self.post_quantum.issuer)?.pem() + &self.bridge,
-            false => params.signed_by(key, &self.classical.issuer)?.pem(),
-        })
     }
 }
 
@@ -251,12 +205,6 @@ pub(crate) fn is_fresh(
         && names.iter().all(|name| covered.contains(&name.0))
 }
 
-/// Replaces the file in one step, readable only by its owner.
-fn write_private(path: &Path, text: &str) -> Result<(), TlsError> {
-    text_file::write(path, text, Readers::Owner)
-        .map_err(|source| TlsError::Unwritable { path: path.to_owned(), source })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -264,7 +212,7 @@ mod tests {
     #[test]
     fn a_certificate_is_kept_until_it_is_old_or_lacks_a_name_and_keeps_its_key() {
         let (folder, now) = (tempfile::tempdir().unwrap(), OffsetDateTime::now_utc());
-        for algorithm in [KeyAlgorithm::ECDSA, KeyAlgorithm::ML_DSA] {
+        for algorithm in KINDS {
             let current = |names: &[&str], days| {
                 let names: Vec<_> = names.iter().map(|name| name.parse().unwrap()).collect();
                 let authority = LocalCa::open_or_create(folder.path()).unwrap();
@@ -282,7 +230,7 @@ mod tests {
             }
         }
         #[cfg(unix)]
-        for file in fs::read_dir(folder.path()).unwrap() {
+        for file in std::fs::read_dir(folder.path()).unwrap() {
             assert_eq!(
                 std::os::unix::fs::MetadataExt::mode(&file.unwrap().metadata().unwrap()) & 0o777,
                 0o600

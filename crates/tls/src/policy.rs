@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use pqdns_crypto::Standing;
 use rustls::SupportedProtocolVersion;
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
 
-use crate::TlsError;
 use crate::names::{self, Group, Suite};
+use crate::{KeyAlgorithm, TlsError};
 
 /// How much a post-quantum key exchange matters.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,10 +42,12 @@ pub struct Policy {
     /// Whether a server keeps to the order of `suites` and not to the client's.
     pub(crate) own_suite_order: bool,
     post_quantum: PostQuantum,
+    /// What a client lets a server sign with. Empty for every standard algorithm.
+    pub(crate) signatures: Vec<KeyAlgorithm>,
 }
 
 impl Policy {
-    /// With no list, every group or suite is allowed, in the order that suits this machine.
+    /// With no list, every standard group or suite is allowed, in the order that suits this machine.
     pub fn new(
         post_quantum: PostQuantum,
         groups: Option<Vec<Group>>,
@@ -59,10 +62,9 @@ impl Policy {
         suites: Option<Vec<Suite>>,
         has_aes: bool,
     ) -> Result<Self, TlsError> {
-        let mut groups =
-            groups.filter(|list| !list.is_empty()).unwrap_or_else(|| names::groups().into());
-        groups.retain(|group| group.post_quantum || post_quantum == PostQuantum::Prefer);
-        groups.sort_by_key(|group| !group.post_quantum);
+        let mut groups = groups.filter(|list| !list.is_empty()).unwrap_or_else(names::groups);
+        groups.retain(|group| group.is_post_quantum() || post_quantum == PostQuantum::Prefer);
+        groups.sort_by_key(|group| !group.is_post_quantum());
         if groups.is_empty() {
             return Err(TlsError::NoPostQuantumGroup);
         }
@@ -76,7 +78,22 @@ impl Policy {
         if suites.iter().all(|suite| suite.suite.tls13().is_none()) {
             return Err(TlsError::NoTls13Suite);
         }
-        Ok(Self { groups, suites, own_suite_order, post_quantum })
+        Ok(Self { groups, suites, own_suite_order, post_quantum, signatures: Vec::new() })
+    }
+
+    /// The same, for a client that takes only certificates with a key of one of these algorithms.
+    pub fn accepting(self, signatures: Vec<KeyAlgorithm>) -> Self {
+        Self { signatures, ..self }
+    }
+
+    /// The algorithms in it that are not standard.
+    pub fn experiments(&self) -> impl Iterator<Item = &'static str> {
+        let groups = self.groups.iter().map(|group| (group.name, group.standing));
+        let signatures =
+            self.signatures.iter().map(|algorithm| (algorithm.name(), algorithm.0.standing));
+        groups
+            .chain(signatures)
+            .filter_map(|(name, standing)| (standing != Standing::Standard).then_some(name))
     }
 
     /// QUIC's first packets always use one suite (RFC 9001 section 5.2), and rustls wants it listed.
@@ -103,7 +120,7 @@ impl Policy {
     pub(crate) fn versions(&self) -> &'static [&'static SupportedProtocolVersion] {
         static TLS13: [&SupportedProtocolVersion; 1] = [&rustls::version::TLS13];
         let classical = self.post_quantum == PostQuantum::Prefer
-            && self.groups.iter().any(|group| !group.post_quantum);
+            && self.groups.iter().any(|group| !group.is_post_quantum());
         if classical { rustls::ALL_VERSIONS } else { &TLS13 }
     }
 }

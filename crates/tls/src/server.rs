@@ -17,6 +17,8 @@ use crate::{Identity, OmitKnownChain, Policy, Proof, TlsError};
 /// curve. That group is therefore offered only to clients that have nothing else.
 #[derive(Clone, Debug)]
 pub struct ServerTls {
+    /// With post-quantum groups alone, since rustls takes those that it does not know for classical.
+    best: Option<Arc<ServerConfig>>,
     usual: Arc<ServerConfig>,
     with_p384: Arc<ServerConfig>,
     identity: Arc<Identity>,
@@ -46,9 +48,14 @@ impl ServerTls {
             config.session_storage = Arc::new(NoServerSessionStorage {});
             Ok::<_, TlsError>(Arc::new(config))
         };
-        let has_rival = policy.groups.iter().filter(|group| !group.post_quantum).count() > 1;
+        let has_rival = policy.groups.iter().filter(|group| !group.is_post_quantum()).count() > 1;
         let usual = config(&|group| !has_rival || group.exchange.name() != NamedGroup::secp384r1)?;
-        Ok(Self { usual, with_p384: config(&|_| true)?, identity })
+        let best = policy
+            .groups
+            .iter()
+            .any(Group::is_post_quantum)
+            .then(|| config(&|group| group.is_post_quantum()));
+        Ok(Self { best: best.transpose()?, usual, with_p384: config(&|_| true)?, identity })
     }
 
     /// The configuration for a client whose hello cannot be seen first, as in QUIC.
@@ -59,13 +66,11 @@ impl ServerTls {
     /// The configuration for this client, and the proof that a full handshake will have.
     pub fn config_for(&self, hello: &ClientHello) -> (Arc<ServerConfig>, Option<Proof>) {
         let offered = hello.named_groups().unwrap_or_default();
-        let suffices = self
-            .usual
-            .crypto_provider()
-            .kx_groups
-            .iter()
-            .any(|group| offered.contains(&group.name()));
-        let config = if suffices { &self.usual } else { &self.with_p384 };
+        let suffices = |config: &&Arc<ServerConfig>| {
+            config.crypto_provider().kx_groups.iter().any(|group| offered.contains(&group.name()))
+        };
+        let config =
+            self.best.iter().chain([&self.usual]).find(suffices).unwrap_or(&self.with_p384);
         let proof = self.identity.choose(hello.signature_schemes()).map(|(certified, scheme)| {
             Proof { scheme, chain_omitted: stand_in(&certified, offered_token(hello)).is_some() }
         });

@@ -14,7 +14,8 @@ fn issue(folder: &Path, algorithm: &str, name: &str) -> (Files, String, String) 
     let files = Files { certificate: folder.join("chain.pem"), key: folder.join("key.pem") };
     LocalCa::open_or_create(folder)
         .unwrap()
-        .issue(algorithm.parse().unwrap(), &[name.parse().unwrap()], &files)
+        .issue(algorithm.parse().unwrap(), &[name.parse().unwrap()])
+        .and_then(|issued| issued.write(&files))
         .unwrap();
     let [chain, key] =
         [&files.certificate, &files.key].map(|path| fs::read_to_string(path).unwrap());

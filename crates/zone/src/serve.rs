@@ -3,6 +3,7 @@
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use pqdns_transport::{Client, Handler, Outcome, bind_udp_and_tcp, serve_tcp, serve_udp};
 use pqdns_wire::Message;
@@ -18,8 +19,20 @@ impl Tree {
         address: IpAddr,
         socket: SocketAddr,
     ) -> io::Result<(SocketAddr, impl Future<Output = io::Result<()>>)> {
+        self.serve_counting(address, socket, Arc::default())
+    }
+
+    /// The same, adding the length of each query and reply to `bytes`.
+    pub fn serve_counting(
+        self: Arc<Self>,
+        address: IpAddr,
+        socket: SocketAddr,
+        bytes: Arc<AtomicU64>,
+    ) -> io::Result<(SocketAddr, impl Future<Output = io::Result<()>>)> {
         let (socket, (mut udp, mut tcp)) = bind_udp_and_tcp(socket, 1, 1)?;
-        let authority = |over_udp| Arc::new(Authority { tree: self.clone(), address, over_udp });
+        let authority = |over_udp| {
+            Arc::new(Authority { tree: self.clone(), address, over_udp, bytes: bytes.clone() })
+        };
         let (udp, tcp) =
             (serve_udp(udp.remove(0), authority(true)), serve_tcp(tcp.remove(0), authority(false)));
         Ok((socket, async { tokio::try_join!(udp, tcp).map(drop) }))
@@ -30,13 +43,16 @@ struct Authority {
     tree: Arc<Tree>,
     address: IpAddr,
     over_udp: bool,
+    bytes: Arc<AtomicU64>,
 }
 
 impl Handler for Authority {
     fn handle(&self, request: &[u8], _: Client, _: Instant, out: &mut Vec<u8>) -> Outcome {
         let Ok(query) = Message::parse(request) else { return Outcome::Ignored };
         let Some(reply) = self.tree.answer(self.address, &query) else { return Outcome::Ignored };
-        out.extend(if self.over_udp { reply.to_datagram(&query) } else { reply.to_bytes() });
+        let reply = if self.over_udp { reply.to_datagram(&query) } else { reply.to_bytes() };
+        self.bytes.fetch_add((request.len() + reply.len()) as u64, Relaxed);
+        out.extend(reply);
         Outcome::Answered
     }
 }

@@ -2,6 +2,7 @@ use data_encoding::{BASE64, HEXLOWER};
 use pqdns_crypto::{Algorithm, Digest, KeyPair};
 use pqdns_ebox::{Location, PackError, Packing, pack};
 use pqdns_testkit::{Pki, name, records};
+use pqdns_tls::{Files, Issued};
 use pqdns_wire::{Edns, Flags, Message, Question, Record};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -49,6 +50,32 @@ async fn an_extra_key_is_signed_but_is_no_part_of_the_chain() {
         (ebox.chain().certificates(), ebox.extra_key()),
         (&pki.certified.cert[..], Some(&key[..]))
     );
+}
+
+#[tokio::test]
+async fn falcon_and_slh_dsa_certificates_go_in_boxes() {
+    let folder = tempfile::tempdir().unwrap();
+    let files = Files { certificate: folder.path().join("chain"), key: folder.path().join("key") };
+    // Falcon's signatures vary in length, so at some of these sizes they also vary in records.
+    for (algorithm, reserves) in [
+        ("falcon-512", 200..300),
+        ("falcon-1024", 0..1),
+        ("slh-dsa-sha2-128s", 0..1),
+        ("slh-dsa-sha2-128f", 0..1),
+    ] {
+        let issued = Issued::self_signed(algorithm.parse().unwrap(), &[DOMAIN.parse().unwrap()]);
+        let certified = issued.unwrap().write(&files).unwrap().certified().clone();
+        for reserve in reserves {
+            let records =
+                pack(&certified, &name(DOMAIN), &Packing { reserve, ..Packing::default() })
+                    .unwrap();
+            let opened = fetch(&records, &location()).await.unwrap();
+            assert_eq!(
+                (opened.header().algorithm.name(), opened.chain().certificates()),
+                (algorithm, &certified.cert[..])
+            );
+        }
+    }
 }
 
 #[test]

@@ -73,8 +73,8 @@ impl Admin {
             "cached_answers": now.by("pqdns_cache_entries", "cache").get("answers"),
             "upstreams_up": now.by("pqdns_upstream_up", "upstream"),
             "dnssec_algorithms": costs("pqdns_dnssec_verifications_total", "pqdns_dnssec_verify_cpu_seconds_total", "algorithm", is_post_quantum),
-            "tls_groups": handshakes("group", |name| name.parse().is_ok_and(|group: pqdns_tls::names::Group| group.post_quantum)),
-            "tls_signatures": handshakes("signature", |name| name.starts_with("mldsa")),
+            "tls_groups": handshakes("group", |name| name.parse().is_ok_and(|group: pqdns_tls::names::Group| group.is_post_quantum())),
+            "tls_signatures": handshakes("signature", pqdns_tls::names::is_post_quantum_scheme),
         }))
     }
 

@@ -1,15 +1,19 @@
 //! `[tls]` and `[[forward]]`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use pqdns_crypto::Standing;
 use pqdns_tls::names::{Group, Suite};
-use pqdns_tls::{Certificate, CertificateName, Files, Policy, PostQuantum, Roots, TlsError};
+use pqdns_tls::{
+    Certificate, CertificateName, Files, KeyAlgorithm, Policy, PostQuantum, Roots, TlsError,
+};
 use pqdns_transport::{Address, Host, Transport};
 use pqdns_wire::Name;
 use toml::Spanned;
 
 use super::values::{Text, unwrap_all};
-use super::{ConfigError, Source, schema};
+use super::{Config, ConfigError, Source, schema};
 use crate::encryption::Certificates;
 
 /// The settings of the encrypted listeners.
@@ -18,10 +22,27 @@ pub(crate) struct Tls {
     pub(crate) policy: Policy,
     /// Empty for certificates from the local CA.
     pub(crate) certificates: Vec<Files>,
-    /// Further names for those.
+    /// The algorithms of their keys.
+    pub(crate) algorithms: Vec<KeyAlgorithm>,
+    /// Further names for those of the local CA.
     pub(crate) names: Vec<CertificateName>,
     /// Set by the demo, which must know the certificates before the server starts.
     pub(crate) loaded: Option<Certificates>,
+}
+
+impl Config {
+    /// Replaces what the listeners may negotiate. Unlike a file, this can name any group.
+    pub fn set_tls_policy(&mut self, policy: Policy) {
+        self.tls.policy = policy;
+    }
+
+    /// The TLS algorithms in it that are not standard.
+    pub(super) fn experiments(&self) -> BTreeSet<&'static str> {
+        let policies = self.forward.iter().map(|rule| &rule.policy).chain([&self.tls.policy]);
+        let keys =
+            self.tls.algorithms.iter().filter(|key| key.scheme().standing != Standing::Standard);
+        policies.flat_map(Policy::experiments).chain(keys.map(|key| key.name())).collect()
+    }
 }
 
 /// One forward rule.
@@ -54,7 +75,7 @@ impl Source<'_> {
         );
         let first = self.certificate(table.certificate, table.key)?;
         let second = self.certificate(table.second_certificate, table.second_key)?;
-        let certificates: Vec<_> = first.into_iter().chain(second).collect();
+        let (certificates, algorithms): (Vec<_>, _) = first.into_iter().chain(second).unzip();
         if !certificates.is_empty() && !table.names.is_empty() {
             return Err(self.invalid_at(
                 start,
@@ -64,12 +85,17 @@ impl Source<'_> {
         Ok(Tls {
             policy: policy.map_err(|error| self.invalid_at(start, error))?,
             certificates,
+            algorithms,
             names: unwrap_all(table.names),
             loaded: None,
         })
     }
 
-    fn certificate(&self, certificate: Path, key: Path) -> Result<Option<Files>, ConfigError> {
+    fn certificate(
+        &self,
+        certificate: Path,
+        key: Path,
+    ) -> Result<Option<(Files, KeyAlgorithm)>, ConfigError> {
         let Some(certificate) = certificate else {
             return key.map_or(Ok(None), |key| {
                 Err(self.invalid_at(key.span().start, "this key has no certificate"))
@@ -77,9 +103,9 @@ impl Source<'_> {
         };
         let key = self.resolve(key.as_ref().unwrap_or(&certificate).get_ref());
         let files = Files { certificate: self.resolve(certificate.get_ref()), key };
-        Certificate::load(&files)
+        let loaded = Certificate::load(&files)
             .map_err(|error| self.invalid_at(certificate.span().start, error))?;
-        Ok(Some(files))
+        Ok(Some((files, loaded.algorithm())))
     }
 
     /// Adds the rules' insecure zones to `dnssec`.
@@ -150,7 +176,9 @@ impl Source<'_> {
             zone: table.zone.map_or_else(Name::root, |zone| zone.0),
             upstreams,
             bootstrap,
-            policy: policy.map_err(|error| invalid(error.to_string()))?,
+            policy: policy
+                .map_err(|error| invalid(error.to_string()))?
+                .accepting(unwrap_all(table.signatures)),
             roots,
             checking_disabled: validating,
         })

@@ -195,7 +195,7 @@ impl Config {
     }
 
     /// What is allowed, but is more often a mistake than meant.
-    pub fn warnings(&self) -> impl Iterator<Item = &'static str> {
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
         let unvalidated = !self.resolver.validator.covers(&Name::root());
         let checks = [
             (
@@ -204,7 +204,14 @@ impl Config {
             ),
             (self.access.is_empty(), "[server] allow is empty, so every query is refused"),
         ];
-        checks.into_iter().filter_map(|(applies, warning)| applies.then_some(warning))
+        let experiments = self.experiments().into_iter().map(|name| {
+            format!("{name} is experimental: it is not standard, and few peers have it")
+        });
+        checks
+            .into_iter()
+            .filter(|(applies, _)| *applies)
+            .map(|(_, warning)| warning.into())
+            .chain(experiments)
     }
 }
 

@@ -10,7 +10,7 @@ use pqdns_crypto::Algorithm;
 use pqdns_policy::CookieSecret;
 use pqdns_resolver::Caching;
 use pqdns_tls::names::{Group, Suite};
-use pqdns_tls::{CertificateName, PostQuantum};
+use pqdns_tls::{CertificateName, KeyAlgorithm, PostQuantum};
 use pqdns_transport::Address;
 use pqdns_wire::Name;
 use pqdns_wire::text::TextError;
@@ -128,6 +128,7 @@ pub(super) struct Forward {
     pub(super) bootstrap: Vec<Text<Address>>,
     pub(super) insecure: bool,
     pub(super) ca: Option<Spanned<PathBuf>>,
+    pub(super) signatures: Vec<Text<KeyAlgorithm>>,
     pub(super) post_quantum: Text<PostQuantum>,
     pub(super) groups: Option<Vec<Text<Group>>>,
     pub(super) cipher_suites: Option<Vec<Text<Suite>>>,

@@ -6,7 +6,7 @@ use ipnet::IpNet;
 use pqdns_crypto::Algorithm;
 use pqdns_policy::{CookieSecret, Dns64};
 use pqdns_tls::names::{Group, Suite};
-use pqdns_tls::{CertificateName, PostQuantum};
+use pqdns_tls::{CertificateName, KeyAlgorithm, PostQuantum};
 use pqdns_transport::Address;
 use pqdns_wire::Name;
 use serde::de::Error;
@@ -100,7 +100,7 @@ macro_rules! from_text_by_parsing {
     )*};
 }
 
-from_text_by_parsing!(Address, CertificateName, Dns64, Group, PostQuantum, Suite);
+from_text_by_parsing!(Address, CertificateName, Dns64, Group, KeyAlgorithm, PostQuantum, Suite);
 
 impl FromText for CookieSecret {
     fn from_text(text: &str) -> Result<Self, String> {

@@ -61,7 +61,12 @@ async fn every_group_works_and_require_refuses_the_classical_ones() {
                 assert_eq!(remote.last_handshake().unwrap().group, group.name);
             }
             let result = ask(&require.remote(transport, Prefer, &[group.name]), "localhost").await;
-            assert_eq!(result.is_ok(), group.post_quantum, "{} over {transport:?}", group.name);
+            assert_eq!(
+                result.is_ok(),
+                group.is_post_quantum(),
+                "{} over {transport:?}",
+                group.name
+            );
         }
     }
 }
@@ -270,7 +275,8 @@ async fn encrypted_listeners_are_advertised_only_with_a_certificate_for_the_plai
         let names: Vec<_> = names.iter().map(|name| name.parse().unwrap()).collect();
         pqdns_tls::LocalCa::open_or_create(folder.path())
             .unwrap()
-            .issue("ed25519".parse().unwrap(), &names, &files)
+            .issue("ed25519".parse().unwrap(), &names)
+            .and_then(|issued| issued.write(&files))
             .unwrap();
         let running = Running::new(&format!("tls.certificate = '{}'", files.key.display()));
         let reply = crate::plain::converse(

@@ -1,6 +1,7 @@
 //! The server on real loopback sockets, with a simulated Internet behind it.
 
 mod admin;
+mod algorithms;
 mod doh;
 mod eboxes;
 mod forwarding;

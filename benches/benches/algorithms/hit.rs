@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use criterion::{Criterion, criterion_group, criterion_main};
+use criterion::Criterion;
 use pqdns_cache::{Answer, Status, Store};
 use pqdns_wire::{Edns, Flags, Message, Query, Question, Rcode, RrSet, RrType, Sections};
 use tokio::time::Instant;
 
-fn hit(criterion: &mut Criterion) {
+pub(crate) fn hit(criterion: &mut Criterion) {
     let (store, now) = (Store::new(64 << 20), Instant::now());
     let cache = |number| {
         let question =
@@ -31,6 +31,3 @@ fn hit(criterion: &mut Criterion) {
         });
     });
 }
-
-criterion_group!(benches, hit);
-criterion_main!(benches);

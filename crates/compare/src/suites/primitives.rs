@@ -1,0 +1,168 @@
+//! Each operation of each algorithm, alone.
+
+use std::num::NonZero;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use pqdns_tls::KeyAlgorithm;
+use pqdns_tls::names::Group;
+
+use crate::Result;
+use crate::Suite::Primitives;
+use crate::helper::{Helper, Request};
+use crate::report::{Topic, Value};
+use crate::session::Session;
+use crate::stats::{Times, timed};
+
+const KEM_TIMES: Topic = Topic {
+    suite: Primitives,
+    title: "Key exchange",
+    about: "The client makes a key and decapsulates, and the server encapsulates. For a curve, encapsulation is a new key and an agreement.",
+    charts: &["median"],
+};
+const KEM_COSTS: Topic = Topic {
+    about: "One whole exchange: its sizes, the stack and heap that it touches, and its rate on several threads.",
+    charts: &["public_key", "peak_memory"],
+    ..KEM_TIMES
+};
+const SIGNATURE_TIMES: Topic = Topic {
+    title: "Signatures",
+    about: "Each message has 80 bytes and differs from the last. Verification has the key already parsed.",
+    ..KEM_TIMES
+};
+const SIGNATURE_COSTS: Topic = Topic {
+    about: "Sizes, the stack and heap that a key, a signature and its check touch, and the rate of checks on several threads.",
+    charts: &["signature", "peak_memory"],
+    ..SIGNATURE_TIMES
+};
+
+/// A CPU learns the branches of a signature that it checks again and again.
+const KEPT_SIGNATURES: usize = 256;
+
+pub(super) fn run(session: &mut Session) -> Result<()> {
+    let ((groups, algorithms), mut helper) = (session.chosen(), Helper::start(session.plan, true)?);
+    session.each(
+        Primitives,
+        &groups,
+        |group| group.name.into(),
+        |session, &group| measure_group(session, group, &mut helper),
+    );
+    session.each(
+        Primitives,
+        &algorithms,
+        |algorithm| algorithm.name().into(),
+        |session, &algorithm| measure_signature(session, algorithm, &mut helper),
+    );
+    Ok(())
+}
+
+/// The times of the three steps, and the lengths of the two shares.
+pub(crate) fn exchange_once(group: Group) -> Result<([Duration; 3], [usize; 2])> {
+    let (offered, keygen) = timed(|| group.exchange.start());
+    let offered = offered?;
+    let (sent, encapsulate) = timed(|| group.exchange.start_and_complete(offered.pub_key()));
+    let sent = sent?;
+    let lens = [offered.pub_key().len(), sent.pub_key.len()];
+    let (secret, decapsulate) = timed(|| offered.complete(&sent.pub_key));
+    if secret?.secret_bytes() != sent.secret.secret_bytes() {
+        return Err("the two ends got different secrets".into());
+    }
+    Ok(([keygen, encapsulate, decapsulate], lens))
+}
+
+fn measure_group(session: &mut Session, group: Group, helper: &mut Helper) -> Result<()> {
+    let (subject, (_, [key, ciphertext])) = ((group.name, group.class), exchange_once(group)?);
+    let samples = session.pace().sample(|_| exchange_once(group))?;
+    for (step, operation) in ["keygen", "encapsulate", "decapsulate"].into_iter().enumerate() {
+        let times: Times = samples.iter().map(|(times, _)| times[step]).collect();
+        session.report.add(&KEM_TIMES, operation, subject, times.full());
+    }
+    let mut values = vec![
+        Value::count("level", group.level.into()),
+        Value::bytes("public_key", key),
+        Value::bytes("ciphertext", ciphertext),
+    ];
+    values.extend(peak_memory(helper, &Request::GroupMemory(group.name.into()))?);
+    values.extend(rates(session.pace().time, |_| exchange_once(group).map(drop))?);
+    session.report.add(&KEM_COSTS, "exchange", subject, values);
+    Ok(())
+}
+
+fn measure_signature(
+    session: &mut Session,
+    algorithm: KeyAlgorithm,
+    helper: &mut Helper,
+) -> Result<()> {
+    let (scheme, pace, mut key, mut signed) =
+        (algorithm.scheme(), session.pace(), None, Vec::new());
+    let keygen = pace.sample(|_| {
+        let (new, time) = timed(|| scheme.generate());
+        key = Some(new?);
+        Ok(time)
+    })?;
+    let key = key.ok_or("no key was made")?;
+    let sign = pace.sample(|_| {
+        let message: [u8; 80] = rand::random();
+        let (signature, time) = timed(|| key.sign(&message));
+        signed.extend(Some((message, signature?)).filter(|_| signed.len() < KEPT_SIGNATURES));
+        Ok(time)
+    })?;
+    let verifier = scheme.verifier(key.public()).ok_or("its own key is refused")?;
+    let check = |turn: usize| {
+        let (message, signature) = &signed[turn % signed.len()];
+        if verifier(message, signature) { Ok(()) } else { Err("a good signature failed".into()) }
+    };
+    let verify = pace.sample(|turn| {
+        let (result, time) = timed(|| check(turn));
+        result.map(|()| time)
+    })?;
+
+    let subject = (scheme.name(), scheme.class);
+    for (operation, times) in [("keygen", keygen), ("sign", sign), ("verify", verify)] {
+        session.report.add(&SIGNATURE_TIMES, operation, subject, Times::from_iter(times).full());
+    }
+    let mean_len =
+        signed.iter().map(|(_, signature)| signature.len()).sum::<usize>().div_ceil(signed.len());
+    let mut values = vec![
+        Value::count("level", scheme.level.into()),
+        Value::bytes("public_key", key.public().len()),
+        Value::bytes("signature", mean_len),
+    ];
+    values.extend(peak_memory(helper, &Request::SignatureMemory(scheme.name().into()))?);
+    values.extend(rates(pace.time, check)?);
+    session.report.add(&SIGNATURE_COSTS, "signature", subject, values);
+    Ok(())
+}
+
+fn peak_memory(helper: &mut Helper, request: &Request) -> Result<Option<Value>> {
+    Ok(helper
+        .ask::<Option<f64>>(request)?
+        .map(|bytes| Value::new("peak_memory", bytes / 1024.0, "KiB")))
+}
+
+/// How often a second `work` is done by 1, 2, 4 and so on up to as many threads as there are cores.
+fn rates(time: Duration, work: impl Fn(usize) -> Result<()> + Sync) -> Result<Vec<Value>> {
+    let cores = thread::available_parallelism().map_or(1, NonZero::get);
+    let own_rate = || -> Result<f64> {
+        work(0)?;
+        let (start, mut done) = (Instant::now(), 0);
+        while start.elapsed() < time {
+            work(done)?;
+            done += 1;
+        }
+        Ok(done as f64 / start.elapsed().as_secs_f64())
+    };
+    let rate = |threads: usize| {
+        let total: Result<f64> = thread::scope(|scope| {
+            let running: Vec<_> = (0..threads).map(|_| scope.spawn(own_rate)).collect();
+            running.into_iter().map(|thread| thread.join().map_err(|_| "a thread failed")?).sum()
+        });
+        Ok(Value::new(&format!("rate_threads_{threads}"), total?, "1/s"))
+    };
+    (0..)
+        .map(|power| 1 << power)
+        .take_while(|&threads| threads < cores)
+        .chain([cores])
+        .map(rate)
+        .collect()
+}

@@ -1,0 +1,200 @@
+//! The KEMs that rustls lacks. Each row gives one alone and one joined with a curve.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use crate::Standing::{BenchmarksOnly, Experimental, Standard};
+use crate::curve::{self, Curve};
+use crate::standing::{Built, with_feature};
+use crate::{Class, MissingFeature, Standing, aws};
+
+type Library = Built<&'static dyn Mechanism>;
+
+macro_rules! oqs {
+    ($algorithm:ident) => {
+        with_feature!("oqs", &oqs::kem::Algorithm::$algorithm as &dyn Mechanism)
+    };
+}
+
+macro_rules! kpqc {
+    ($algorithm:ident) => {
+        with_feature!("kpqc", &kpqc::$algorithm as &dyn Mechanism)
+    };
+}
+
+/// The name, the NIST level, and the TLS code points alone and as a hybrid. Those from 0xfec0 are
+/// our own, in the range for private use.
+#[rustfmt::skip]
+fn rows() -> [(&'static str, u8, [u16; 2], Standing, Library); 17] {[
+    ("MLKEM512", 1, [0x0200, 0x2f4b], Standard, Ok(&aws::MlKem(&aws_lc_rs::kem::ML_KEM_512))),
+    ("bikel1", 1, [0x0241, 0x2f41], Experimental, oqs!(BikeL1)),
+    ("bikel3", 3, [0x0242, 0x2f42], Experimental, oqs!(BikeL3)),
+    ("bikel5", 5, [0x0243, 0x2f43], Experimental, oqs!(BikeL5)),
+    ("frodo640aes", 1, [0xfec0, 0xfec1], Experimental, oqs!(FrodoKem640Aes)),
+    ("frodo976aes", 3, [0xfec2, 0xfec3], Experimental, oqs!(FrodoKem976Aes)),
+    ("frodo1344aes", 5, [0xfec4, 0xfec5], Experimental, oqs!(FrodoKem1344Aes)),
+    ("sntrup761", 2, [0xfec6, 0xfec7], Experimental, oqs!(NtruPrimeSntrup761)),
+    // CVE-2025-52473.
+    ("hqc128", 1, [0x0244, 0x2f44], BenchmarksOnly, oqs!(Hqc128)),
+    ("hqc192", 3, [0x0245, 0x2f45], BenchmarksOnly, oqs!(Hqc192)),
+    ("hqc256", 5, [0x0246, 0x2f46], BenchmarksOnly, oqs!(Hqc256)),
+    ("ntruplus768", 1, [65085, 65086], Experimental, kpqc!(ntruplus768)),
+    ("ntruplus864", 3, [65088, 65089], Experimental, kpqc!(ntruplus864)),
+    ("ntruplus1152", 5, [65091, 65092], Experimental, kpqc!(ntruplus1152)),
+    ("smaugt1", 1, [65093, 65094], Experimental, kpqc!(smaugt128)),
+    ("smaugt3", 3, [65096, 65097], Experimental, kpqc!(smaugt192)),
+    ("smaugt5", 5, [65099, 65100], Experimental, kpqc!(smaugt256)),
+]}
+
+static TABLE: LazyLock<Vec<Kem>> = LazyLock::new(|| {
+    let both = |(name, level, [alone, joined], standing, library): (&str, _, [_; 2], _, _)| {
+        let curve = curve::for_level(level);
+        let hybrid = Kem {
+            name: format!("{}_{}", curve.name, name.to_lowercase()),
+            level,
+            code: joined,
+            standing: if standing == Standard { Experimental } else { standing },
+            library,
+            curve: Some(curve),
+        };
+        [Kem { name: name.into(), level, code: alone, standing, library, curve: None }, hybrid]
+    };
+    rows().into_iter().flat_map(both).collect()
+});
+
+/// A key encapsulation mechanism. In a hybrid's keys, ciphertexts and secrets, the curve's part
+/// comes first.
+pub struct Kem {
+    name: String,
+    /// NIST's security category, from 1 to 5.
+    pub level: u8,
+    /// Its number as a TLS group.
+    pub code: u16,
+    /// How far it may be used.
+    pub standing: Standing,
+    library: Library,
+    curve: Option<&'static Curve>,
+}
+
+/// How one library implements one KEM.
+pub(crate) trait Mechanism: Sync {
+    fn generate(&self) -> Option<KemKey>;
+    fn encapsulate(&self, public: &[u8]) -> Option<Encapsulated>;
+}
+
+type Decapsulate = dyn Fn(&[u8]) -> Option<Vec<u8>> + Send + Sync;
+
+/// The receiver's key pair.
+pub struct KemKey {
+    public: Vec<u8>,
+    decapsulate: Box<Decapsulate>,
+}
+
+/// What the sender gets.
+pub struct Encapsulated {
+    /// For the receiver.
+    pub ciphertext: Vec<u8>,
+    /// The shared secret.
+    pub secret: Vec<u8>,
+}
+
+impl Kem {
+    /// Every row, whether this build has it or not.
+    pub fn table() -> impl Iterator<Item = Result<&'static Self, MissingFeature>> {
+        TABLE.iter().map(|kem| {
+            kem.library.map(|_| kem).map_err(|feature| MissingFeature { name: &kem.name, feature })
+        })
+    }
+
+    /// Its name in the configuration and in metrics.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether it is alone or a hybrid.
+    pub fn class(&self) -> Class {
+        self.curve.map_or(Class::PostQuantum, |_| Class::Hybrid)
+    }
+
+    /// A new random key.
+    pub fn generate(&self) -> Option<KemKey> {
+        let second = self.library.ok()?.generate()?;
+        let Some(curve) = self.curve else { return Some(second) };
+        let first = curve.generate()?;
+        Some(KemKey::new([first.public(), second.public()].concat(), move |ciphertext| {
+            let (point, rest) = ciphertext.split_at_checked(curve.point_len)?;
+            Some([first.decapsulate(point)?, second.decapsulate(rest)?].concat())
+        }))
+    }
+
+    /// A new secret for the holder of `public`, or `None` if that is no key.
+    pub fn encapsulate(&self, public: &[u8]) -> Option<Encapsulated> {
+        let library = self.library.ok()?;
+        let Some(curve) = self.curve else { return library.encapsulate(public) };
+        let (point, rest) = public.split_at_checked(curve.point_len)?;
+        let (first, second) = (curve.encapsulate(point)?, library.encapsulate(rest)?);
+        Some(Encapsulated {
+            ciphertext: [first.ciphertext, second.ciphertext].concat(),
+            secret: [first.secret, second.secret].concat(),
+        })
+    }
+}
+
+impl fmt::Debug for Kem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+impl KemKey {
+    pub(crate) fn new(
+        public: Vec<u8>,
+        decapsulate: impl Fn(&[u8]) -> Option<Vec<u8>> + Send + Sync + 'static,
+    ) -> Self {
+        Self { public, decapsulate: Box::new(decapsulate) }
+    }
+
+    /// The public key.
+    pub fn public(&self) -> &[u8] {
+        &self.public
+    }
+
+    /// The secret in `ciphertext`. One that was altered gives another secret, or none.
+    pub fn decapsulate(&self, ciphertext: &[u8]) -> Option<Vec<u8>> {
+        (self.decapsulate)(ciphertext)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_ends_get_one_secret_that_rests_on_every_part_of_the_ciphertext() {
+        for kem in Kem::table().flatten() {
+            let key = kem.generate().unwrap();
+            let Encapsulated { ciphertext, secret } = kem.encapsulate(key.public()).unwrap();
+            let secret = Some(secret);
+            assert_eq!(key.decapsulate(&ciphertext), secret, "{kem:?}");
+            for at in [9, ciphertext.len() / 2] {
+                let mut altered = ciphertext.clone();
+                altered[at] ^= 1;
+                assert_ne!(key.decapsulate(&altered), secret, "{kem:?} at {at}");
+            }
+            for len in [0, 1, 65, 65_535] {
+                let wrong = vec![4; len];
+                assert!(
+                    kem.encapsulate(&wrong).is_none() && key.decapsulate(&wrong).is_none(),
+                    "{kem:?}"
+                );
+            }
+            // Whatever comes of a hostile key or ciphertext of the right length, it must come.
+            for fill in [0, 0xff] {
+                let hostile =
+                    |bytes: &[u8]| [&bytes[..150], &vec![fill; bytes.len() - 150]].concat();
+                kem.encapsulate(&hostile(key.public()));
+                assert_ne!(key.decapsulate(&hostile(&ciphertext)), secret, "{kem:?}");
+            }
+        }
+    }
+}
