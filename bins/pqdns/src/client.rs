@@ -50,6 +50,9 @@ impl Options {
         if !encrypted && self.post_quantum == PostQuantum::Require {
             return Err(format!("{server} is not encrypted, so it cannot be post-quantum").into());
         }
+        if !encrypted && !self.signatures.is_empty() {
+            return Err(format!("{server} is not encrypted, so it has no certificate").into());
+        }
         let roots = match &self.ca {
             _ if self.insecure || !encrypted => None,
             Some(path) => Some(Roots::load(path)?),

@@ -24,7 +24,7 @@ impl<'a> Session<'a> {
     }
 
     pub(crate) fn pace(&self) -> Pace {
-        let (millis, least_samples) = if self.plan.quick { (15, 1) } else { (300, 10) };
+        let (millis, least_samples) = if self.plan.quick { (15, 1) } else { (300, 20) };
         Pace { time: Duration::from_millis(millis), least_samples }
     }
 

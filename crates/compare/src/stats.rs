@@ -59,12 +59,13 @@ impl Times {
         self.quantile(0.5).map(|time| Value::micros(metric, time))
     }
 
-    /// The median and the 95th percentile.
+    /// The median, and the 95th percentile if there are samples enough to tell it from the maximum.
     pub(crate) fn brief(&self) -> Vec<Value> {
-        self.median("median")
-            .into_iter()
-            .chain(self.quantile(0.95).map(|time| Value::micros("p95", time)))
-            .collect()
+        let p95 = self
+            .quantile(0.95)
+            .filter(|_| self.0.len() >= 20)
+            .map(|time| Value::micros("p95", time));
+        self.median("median").into_iter().chain(p95).collect()
     }
 
     pub(crate) fn full(&self) -> Vec<Value> {
@@ -90,8 +91,8 @@ mod tests {
             times.full().iter().map(|value| value.value.round()).collect::<Vec<_>>()
         };
         assert_eq!(figures(100), [50.0, 95.0, 40.0, 61.0, 100.0]);
-        assert_eq!(figures(6), [3.0, 6.0, 1.0, 6.0, 6.0]);
-        assert_eq!(figures(1), [1.0; 3]);
+        assert_eq!(figures(6), [3.0, 1.0, 6.0, 6.0]);
+        assert_eq!(figures(1), [1.0; 2]);
         assert_eq!(figures(0), [0.0]);
     }
 }

@@ -1,6 +1,7 @@
 //! NIST's curves as TLS uses them, with uncompressed points and signatures in DER.
 
 use aws_lc_rs::agreement::{self, PrivateKey, UnparsedPublicKey};
+use aws_lc_rs::digest;
 use aws_lc_rs::encoding::AsBigEndian;
 use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::signature::{self as lc, EcdsaKeyPair, KeyPair as _, ParsedPublicKey};
@@ -51,6 +52,28 @@ pub(crate) fn for_level(level: u8) -> &'static Curve {
     }
 }
 
+/// The classical half of a hybrid signature. Open Quantum Safe hashes with SHA-384 from level 2.
+pub(crate) fn ecdsa_for_level(level: u8) -> Backend {
+    if level == 2 { P256_SHA384 } else { for_level(level).ecdsa }
+}
+
+const P256_SHA384: Backend = Backend {
+    parse: |key| {
+        ParsedPublicKey::new(&lc::ECDSA_P256_SHA384_ASN1, point(key)?).ok().map(aws::verifier)
+    },
+    generate: || generate(&lc::ECDSA_P256_SHA256_ASN1_SIGNING),
+    load: |key| -> Option<Sign> {
+        let pair = pair(&lc::ECDSA_P256_SHA256_ASN1_SIGNING, key)?;
+        Some(Box::new(move |message| {
+            // The library has no signer for this pair. ECDSA uses only as much of a hash as the curve is long.
+            let hash = digest::digest(&digest::SHA384, message);
+            let used =
+                digest::Digest::import_less_safe(&hash.as_ref()[..32], &digest::SHA256).ok()?;
+            Some(pair.sign_digest(&used).ok()?.as_ref().to_vec())
+        }))
+    },
+};
+
 /// The library takes other forms too, which TLS 1.3 does not.
 fn point(bytes: &[u8]) -> Option<&[u8]> {
     bytes.starts_with(&[UNCOMPRESSED]).then_some(bytes)
@@ -61,9 +84,12 @@ pub(crate) fn generate(algorithm: &'static lc::EcdsaSigningAlgorithm) -> Option<
     Some(Material::new(pair.public_key().as_ref(), pair.private_key().as_be_bytes().ok()?.as_ref()))
 }
 
+fn pair(algorithm: &'static lc::EcdsaSigningAlgorithm, key: &Material) -> Option<EcdsaKeyPair> {
+    EcdsaKeyPair::from_private_key_and_public_key(algorithm, key.secret(), &key.public).ok()
+}
+
 pub(crate) fn load(algorithm: &'static lc::EcdsaSigningAlgorithm, key: &Material) -> Option<Sign> {
-    let pair =
-        EcdsaKeyPair::from_private_key_and_public_key(algorithm, key.secret(), &key.public).ok()?;
+    let pair = pair(algorithm, key)?;
     Some(Box::new(move |message| {
         Some(pair.sign(&SystemRandom::new(), message).ok()?.as_ref().to_vec())
     }))

@@ -1,5 +1,7 @@
 //! Round-3 Falcon. `LOGN` is 9 for Falcon-512 and 10 for Falcon-1024.
 
+use std::sync::Mutex;
+
 use fn_dsa_kgen::{KeyPairGenerator, KeyPairGeneratorStandard, sign_key_size, vrfy_key_size};
 use fn_dsa_sign::{SigningKey, SigningKeyStandard};
 use fn_dsa_vrfy::{
@@ -60,10 +62,17 @@ fn generate(logn: u32) -> Option<Material> {
 
 fn load(logn: u32, key: &Material) -> Option<Sign> {
     let private = Some(key.secret().to_vec()).filter(|key| key.len() == sign_key_size(logn))?;
+    let decode = move || SigningKeyStandard::decode(&private).map(Box::new);
+    let (decoded, mut public) = (decode()?, vec![0; vrfy_key_size(logn)]);
+    decoded.to_verifying_key(&mut public);
+    // Signing needs a decoded key to itself, so there are as many as there have been threads at once.
+    let idle = Mutex::new(Some(vec![decoded]).filter(|_| public == key.public)?);
     Some(Box::new(move |message| {
         let mut signature = vec![0; signature_size(logn)];
-        let mut key = SigningKeyStandard::decode(&private)?;
+        let kept = idle.lock().ok()?.pop();
+        let mut key = kept.or_else(&decode)?;
         key.sign(&mut OsRng, &DOMAIN_NONE, &HASH_ID_ORIGINAL_FALCON, message, &mut signature);
+        idle.lock().ok()?.push(key);
         Some(signature)
     }))
 }

@@ -3,7 +3,7 @@
 use kpqc::{KeyEncapsulationAlgorithm, SignatureAlgorithm};
 
 use crate::kem::Mechanism;
-use crate::{Encapsulated, KemKey, Material, Sign, Verify};
+use crate::{Digest, Encapsulated, KemKey, Material, Sign, Verify};
 
 macro_rules! backend {
     ($algorithm:ident) => {
@@ -25,12 +25,21 @@ pub(crate) fn parse(algorithm: &'static SignatureAlgorithm, key: &[u8]) -> Optio
 
 pub(crate) fn generate(algorithm: &SignatureAlgorithm) -> Option<Material> {
     let pair = algorithm.generate_key_pair().ok()?;
-    Some(Material::new(&pair.public_key, &pair.secret_key))
+    Some(Material::new(&pair.public_key, &with_checksum(&pair.secret_key)))
 }
 
 pub(crate) fn load(algorithm: &'static SignatureAlgorithm, key: &Material) -> Option<Sign> {
-    let private = key.secret().to_vec();
+    let private = key
+        .secret()
+        .get(..algorithm.sizes.secret_key)
+        .filter(|private| with_checksum(private) == key.secret())?
+        .to_vec();
     Some(Box::new(move |message| algorithm.sign(message, &private).ok()))
+}
+
+/// With a damaged key, HAETAE may never end signing.
+fn with_checksum(private: &[u8]) -> Vec<u8> {
+    [private, Digest::Sha256.of(&[private]).as_ref()].concat()
 }
 
 impl Mechanism for KeyEncapsulationAlgorithm {

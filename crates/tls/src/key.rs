@@ -51,8 +51,8 @@ pub(crate) fn load(
     Ok((Arc::new(AddedKey { scheme, pair: Arc::new(pair) }), signature_len))
 }
 
-/// Its private key ends in its public one, and stands bare in PKCS #8 (RFC 9909). The others are
-/// kept as Open Quantum Safe keeps them: both halves, in an inner OCTET STRING.
+/// Its private key ends in its public one, and stands bare in PKCS #8 (RFC 9909). The others have
+/// both halves in an inner OCTET STRING, as Open Quantum Safe keeps Falcon's.
 fn is_slh_dsa(scheme: &Scheme) -> bool {
     scheme.name().starts_with("slh-dsa")
 }

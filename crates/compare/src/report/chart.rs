@@ -22,11 +22,14 @@ const LINEAR_RANGE: f64 = 40.0;
 
 type Points<'a> = Vec<(&'a Row, f64)>;
 
-/// `None` if no row has the metric.
+/// `None` if no row has the metric, or there is nothing to rank.
 pub(super) fn draw(table: &Table, metric: &str) -> Option<String> {
     let heading = table.rows.iter().find_map(|row| row.get(metric))?.heading();
     let points: Points =
         table.rows.iter().filter_map(|row| Some((row, row.get(metric)?.value))).collect();
+    if points.iter().all(|&(row, value)| value == 0.0 && row.at.is_none()) {
+        return None;
+    }
     let mut body = String::new();
     let height = if points[0].0.at.is_some() {
         over_time(&points, &mut body)

@@ -10,7 +10,7 @@ const HEAD: &str = r#"<!doctype html>
 <title>pqdns bench</title>
 <style>
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2128; background: #fff; max-width: 80rem; margin: auto; padding: 1rem }
-nav a { margin-right: 1em } h2 { border-bottom: 1px solid #ccd; margin-top: 2em } h3 { margin-bottom: 0 }
+nav a { margin-right: 1em } h2 { border-bottom: 1px solid #ccd; margin-top: 2em }
 .charts { display: flex; flex-wrap: wrap; gap: 1rem; align-items: start } svg { max-width: 100%; height: auto }
 details { overflow-x: auto } summary { cursor: pointer }
 table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums }
@@ -35,13 +35,13 @@ impl Report {
         page.extend(self.remarks().map(|remark| format!("<p>{}</p>\n", escape(&remark))));
         for suite in suites {
             let _ = writeln!(page, "<h2 id=\"{0}\">{0}</h2>", suite.name());
+            let mut last_about = "";
             for table in tables_of(suite) {
-                let _ = writeln!(
-                    page,
-                    "<h3>{}</h3><p>{}</p><div class=\"charts\">",
-                    escape(&table.title()),
-                    escape(table.topic.about)
-                );
+                let _ = writeln!(page, "<h3>{}</h3>", escape(&table.title()));
+                if std::mem::replace(&mut last_about, table.topic.about) != table.topic.about {
+                    let _ = writeln!(page, "<p>{}</p>", escape(last_about));
+                }
+                page += "<div class=\"charts\">\n";
                 page.extend(
                     table.topic.charts.iter().filter_map(|metric| chart::draw(table, metric)),
                 );

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pqdns_crypto::Class;
-use pqdns_transport::Transport;
+use pqdns_metrics::cpu_time_of;
+use pqdns_transport::{Remote, Transport};
 use rustix::process::{Resource, getrlimit};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
@@ -17,17 +18,17 @@ use crate::ends::Named;
 use crate::report::{Topic, Value};
 use crate::rig::{Dialler, ENCRYPTED, PATIENCE, PLAIN, Rig, Zones, runtime};
 use crate::session::Session;
-use crate::stats::Times;
+use crate::stats::{Times, timed};
 
 const CROWDS: Topic = Topic {
     suite: Load,
     title: "Crowds",
-    about: "The clients arrive within one second. Each connects, asks once and waits up to 5 s. They share one thread, and the resolver has one worker.",
+    about: "The clients arrive within one second. Each connects, asks once and waits up to 5 s. They share one thread, which is the limit if client_busy nears 100. The resolver has one worker, and serves 1,024 connections at a time.",
     charts: &["median", "answers"],
 };
 const RAMP: Topic = Topic {
     title: "Ciphers over time",
-    about: "DoT clients come and go. Each keeps its connection, asks every 10 ms and waits up to 1 s.",
+    about: "DoT clients, already connected, start and stop asking. Each asks 100 times a second unless its last answer is late, and waits up to 1 s.",
     charts: &["clients", "answers", "timeouts"],
     ..CROWDS
 };
@@ -72,10 +73,12 @@ pub(super) fn run(session: &mut Session) -> Result<()> {
         |session, &(way @ ((transport, _), named), size)| {
             let (label, class) = subject(way);
             if has_files_for(session, size as usize) {
-                let (_, values) =
-                    measure(Rig::start(session, &zones, named)?, transport, |dialler, tasks| {
-                        crowd(dialler, tasks, size)
-                    })?;
+                let (_, values) = measure(
+                    Rig::start(session, &zones, named)?,
+                    transport,
+                    (size as usize, false),
+                    crowd,
+                )?;
                 session.report.add(&CROWDS, &format!("{size} clients"), (&label, class), values);
             }
             Ok(())
@@ -92,13 +95,14 @@ pub(super) fn run(session: &mut Session) -> Result<()> {
         |session, &cipher| {
             let (named, mut start) =
                 (Named { cipher: Some(cipher.parse()?), ..pairs[0] }, Instant::now());
+            let launch = |dialler: Arc<Dialler>, clients: Vec<Remote>, tasks: &mut Tasks| {
+                start = Instant::now();
+                for (number, client) in clients.into_iter().enumerate() {
+                    tasks.spawn(keep_asking(dialler.clone(), client, number, start, step));
+                }
+            };
             let (outcomes, totals) =
-                measure(Rig::start(session, &zones, named)?, Transport::Dot, |dialler, tasks| {
-                    start = Instant::now();
-                    (0..most).for_each(|client| {
-                        drop(tasks.spawn(keep_asking(dialler.clone(), client, start, step)))
-                    });
-                })?;
+                measure(Rig::start(session, &zones, named)?, Transport::Dot, (most, true), launch)?;
             let subject = (cipher, named.class());
             for (number, clients) in (1..).zip(RAMP_CLIENTS) {
                 let end = start + step * number;
@@ -136,21 +140,27 @@ fn has_files_for(session: &mut Session, clients: usize) -> bool {
 
 type Tasks = JoinSet<Result<Vec<Outcome>>>;
 
-/// Runs the clients that `launch` starts, and sums them up.
+/// Makes `count` clients, lets `launch` start them, and sums them up.
 fn measure(
     mut rig: Rig,
     transport: Transport,
-    launch: impl FnOnce(Arc<Dialler>, &mut Tasks),
+    (count, are_connected): (usize, bool),
+    launch: impl FnOnce(Arc<Dialler>, Vec<Remote>, &mut Tasks),
 ) -> Result<(Vec<Outcome>, Vec<Value>)> {
     let (mut dialler, runtime) = (rig.dialler(transport)?, runtime()?);
     dialler.may_resume = true;
     runtime.block_on(dialler.ask(&dialler.client()?, PATIENCE))??;
+    let clients = (0..count).map(|_| dialler.client()).collect::<Result<Vec<_>>>()?;
+    for client in clients.iter().filter(|_| are_connected) {
+        runtime.block_on(dialler.ask(client, PATIENCE))??;
+    }
     let (before, mut outcomes) = (rig.usage()?, Vec::new());
-    let results = runtime.block_on(async {
+    let all = async {
         let mut tasks = Tasks::new();
-        launch(dialler.into(), &mut tasks);
+        launch(dialler.into(), clients, &mut tasks);
         tasks.join_all().await
-    });
+    };
+    let ((results, client_cpu), time) = timed(|| cpu_time_of(|| runtime.block_on(all)));
     let after = rig.usage()?;
     for result in results {
         outcomes.extend(result?);
@@ -177,6 +187,7 @@ fn measure(
             .map(|cpu| Value::micros("server_cpu", cpu)),
     );
     values.extend(after.peak_bytes.map(Value::server_memory));
+    values.push(Value::new("client_busy", 100.0 * client_cpu.div_duration_f64(time), "%"));
     Ok((outcomes, values))
 }
 
@@ -194,17 +205,16 @@ fn tally<'a>(outcomes: impl Iterator<Item = &'a Outcome>) -> [usize; 3] {
 }
 
 /// Each client's time counts from when it was due, so that a late start does not hide a wait.
-fn crowd(dialler: Arc<Dialler>, tasks: &mut Tasks, size: u32) {
-    let start = Instant::now();
-    for due in (0..size).map(|client| start + ARRIVAL * client / size) {
-        let dialler = dialler.clone();
+fn crowd(dialler: Arc<Dialler>, clients: Vec<Remote>, tasks: &mut Tasks) {
+    let (start, gap) = (Instant::now(), ARRIVAL / clients.len() as u32);
+    for (number, client) in (0..).zip(clients) {
+        let (dialler, due) = (dialler.clone(), start + gap * number);
         tasks.spawn(async move {
             sleep_until(due).await;
             // A timer is up to a millisecond late, which is no wait of the client's.
             let due = Instant::now().min(due + Duration::from_millis(2));
             let result =
-                Box::pin(dialler.ask(&dialler.client()?, PATIENCE.saturating_sub(due.elapsed())))
-                    .await?;
+                Box::pin(dialler.ask(&client, PATIENCE.saturating_sub(due.elapsed()))).await?;
             Ok(vec![(Instant::now(), due.elapsed(), result)])
         });
     }
@@ -213,6 +223,7 @@ fn crowd(dialler: Arc<Dialler>, tasks: &mut Tasks, size: u32) {
 /// Asks during the steps of the ramp that have more clients than `number`.
 async fn keep_asking(
     dialler: Arc<Dialler>,
+    client: Remote,
     number: usize,
     start: Instant,
     step: Duration,
@@ -221,8 +232,6 @@ async fn keep_asking(
     let end = start + step * (RAMP_CLIENTS.len() as u32 - idle_steps);
     let (mut due, mut outcomes) =
         (start + step * idle_steps + RAMP_INTERVAL.mul_f64(rand::random()), Vec::new());
-    sleep_until(due).await;
-    let client = dialler.client()?;
     while due < end {
         sleep_until(due).await;
         let sent = Instant::now();

@@ -27,7 +27,7 @@ const KEM_COSTS: Topic = Topic {
 };
 const SIGNATURE_TIMES: Topic = Topic {
     title: "Signatures",
-    about: "Each message has 80 bytes and differs from the last. Verification has the key already parsed.",
+    about: "Each message has 80 bytes and differs from the last. Keys are already loaded. RSA has 2048 bits and PKCS #1 padding.",
     ..KEM_TIMES
 };
 const SIGNATURE_COSTS: Topic = Topic {

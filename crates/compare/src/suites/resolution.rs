@@ -21,8 +21,8 @@ use crate::{Result, Signing};
 const QUERIES: Topic = Topic {
     suite: Resolution,
     title: "Resolution",
-    about: "DNSSEC + group + certificate. Each query has a new connection and a full handshake, on loopback. Cold, the resolver walks from the root through three signed zones and validates. Upstream bytes are those of its name servers. Memory is its peak so far.",
-    charts: &["median", "bytes"],
+    about: "DNSSEC + group + certificate, on loopback. An encrypted query has a new connection and a full handshake. Cold, the resolver walks from the root through three signed zones and validates. The client asks for no signatures, so they show in the upstream bytes. The client's CPU is a median up to the answer, and the server's a mean that includes closing. Memory is the server's peak so far.",
+    charts: &["median", "bytes", "upstream_bytes"],
 };
 
 /// Algorithms of zones, and the pairs of group and certificate that each is tried with.

@@ -50,8 +50,13 @@ impl Scheme {
         &self.name
     }
 
+    /// Whether one signature takes from some milliseconds to half a second.
+    pub fn signs_slowly(&self) -> bool {
+        ["slh-dsa", "aimer", "haetae"].iter().any(|family| self.name.contains(family))
+    }
+
     fn ecdsa(&self) -> Option<Backend> {
-        (self.class == Class::Hybrid).then(|| curve::for_level(self.level).ecdsa)
+        (self.class == Class::Hybrid).then(|| curve::ecdsa_for_level(self.level))
     }
 
     /// What checks a message and its signature under `public`, or `None` if that is no key.
@@ -150,6 +155,27 @@ mod tests {
         let (mut codes, mut oids, mut groups) = (HashSet::new(), HashSet::new(), HashSet::new());
         assert!(table::TABLE.iter().all(|row| codes.insert(row.code) && oids.insert(row.oid)));
         assert!(Kem::table().flatten().all(|row| groups.insert(row.code)));
+    }
+
+    #[test]
+    fn a_damaged_key_of_the_right_length_is_refused_by_schemes_that_sign_until_they_succeed() {
+        for scheme in Scheme::table()
+            .flatten()
+            .filter(|scheme| ["falcon", "haetae"].iter().any(|family| scheme.name.contains(family)))
+        {
+            let key = scheme.generate().unwrap();
+            assert!(scheme.restore(key.public(), key.private()).is_some(), "{scheme:?}");
+            for at in (9..key.private().len()).step_by(97) {
+                let (mut flipped, mut filled) = (key.private().to_vec(), key.private().to_vec());
+                flipped[at] ^= 1;
+                filled[at..].fill(0xff);
+                let damaged =
+                    [flipped, filled].into_iter().filter(|damaged| damaged != key.private());
+                damaged.for_each(|damaged| {
+                    assert!(scheme.restore(key.public(), &damaged).is_none(), "{scheme:?} at {at}")
+                });
+            }
+        }
     }
 
     #[test]

@@ -24,7 +24,7 @@ type Row = (&'static str, u8, Numbers, Option<Numbers>, Standing, Built<Backend>
 const CLASSICAL_ROWS: usize = 5;
 
 #[rustfmt::skip]
-fn rows() -> [Row; 25] {[
+fn rows() -> [Row; 27] {[
     ("rsa", 1, (0x0804, "1.2.840.113549.1.1.11"), None, Standard, Ok(rsa::SHA256)),
     ("ed25519", 1, (0x0807, "1.3.101.112"), None, Standard, Ok(aws::ED25519)),
     ("ecdsa-p256", 1, (0x0403, "1.2.840.10045.4.3.2"), None, Standard, Ok(curve::P256.ecdsa)),
@@ -41,6 +41,8 @@ fn rows() -> [Row; 25] {[
     ("slh-dsa-sha2-256f", 5, (0x0916, "2.16.840.1.101.3.4.3.25"), None, Standard, Ok(slh_dsa::backend::<Sha2_256f>())),
     ("falcon-512", 1, (0xfed7, "1.3.9999.3.11"), Some((0xfed8, "1.3.9999.3.12")), Experimental, Ok(falcon::unpadded::<9>())),
     ("falcon-1024", 5, (0xfeda, "1.3.9999.3.14"), Some((0xfedb, "1.3.9999.3.15")), Experimental, Ok(falcon::unpadded::<10>())),
+    ("falcon-padded-512", 1, (0xfedc, "1.3.9999.3.16"), None, Experimental, Ok(falcon::backend::<9>())),
+    ("falcon-padded-1024", 5, (0xfedf, "1.3.9999.3.19"), None, Experimental, Ok(falcon::backend::<10>())),
     ("haetae-2", 2, (65101, "1.3.9999.14.1.1"), Some((65102, "1.3.9999.14.1.2")), Experimental, kpqc!(haetae2)),
     ("haetae-3", 3, (65104, "1.3.9999.14.2.1"), Some((65105, "1.3.9999.14.2.2")), Experimental, kpqc!(haetae3)),
     ("haetae-5", 5, (65107, "1.3.9999.14.3.1"), Some((65108, "1.3.9999.14.3.2")), Experimental, kpqc!(haetae5)),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use pqdns_crypto::Standing;
+use pqdns_crypto::{Scheme, Standing};
 use pqdns_tls::names::{Group, Suite};
 use pqdns_tls::{
     Certificate, CertificateName, Files, KeyAlgorithm, Policy, PostQuantum, Roots, TlsError,
@@ -36,12 +36,26 @@ impl Config {
         self.tls.policy = policy;
     }
 
-    /// The TLS algorithms in it that are not standard.
-    pub(super) fn experiments(&self) -> BTreeSet<&'static str> {
+    /// A warning for each TLS algorithm in it that is not standard, or is slow.
+    pub(super) fn algorithm_warnings(&self) -> impl Iterator<Item = String> {
         let policies = self.forward.iter().map(|rule| &rule.policy).chain([&self.tls.policy]);
-        let keys =
-            self.tls.algorithms.iter().filter(|key| key.scheme().standing != Standing::Standard);
-        policies.flat_map(Policy::experiments).chain(keys.map(|key| key.name())).collect()
+        let keys = self.tls.algorithms.iter().map(|key| key.scheme());
+        let experimental_keys =
+            keys.clone().filter(|key| key.standing != Standing::Standard).map(Scheme::name);
+        let experiments: BTreeSet<_> =
+            policies.flat_map(Policy::experiments).chain(experimental_keys).collect();
+        let slow = keys.filter(|key| key.signs_slowly()).map(|key| {
+            format!(
+                "{} signs slowly, and each handshake holds up the queries of its worker",
+                key.name()
+            )
+        });
+        experiments
+            .into_iter()
+            .map(|name| {
+                format!("{name} is experimental: it is not standard, and few peers have it")
+            })
+            .chain(slow)
     }
 }
 
@@ -151,6 +165,11 @@ impl Source<'_> {
         if let Some(plain) = plain.filter(|_| table.post_quantum.0 == PostQuantum::Require) {
             return Err(invalid(format!(
                 "{plain} is not encrypted, so it cannot meet `post_quantum = \"require\"`"
+            )));
+        }
+        if let Some(plain) = plain.filter(|_| !table.signatures.is_empty()) {
+            return Err(invalid(format!(
+                "{plain} is not encrypted, so it cannot meet `signatures`"
             )));
         }
         let roots = match table.ca {

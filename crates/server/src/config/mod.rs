@@ -204,14 +204,11 @@ impl Config {
             ),
             (self.access.is_empty(), "[server] allow is empty, so every query is refused"),
         ];
-        let experiments = self.experiments().into_iter().map(|name| {
-            format!("{name} is experimental: it is not standard, and few peers have it")
-        });
         checks
             .into_iter()
             .filter(|(applies, _)| *applies)
             .map(|(_, warning)| warning.into())
-            .chain(experiments)
+            .chain(self.algorithm_warnings())
     }
 }
 

@@ -108,6 +108,36 @@ impl Signer for Spoiling<Box<dyn Signer>> {
     }
 }
 
+/// Signs with its scheme, whether that was offered or not.
+#[derive(Debug)]
+struct Insisting(Arc<dyn SigningKey>, KeyAlgorithm);
+
+impl SigningKey for Insisting {
+    fn choose_scheme(&self, _: &[SignatureScheme]) -> Option<Box<dyn Signer>> {
+        self.0.choose_scheme(&self.1.schemes())
+    }
+
+    fn algorithm(&self) -> SignatureAlgorithm {
+        self.0.algorithm()
+    }
+}
+
+#[tokio::test]
+async fn a_server_cannot_insist_on_a_scheme_that_the_client_did_not_name() {
+    let (folder, falcon) = (tempfile::tempdir().unwrap(), "falcon-512".parse().unwrap());
+    let (files, ca) = (one_file(folder.path(), "own.pem"), folder.path().join("ca.pem"));
+    let authority = LocalCa::open_or_create(folder.path()).unwrap();
+    std::fs::write(&ca, authority.root(true)).unwrap();
+    let issued = authority.issue(falcon, &["127.0.0.1".parse().unwrap()]).unwrap();
+    let certified = issued.write(&files).unwrap().certified().clone();
+    let certified =
+        CertifiedKey { key: Arc::new(Insisting(certified.key.clone(), falcon)), ..certified };
+    meet(certified.clone(), &ca, &[falcon]).await.unwrap();
+    assert!(
+        meet(certified, &ca, &[]).await.unwrap_err().to_string().contains("UnadvertisedSigScheme")
+    );
+}
+
 /// Our client's handshake with a plain rustls server.
 async fn meet(certified: CertifiedKey, ca: &Path, signatures: &[KeyAlgorithm]) -> io::Result<()> {
     let builder = rustls::ServerConfig::builder_with_provider(default_provider().into())
@@ -152,7 +182,12 @@ async fn check_certificate(algorithm: KeyAlgorithm) {
 
     let scheme = algorithm.scheme();
     if scheme.standing != Standing::Standard {
-        assert!(meet(certified.clone(), ca, &[]).await.is_err(), "{algorithm:?} is on by default");
+        let key = Arc::new(Insisting(certified.key.clone(), algorithm));
+        let error = meet(CertifiedKey { key, ..certified.clone() }, ca, &[]).await.unwrap_err();
+        assert!(
+            error.to_string().contains("UnsupportedSignatureAlgorithm"),
+            "{algorithm:?}: {error}"
+        );
     }
     let mut forgeries = vec![];
     // The first of these is in the classical half of a hybrid, and the second in the other.
@@ -271,6 +306,16 @@ fn what_is_not_standard_is_warned_of_or_refused() {
     let text = "tls = { certificate = 'own.pem', groups = ['p256_mlkem512'] }
 forward = [{ upstreams = ['tls://127.0.0.1'], ca = 'own.pem', signatures = ['rsa', 'p256-ml-dsa-44'] }]";
     assert_eq!(warned(text), "falcon-512 p256-ml-dsa-44 p256_mlkem512");
+
+    let plain = "forward = [{ upstreams = ['127.0.0.1'], signatures = ['rsa'] }]";
+    assert!(load_config(folder.path(), plain).unwrap_err().contains("is not encrypted"));
+
+    Issued::self_signed("slh-dsa-sha2-128f".parse().unwrap(), &["localhost".parse().unwrap()])
+        .unwrap()
+        .write(&files)
+        .unwrap();
+    let slow = load_config(folder.path(), "tls.certificate = 'own.pem'").unwrap();
+    assert!(slow.warnings().any(|warning| warning.contains("signs slowly")));
 
     for row in Group::table() {
         let (name, refusal) = match row {
