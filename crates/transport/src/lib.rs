@@ -12,6 +12,7 @@ mod large;
 mod metered;
 mod observed;
 mod quic;
+mod quic_socket;
 mod remote;
 mod sockets;
 mod stream;

@@ -1,7 +1,7 @@
 //! QUIC endpoints, for DoQ and HTTP/3.
 
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::net::{SocketAddr, UdpSocket};
 use std::sync::Arc;
 
 use pqdns_metrics::Handshake;
@@ -11,6 +11,7 @@ use quinn::{Connection, Endpoint, EndpointConfig, TokioRuntime, TransportConfig}
 
 use crate::allowance::Allowance;
 use crate::observed::{Observed, handshake_of};
+use crate::quic_socket::endpoint_for;
 use crate::{
     Client, ENCRYPTED_IDLE_TIMEOUT, Encryption, Handler, MAX_CONNECTIONS, MAX_PENDING,
     STALL_TIMEOUT, unless_stalled,
@@ -106,13 +107,8 @@ pub(crate) async fn connect(
     let crypto = QuicClientConfig::try_from(tls.config()).map_err(io::Error::other)?;
     let mut config = quinn::ClientConfig::new(Arc::new(Observed(Arc::new(crypto))));
     config.transport_config(transport(0, dialect.unidirectional_streams));
-    let local = if server.is_ipv4() {
-        (Ipv4Addr::UNSPECIFIED, 0).into()
-    } else {
-        (Ipv6Addr::UNSPECIFIED, 0).into()
-    };
     let connecting =
-        Endpoint::client(local)?.connect_with(config, server, name).map_err(io::Error::other)?;
+        endpoint_for(server).await?.connect_with(config, server, name).map_err(io::Error::other)?;
     established(connecting.await?)
 }
 
