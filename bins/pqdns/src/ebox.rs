@@ -49,7 +49,7 @@ pub(crate) struct Pack {
     #[arg(long, value_name = "FILE")]
     certificate: PathBuf,
 
-    /// The first certificate's ML-DSA key [default: the one in the chain's file]
+    /// The first certificate's post-quantum key [default: the one in the chain's file]
     #[arg(long, value_name = "FILE")]
     key: Option<PathBuf>,
 
