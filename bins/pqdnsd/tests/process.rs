@@ -89,3 +89,78 @@ fn check_tells_by_its_exit_status() {
     assert_eq!(bad.status.code(), Some(1));
     assert!(String::from_utf8(bad.stderr).unwrap().contains("config, line 1: unknown key `sise`"));
 }
+
+/// Starts the demo, and gives the address of its DNS listener and the log so far.
+#[cfg(target_os = "linux")]
+fn start(mut command: Command) -> (Daemon, Option<String>, String) {
+    let mut daemon = Daemon(command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap());
+    let lines = BufReader::new(daemon.0.stderr.as_mut().unwrap()).lines().map(Result::unwrap);
+    let log: String =
+        lines.take_while(|line| !line.contains(" ready ")).map(|line| line + "\n").collect();
+    let address = log.split_once("listener=dns address=").and_then(|(_, rest)| rest.lines().next());
+    (daemon, address.map(Into::into), log)
+}
+
+#[cfg(target_os = "linux")]
+fn rcode(server: &str, name: &str) -> Rcode {
+    let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+    socket.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
+    let query = Message::query(Question::new(name.parse().unwrap(), RrType::A), Flags::RD, None);
+    socket.send_to(&query.to_bytes(), server).unwrap();
+    let mut buffer = [0; 512];
+    let len = socket.recv(&mut buffer).unwrap();
+    Message::parse(&buffer[..len]).unwrap().rcode
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn root_is_given_up_in_every_thread_and_anyone_else_is_told_why_not() {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
+    let folder = tempfile::tempdir().unwrap();
+    fs::set_permissions(&folder, fs::Permissions::from_mode(0o755)).unwrap();
+    let config = "server = { state_dir = 'state', user = 'nobody' }\nlisten = { dns = ['127.0.0.1:0'], dot = ['127.0.0.1:0'] }";
+    let (daemon, address, log) = start(pqdnsd(&folder, config, "--demo"));
+    if folder.path().metadata().unwrap().uid() != 0 {
+        return assert!(log.contains("cannot become the user nobody"), "{log}");
+    }
+    assert_eq!(rcode(&address.expect(&log), "www.unsigned.demo"), Rcode::NOERROR);
+    assert_ne!(folder.path().join("state/tls/authority.pem").metadata().unwrap().uid(), 0);
+    for thread in fs::read_dir(format!("/proc/{}/task", daemon.0.id())).unwrap().flatten() {
+        let Ok(status) = fs::read_to_string(thread.path().join("status")) else { continue };
+        let field = |key| {
+            status.lines().find_map(|line| line.strip_prefix(key)).unwrap().split_whitespace()
+        };
+        assert!(
+            field("Uid:").chain(field("Gid:")).all(|id| id != "0") && field("Groups:").count() == 0
+        );
+        assert!(field("CapPrm:").all(|bits| bits.trim_matches('0').is_empty()));
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn it_outlives_a_lack_of_file_descriptors_and_removes_what_a_killed_writer_left() {
+    use rustix::process::{Pid, Resource, Rlimit, prlimit};
+    let folder = tempfile::tempdir().unwrap();
+    // No process has an ID that high.
+    let leftover = folder.path().join("state/cache.2000000000.new");
+    fs::create_dir(folder.path().join("state")).and_then(|()| fs::write(&leftover, "x")).unwrap();
+    let config = "server.state_dir = 'state'\nlisten.dns = ['127.0.0.1:0']";
+    let (daemon, address, log) = start(pqdnsd(&folder, config, "--demo"));
+    let (address, id) = (address.expect(&log), Pid::from_child(&daemon.0));
+    assert!(!leftover.exists());
+    assert_eq!(rcode(&address, "www.unsigned.demo"), Rcode::NOERROR);
+
+    let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
+    let usual = prlimit(Some(id), Resource::Nofile, Rlimit { current: Some(3), maximum }).unwrap();
+    let mut stream = std::net::TcpStream::connect(&address).unwrap();
+    assert_eq!(
+        [rcode(&address, "www.unsigned.demo"), rcode(&address, "a.unsigned.demo")],
+        [Rcode::NOERROR, Rcode::SERVFAIL]
+    );
+    prlimit(Some(id), Resource::Nofile, usual).unwrap();
+    assert_eq!(rcode(&address, "b.unsigned.demo"), Rcode::NXDOMAIN);
+    // A runt makes it close the connection, which it must first have accepted.
+    std::io::Write::write_all(&mut stream, &[0, 0]).unwrap();
+    assert_eq!(std::io::read_to_string(stream).unwrap(), "");
+}

@@ -9,6 +9,7 @@ mod large_answers;
 mod process;
 mod queries;
 mod registry;
+mod shed;
 mod spread;
 mod state;
 mod upstreams;
@@ -24,6 +25,7 @@ use queries::QueryShards;
 pub use queries::{QueryCounters, Source};
 use registry::Registry;
 pub use registry::Snapshot;
+pub use shed::{Shed, ShedCounters};
 pub use state::{CacheUsage, State};
 pub use upstreams::UpstreamCounters;
 pub use verifications::Verifications;
@@ -40,6 +42,7 @@ pub struct Metrics {
     large_answers: LargeAnswers,
     eboxes: EBoxCounters,
     upstreams: UpstreamCounters,
+    shed: ShedCounters,
     state: State,
     process: Process,
 }
@@ -54,6 +57,7 @@ impl Default for Metrics {
             large_answers: LargeAnswers::new(&mut registry),
             eboxes: EBoxCounters::new(&mut registry),
             upstreams: UpstreamCounters::new(&mut registry),
+            shed: ShedCounters::new(&mut registry),
             state: State::new(&mut registry),
             process: Process::new(&mut registry),
             queries,
@@ -91,6 +95,11 @@ impl Metrics {
     /// The counters of queries to other servers.
     pub fn upstreams(&self) -> &UpstreamCounters {
         &self.upstreams
+    }
+
+    /// The counters of work that was turned away.
+    pub fn shed(&self) -> &ShedCounters {
+        &self.shed
     }
 
     /// The gauges, which whoever scrapes must first bring up to date.

@@ -24,6 +24,7 @@ pub struct State {
     capacity: IntGaugeVec,
     evictions: IntCounterVec,
     waiting: IntGauge,
+    connections: IntGauge,
     upstreams: IntGaugeVec,
     certificates: IntGaugeVec,
     dropped: IntCounterVec,
@@ -69,6 +70,8 @@ impl State {
                 opts!("pqdns_log_dropped_total", "Queries that a log did not keep up with."),
                 &["log"],
             )),
+            connections: registry
+                .add(IntGauge::new("pqdns_connections", "Open connections of clients.")),
             waiting: registry.add(IntGauge::new(
                 "pqdns_waiting_queries",
                 "Client queries that wait for other servers.",
@@ -98,6 +101,11 @@ impl State {
         for (gauges, value) in self.lists.iter().zip([rules, skipped, is_failing.into()]) {
             gauges.with_label_values(&[name]).add(value as i64);
         }
+    }
+
+    /// Records how many connections clients have open.
+    pub fn set_connections(&self, connections: usize) {
+        self.connections.set(connections as i64);
     }
 
     /// Records how many client queries wait.

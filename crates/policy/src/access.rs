@@ -27,6 +27,11 @@ impl AccessList {
         Self(networks)
     }
 
+    /// The networks that it allows.
+    pub fn networks(&self) -> &[IpNet] {
+        &self.0
+    }
+
     /// Whether nobody may ask.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()

@@ -44,6 +44,12 @@ pub enum ServerFault {
     HeldDown,
     #[error("could not be reached: {0}")]
     Unreachable(io::ErrorKind),
+    #[error("was not asked, since this host is out of file descriptors")]
+    NoSocket,
+    #[error("has its replies forged, and failed over TCP")]
+    Forged,
+    #[error("changed the letter case of the question")]
+    WrongCase,
     #[error("truncated its reply and failed over TCP")]
     TcpFailed,
     #[error("sent a malformed reply: {0}")]

@@ -7,12 +7,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use pqdns_wire::{Edns, Flags, Message, Question, Rcode, UDP_PAYLOAD};
+use pqdns_wire::{Edns, Flags, Message, Question, Rcode, RrType, UDP_PAYLOAD};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::cookies::{Jar, Taste};
 use crate::delegation::Delegation;
 use crate::health::Topic;
+use crate::spelling::{Mixed, Spelling, has_letters};
 use crate::{Budget, Exchanged, Limit, Party, Protocol, Recursor, ServerFault, Usage};
 
 /// For a handshake, the query, and a few windows or rounds of a large answer.
@@ -67,36 +68,108 @@ struct Conversation {
     usage: Mutex<Usage>,
 }
 
+/// How the name in a query is written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Case {
+    Lower,
+    Mixed,
+}
+
 impl Conversation {
     async fn run(&self) -> Result<Message, ServerFault> {
         let Recursor { network, health, .. } = &*self.recursor;
-        if self.expected > UDP_PAYLOAD.into()
-            && !network.is_peer(self.server)
-            && health.takes_tcp(self.server)
-        {
-            return Box::pin(self.tcp_first()).await;
+        let prefers_tcp = self.expected > UDP_PAYLOAD.into() || health.is_being_forged(self.server);
+        let result =
+            if prefers_tcp && !network.is_peer(self.server) && health.takes_tcp(self.server) {
+                Box::pin(self.tcp_first()).await
+            } else {
+                self.udp_first().await
+            };
+        match result {
+            Err(fault @ (ServerFault::Forged | ServerFault::WrongCase)) => {
+                Box::pin(self.after_suspect_reply(fault)).await
+            }
+            result => result,
         }
+    }
+
+    /// A peer's fragments come under names of their own, and its daemon may not keep their case.
+    fn case(&self) -> Case {
+        let Recursor { settings, network, health, .. } = &*self.recursor;
+        let is_mixed = settings.random_case
+            && has_letters(&self.question.name)
+            && !network.is_peer(self.server)
+            && health.with_spelling(self.server, |spelling| spelling.is_mixed());
+        if is_mixed { Case::Mixed } else { Case::Lower }
+    }
+
+    fn note(&self, event: fn(&mut Spelling)) {
+        self.recursor.health.with_spelling(self.server, event);
+    }
+
+    /// TCP gives a reply that no blind forger can touch, and shows whether the server keeps case.
+    async fn after_suspect_reply(&self, fault: ServerFault) -> Result<Message, ServerFault> {
+        let health = &self.recursor.health;
+        let case = if fault == ServerFault::WrongCase { Case::Mixed } else { Case::Lower };
+        match self.over_tcp(Some(Edns::new(true)), case).await {
+            Ok(reply) => {
+                health.note_forgery(self.server);
+                return Ok(reply);
+            }
+            Err(ServerFault::WrongCase) => self.note(Spelling::give_up),
+            Err(_) => {}
+        }
+        // A second mismatch in a row shows the same of a server that has no TCP.
+        match self.udp_first().await {
+            Err(ServerFault::WrongCase) if self.case() == Case::Lower => self.udp_first().await,
+            result => result,
+        }
+    }
+
+    /// Some servers echo mixed case and then fail to find the name. So until a server has answered
+    /// one such question, its first error is checked in lower case.
+    async fn udp_first(&self) -> Result<Message, ServerFault> {
+        let (case, health) = (self.case(), &self.recursor.health);
+        let reply = self.udp_first_in(case).await?;
+        if case == Case::Lower {
+            return Ok(reply);
+        }
+        let is_signed = reply.authority.iter().any(|record| record.rtype == RrType::RRSIG);
+        if reply.rcode != Rcode::NOERROR
+            && !is_signed
+            && !health.with_spelling(self.server, |spelling| spelling.is_proven())
+            && let Ok(second) = Box::pin(self.udp_first_in(Case::Lower)).await
+            && second.rcode != reply.rcode
+        {
+            self.note(Spelling::give_up);
+            return Ok(second);
+        }
+        self.note(Spelling::worked);
+        Ok(reply)
+    }
+
+    async fn udp_first_in(&self, case: Case) -> Result<Message, ServerFault> {
         let mut edns = Some(Edns::new(true));
-        let Some(mut reply) = self.over_udp_with_cookie().await? else {
-            let reply = self.over_tcp(edns).await?;
-            health.with_cookies(self.server, Jar::forget);
+        let Some(mut reply) = self.over_udp_with_cookie(case).await? else {
+            let reply = self.over_tcp(edns, Case::Lower).await?;
+            self.recursor.health.with_cookies(self.server, Jar::forget);
             return Ok(reply);
         };
         // The lack of EDNS is never remembered: one forged FORMERR would turn DNSSEC off for a server.
         if reply.edns.is_none() && matches!(reply.rcode, Rcode::FORMERR | Rcode::NOTIMP) {
             edns = None;
-            reply = self.over_udp(None).await?;
+            reply = self.over_udp(None, case).await?;
         }
-        if reply.flags.has(Flags::TC) { self.over_tcp(edns).await } else { Ok(reply) }
+        if reply.flags.has(Flags::TC) { self.over_tcp(edns, Case::Lower).await } else { Ok(reply) }
     }
 
     /// `None` if the reply cannot be trusted, and the query must go over TCP.
-    async fn over_udp_with_cookie(&self) -> Result<Option<Message>, ServerFault> {
+    async fn over_udp_with_cookie(&self, case: Case) -> Result<Option<Message>, ServerFault> {
         let Recursor { settings, network, health, .. } = &*self.recursor;
         if settings.cookies && !network.is_peer(self.server) {
             for is_last in [false, true] {
                 let edns = health.with_cookies(self.server, Jar::edns);
-                let reply = self.over_udp(Some(edns.clone())).await?;
+                let reply = self.over_udp(Some(edns.clone()), case).await?;
                 match health.with_cookies(self.server, |jar| jar.taste(&edns, &reply)) {
                     Taste::Good => return Ok(Some(reply)),
                     Taste::AskAgain if !is_last => {}
@@ -105,7 +178,7 @@ impl Conversation {
             }
             return Ok(None);
         }
-        self.over_udp(Some(Edns::new(true))).await.map(Some)
+        self.over_udp(Some(Edns::new(true)), case).await.map(Some)
     }
 
     /// If TCP is late or fails, UDP shows whether the server is there, and whether the answer fits
@@ -113,10 +186,10 @@ impl Conversation {
     async fn tcp_first(&self) -> Result<Message, ServerFault> {
         let (health, sent, edns) =
             (&self.recursor.health, Instant::now(), || Some(Edns::new(true)));
-        let mut tcp = pin!(self.over_tcp(edns()));
+        let mut tcp = pin!(self.over_tcp(edns(), Case::Lower));
         let late_udp = async {
             sleep(health.timeout(self.server, sent)).await;
-            self.over_udp(edns()).await
+            self.over_udp(edns(), self.case()).await
         };
         let (reply, tcp_fault) = tokio::select! {
             biased;
@@ -125,7 +198,7 @@ impl Conversation {
                     health.replied(self.server, &self.topic, sent.elapsed());
                     return Ok(reply);
                 }
-                Err(fault) => (self.over_udp(edns()).await?, Some(fault)),
+                Err(fault) => (self.over_udp(edns(), self.case()).await?, Some(fault)),
             },
             reply = late_udp => (reply?, None),
         };
@@ -139,9 +212,10 @@ impl Conversation {
         }
     }
 
-    async fn over_tcp(&self, edns: Option<Edns>) -> Result<Message, ServerFault> {
-        let result = match self.send(Protocol::Tcp, edns, LARGE_ANSWER_TIMEOUT).await {
+    async fn over_tcp(&self, edns: Option<Edns>, case: Case) -> Result<Message, ServerFault> {
+        let result = match self.send(Protocol::Tcp, edns, case, LARGE_ANSWER_TIMEOUT).await {
             Ok(reply) if !reply.flags.has(Flags::TC) => Ok(reply),
+            Err(fault @ (ServerFault::NoSocket | ServerFault::WrongCase)) => return Err(fault),
             Err(malformed @ ServerFault::Malformed(_)) => Err(malformed),
             _ => Err(ServerFault::TcpFailed),
         };
@@ -149,7 +223,7 @@ impl Conversation {
         result
     }
 
-    async fn over_udp(&self, edns: Option<Edns>) -> Result<Message, ServerFault> {
+    async fn over_udp(&self, edns: Option<Edns>, case: Case) -> Result<Message, ServerFault> {
         let (health, sent) = (&self.recursor.health, Instant::now());
         let (patience, is_peer) =
             (health.timeout(self.server, sent), self.recursor.network.is_peer(self.server));
@@ -161,9 +235,16 @@ impl Conversation {
         } else {
             (Protocol::Udp, patience)
         };
-        let result = self.send(protocol, edns, limit).await;
+        let result = self.send(protocol, edns, case, limit).await;
         match &result {
-            Err(ServerFault::Silent) => health.timed_out(self.server, &self.topic, sent),
+            Err(ServerFault::Silent) => {
+                health.timed_out(self.server, &self.topic, sent);
+                if case == Case::Mixed {
+                    self.note(Spelling::met_silence);
+                }
+            }
+            Err(ServerFault::WrongCase) => self.note(Spelling::mismatched),
+            Err(ServerFault::NoSocket | ServerFault::Forged) => {}
             Err(ServerFault::Unreachable(_)) => health.unreachable(self.server),
             // The peer may not have been asked at all.
             Ok(reply) if is_peer && reply.flags.has(Flags::TC) => {}
@@ -176,10 +257,11 @@ impl Conversation {
         &self,
         protocol: Protocol,
         edns: Option<Edns>,
+        case: Case,
         limit: Duration,
     ) -> Result<Message, ServerFault> {
         let sent = Instant::now();
-        let reply = self.send_unobserved(protocol, edns, limit).await;
+        let reply = self.send_unobserved(protocol, edns, case, limit).await;
         self.recursor.observer.exchanged(&Exchanged {
             zone: &self.topic.0,
             question: &self.question,
@@ -199,21 +281,28 @@ impl Conversation {
         &self,
         protocol: Protocol,
         edns: Option<Edns>,
+        case: Case,
         limit: Duration,
     ) -> Result<(Message, usize), ServerFault> {
-        let query = Message::query(self.question.clone(), Flags::NONE, edns).to_bytes();
+        let mut query = Message::query(self.question.clone(), Flags::NONE, edns).to_bytes();
+        let mixed = (case == Case::Mixed).then(|| Mixed::write(&self.question.name, &mut query));
         self.usage.lock().queries += 1;
         let result =
             timeout(limit, self.recursor.network.exchange(self.server, protocol, query)).await;
-        let bytes = result.unwrap_or_else(|elapsed| Err(elapsed.into())).map_err(|error| {
+        let mut bytes = result.unwrap_or_else(|elapsed| Err(elapsed.into())).map_err(|error| {
             let fault = match error.kind() {
                 ErrorKind::TimedOut => ServerFault::Silent,
+                ErrorKind::QuotaExceeded => ServerFault::NoSocket,
+                ErrorKind::InvalidData if protocol == Protocol::Udp => ServerFault::Forged,
                 kind => ServerFault::Unreachable(kind),
             };
             self.usage.lock().queries -= u32::from(fault.sent_nothing());
             fault
         })?;
         self.usage.lock().bytes += bytes.len();
+        if mixed.is_some_and(|mixed| !mixed.is_echoed_in(&mut bytes)) {
+            return Err(ServerFault::WrongCase);
+        }
         let reply = Message::parse(&bytes).map_err(ServerFault::Malformed)?;
         if !reply.flags.has(Flags::TC) {
             let (zone, rtype) = &self.topic;
@@ -228,7 +317,8 @@ impl ServerFault {
     pub(crate) fn sent_nothing(self) -> bool {
         matches!(
             self,
-            Self::Unreachable(ErrorKind::NetworkUnreachable | ErrorKind::AddrNotAvailable)
+            Self::NoSocket
+                | Self::Unreachable(ErrorKind::NetworkUnreachable | ErrorKind::AddrNotAvailable)
         )
     }
 }

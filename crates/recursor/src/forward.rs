@@ -14,6 +14,7 @@ use tokio::time::{Instant, sleep_until};
 use crate::cookies::Taste;
 use crate::iterate::Lookup;
 use crate::scrub::Scrubber;
+use crate::spelling::{Mixed, has_letters};
 use crate::upstream::{Peer, Upstream};
 use crate::{Budget, Cause, Exchanged, Limit, Party, Recursor, ServerFault, Usage, sizes};
 
@@ -221,27 +222,49 @@ impl<'a> Lookup<'a> {
         let flags = Flags::RD | Flags::CD.when(route.checking_disabled);
         let wants_cookie = self.recursor.settings.cookies && peer.upstream.takes_cookies();
         let edns = if wants_cookie { peer.cookies.lock().edns() } else { Edns::new(true) };
-        let query = Message::query(question.clone(), flags, Some(edns.clone())).to_bytes();
+        let mut query = Message::query(question.clone(), flags, Some(edns.clone())).to_bytes();
+        let is_mixed = self.recursor.settings.random_case
+            && peer.upstream.takes_cookies()
+            && has_letters(&question.name)
+            && peer.spelling.lock().is_mixed();
+        let mixed = is_mixed.then(|| Mixed::write(&question.name, &mut query));
         self.budget.absorb(Usage { queries: 1, ..Usage::default() });
         let (Question { name, rtype }, known) = (question, &self.recursor.sizes);
         let expected = name.ancestry().find_map(|zone| known.expected(&zone, *rtype)).unwrap_or(0);
         let sent = Instant::now();
-        let reply = peer.upstream.exchange(&addresses, query, expected).await.and_then(|bytes| {
-            self.budget.absorb(Usage { bytes: bytes.len(), ..Usage::default() });
-            let reply = Message::parse(&bytes).map_err(std::io::Error::other)?;
-            let taste = peer.cookies.lock().taste(&edns, &reply);
-            if taste != Taste::Good {
-                if taste == Taste::Suspect {
-                    peer.cookies.lock().forget();
+        let reply =
+            peer.upstream.exchange(&addresses, query, expected).await.and_then(|mut bytes| {
+                self.budget.absorb(Usage { bytes: bytes.len(), ..Usage::default() });
+                if let Some(mixed) = mixed {
+                    if !mixed.is_echoed_in(&mut bytes) {
+                        peer.spelling.lock().mismatched();
+                        return Err(std::io::Error::new(
+                            ErrorKind::ResourceBusy,
+                            ServerFault::WrongCase,
+                        ));
+                    }
+                    peer.spelling.lock().worked();
                 }
-                Err(std::io::Error::new(ErrorKind::ResourceBusy, "its cookie does not match"))
-            } else if reply.flags.has(Flags::TC) {
-                Err(std::io::Error::other("the reply is truncated"))
-            } else {
-                known.learn(&sizes::zone_in(&reply, name), *rtype, &reply, bytes.len(), expected);
-                Ok((reply, bytes.len()))
-            }
-        });
+                let reply = Message::parse(&bytes).map_err(std::io::Error::other)?;
+                let taste = peer.cookies.lock().taste(&edns, &reply);
+                if taste != Taste::Good {
+                    if taste == Taste::Suspect {
+                        peer.cookies.lock().forget();
+                    }
+                    Err(std::io::Error::new(ErrorKind::ResourceBusy, "its cookie does not match"))
+                } else if reply.flags.has(Flags::TC) {
+                    Err(std::io::Error::other("the reply is truncated"))
+                } else {
+                    known.learn(
+                        &sizes::zone_in(&reply, name),
+                        *rtype,
+                        &reply,
+                        bytes.len(),
+                        expected,
+                    );
+                    Ok((reply, bytes.len()))
+                }
+            });
         self.recursor.observer.exchanged(&Exchanged {
             zone: &route.zone,
             question,
@@ -251,10 +274,14 @@ impl<'a> Lookup<'a> {
             reply: reply.as_ref().map(|(reply, len)| (reply, *len)).map_err(|error| error as _),
         });
         let reply = reply.map(|(reply, _)| reply);
+        if is_mixed && reply.as_ref().is_err_and(|error| error.kind() == ErrorKind::TimedOut) {
+            peer.spelling.lock().met_silence();
+        }
         match &reply {
             Ok(reply) if reply.rcode == Rcode::REFUSED => peer.failed("it refuses our queries"),
             Ok(_) => peer.answered(sent.elapsed()),
-            Err(error) if error.kind() == ErrorKind::ResourceBusy => {}
+            Err(error)
+                if matches!(error.kind(), ErrorKind::ResourceBusy | ErrorKind::QuotaExceeded) => {}
             Err(error) => peer.failed(&error.to_string()),
         }
         reply.map_err(|error| Miss {

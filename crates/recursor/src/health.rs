@@ -11,6 +11,7 @@ use pqdns_wire::{Name, RrType};
 use tokio::time::Instant;
 
 use crate::cookies::Jar;
+use crate::spelling::Spelling;
 
 const FIRST_TIMEOUT: Duration = Duration::from_millis(400);
 const MIN_TIMEOUT: Duration = Duration::from_millis(250);
@@ -25,6 +26,9 @@ const MAX_SILENCES: usize = 4;
 
 /// Added to the rank for a fault, and halved by each good reply.
 const PENALTY: Duration = Duration::from_millis(500);
+
+/// After a forged reply, its server is asked over TCP for this long.
+const FORGERY_TIME: Duration = Duration::from_secs(300);
 
 /// A zone and a query type. Silence is held against a server for one topic alone, since some drop
 /// HTTPS queries, or those for zones that they lack, and answer the rest.
@@ -41,6 +45,8 @@ struct Server {
     silences: Vec<Silence>,
     tcp_failed: bool,
     cookies: Jar,
+    spelling: Spelling,
+    last_forgery: Option<Instant>,
 }
 
 struct Silence {
@@ -137,6 +143,29 @@ impl Health {
 
     pub(crate) fn with_cookies<R>(&self, address: IpAddr, act: impl FnOnce(&mut Jar) -> R) -> R {
         self.update(address, |server| act(&mut server.cookies))
+    }
+
+    pub(crate) fn with_spelling<R>(
+        &self,
+        address: IpAddr,
+        act: impl FnOnce(&mut Spelling) -> R,
+    ) -> R {
+        self.update(address, |server| act(&mut server.spelling))
+    }
+
+    pub(crate) fn note_forgery(&self, address: IpAddr) {
+        let now = Instant::now();
+        let earlier = self.update(address, |server| server.last_forgery.replace(now));
+        if earlier.is_none_or(|last| now >= last + FORGERY_TIME) {
+            tracing::debug!(server = %address, "a reply seems forged, so the server is asked over TCP");
+        }
+    }
+
+    pub(crate) fn is_being_forged(&self, address: IpAddr) -> bool {
+        let now = Instant::now();
+        self.read(address, now, |server| {
+            server.last_forgery.is_some_and(|last| now < last + FORGERY_TIME)
+        })
     }
 
     pub(crate) fn adopt(&self, other: &Self) {

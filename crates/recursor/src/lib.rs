@@ -20,6 +20,7 @@ mod observer;
 mod priming;
 mod scrub;
 mod sizes;
+mod spelling;
 mod upstream;
 mod zone_query;
 
@@ -68,7 +69,8 @@ pub enum Protocol {
 /// The way to name servers.
 pub trait Network: Send + Sync {
     /// Sends `query` under a fresh random ID, and waits without limit for a reply that has that ID
-    /// and the same question.
+    /// and the same question. The error `InvalidData` says that a forged datagram came first, and
+    /// `QuotaExceeded` that this host has no socket to spare.
     fn exchange(
         &self,
         server: IpAddr,
@@ -95,6 +97,8 @@ pub struct Settings {
     pub ipv6: bool,
     /// Whether queries over UDP carry a cookie (RFC 7873).
     pub cookies: bool,
+    /// Whether the names in those queries have random letter case.
+    pub random_case: bool,
     /// The zones that other resolvers answer.
     pub forward: Vec<ForwardRule>,
 }

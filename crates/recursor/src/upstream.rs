@@ -12,6 +12,7 @@ use pqdns_wire::Name;
 use tokio::time::Instant;
 
 use crate::cookies::Jar;
+use crate::spelling::Spelling;
 
 /// Failures in a row after which an upstream is down.
 const STRIKES: u8 = 2;
@@ -39,7 +40,7 @@ pub trait Upstream: Display + Send + Sync {
     /// Whether a query to it can be lost, so that sending it again helps.
     fn is_lossy(&self) -> bool;
 
-    /// Whether its queries go in plain datagrams, which a cookie protects.
+    /// Whether its queries go in plain datagrams, which a cookie and random case protect.
     fn takes_cookies(&self) -> bool {
         self.is_lossy()
     }
@@ -58,6 +59,7 @@ pub(crate) struct Peer {
     pub(crate) upstream: Arc<dyn Upstream>,
     pub(crate) label: String,
     pub(crate) cookies: Mutex<Jar>,
+    pub(crate) spelling: Mutex<Spelling>,
     state: Mutex<State>,
 }
 
@@ -77,6 +79,7 @@ impl Peer {
             upstream: upstream.clone(),
             label: upstream.to_string(),
             cookies: Mutex::default(),
+            spelling: Mutex::default(),
             state: Mutex::default(),
         })
     }

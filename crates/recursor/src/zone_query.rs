@@ -264,7 +264,10 @@ impl ZoneQuery<'_> {
             });
         if let Err(fault) = &result {
             tracing::debug!(%server, zone = %self.delegation.zone, question = %self.question, "the server {fault}");
-            if !matches!(fault, ServerFault::Silent | ServerFault::Unreachable(_)) {
+            if !matches!(
+                fault,
+                ServerFault::Silent | ServerFault::Unreachable(_) | ServerFault::NoSocket
+            ) {
                 recursor.health.misbehaved(server);
             }
         }

@@ -13,6 +13,7 @@ use tokio::runtime::Runtime;
 use crate::config::{Log, LogFormat};
 use crate::demo::Demo;
 use crate::lan::{Lists, NameFiles};
+use crate::listeners::Listeners;
 use crate::network::Wiring;
 use crate::signals::{Signal, Signals};
 use crate::state::StateFolder;
@@ -22,14 +23,20 @@ const DNS_PORT: u16 = 53;
 
 /// Runs the resolver until SIGTERM or Ctrl-C.
 pub fn run(config: Config) -> Result<(), StartError> {
-    let start = |config| Server::start_on_sockets(config, Arc::new(SystemClock), on_usual_port);
+    let start = |listeners, config| {
+        Server::start_bound(listeners, config, Arc::new(SystemClock), on_usual_port)
+    };
     serve(config, start, |_| String::new())
 }
 
 /// Runs the resolver over the demo's zones, which replace the configured hints and anchors.
-pub fn run_demo(mut config: Config) -> Result<(), StartError> {
-    let demo = Demo::start(&mut config)?;
-    serve(config, |config| demo.start_resolver(config), Demo::guide)
+pub fn run_demo(config: Config) -> Result<(), StartError> {
+    // It makes the local CA, so it must start after privileges are dropped.
+    let mut name_servers = None;
+    let start = |listeners, mut config| {
+        name_servers.insert(Demo::start(&mut config)?).start_resolver(listeners, config)
+    };
+    serve(config, start, Demo::guide)
 }
 
 /// Traces `question` in this process, as a resolver with `config` would. Opens no listener.
@@ -77,18 +84,14 @@ pub fn run_shim(settings: &ShimSettings) -> Result<(), StartError> {
 
 fn serve(
     config: Config,
-    start: impl FnOnce(Config) -> Result<Server, StartError>,
+    start: impl FnOnce(Listeners, Config) -> Result<Server, StartError>,
     greeting: fn(&Server) -> String,
 ) -> Result<(), StartError> {
     let (runtime, mut signals) = prepare(&config.log)?;
     config.warnings().for_each(|warning| tracing::warn!("{warning}"));
-    if let Some(dir) = &config.state_dir
-        && let Err(error) = std::fs::create_dir_all(dir)
-    {
-        tracing::warn!(path = %dir.display(), %error, "cannot make the state folder");
-    }
-    let threads = config.threads;
-    let server = start(config)?;
+    let (listeners, threads) = (Listeners::bind(&config)?, config.threads);
+    crate::privileges::settle(&config)?;
+    let server = start(listeners, config)?;
     for (listener, address) in server.addresses() {
         tracing::info!(%listener, %address, "listening");
     }

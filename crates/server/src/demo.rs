@@ -17,6 +17,7 @@ use pqdns_wire::RrType;
 use pqdns_zone::{Tree, Validity, ZoneKey, ZoneSpec};
 
 use crate::encryption::Certificates;
+use crate::listeners::Listeners;
 use crate::workers::{Task, Workers};
 use crate::{Config, Server, StartError};
 
@@ -64,9 +65,13 @@ impl Demo {
     }
 
     /// Starts the resolver on a network in which only the demo's servers exist.
-    pub(crate) fn start_resolver(&self, config: Config) -> Result<Server, StartError> {
+    pub(crate) fn start_resolver(
+        &self,
+        listeners: Listeners,
+        config: Config,
+    ) -> Result<Server, StartError> {
         let ports = self.ports.clone();
-        Server::start_on_sockets(config, Arc::new(SystemClock), move |server| {
+        Server::start_bound(listeners, config, Arc::new(SystemClock), move |server| {
             ports.get(&server).copied()
         })
     }

@@ -12,6 +12,7 @@ use pqdns_journal::Journal;
 use pqdns_metrics::Metrics;
 use pqdns_policy::CookieSecret;
 use pqdns_resolver::Resolver;
+use pqdns_transport::Gate;
 use pqdns_wire::{Name, Question, RrType};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
@@ -44,7 +45,7 @@ pub(crate) struct Keeper {
     pub(crate) shared: Arc<Shared>,
     wiring: Wiring,
     folder: StateFolder,
-    started_with: [(&'static str, String); 8],
+    started_with: [(&'static str, String); 10],
     sources: Mutex<Sources>,
     /// What the rollover has learned, which must outlast a reload even on a full disk.
     anchors: Arc<Mutex<String>>,
@@ -98,6 +99,7 @@ impl Keeper {
     pub(crate) fn new(
         config: Config,
         wiring: Wiring,
+        gate: Gate,
         metrics: Metrics,
     ) -> Result<Arc<Self>, StartError> {
         let (folder, journal) =
@@ -112,12 +114,14 @@ impl Keeper {
             own_cookies: CookieSecret(rand::random()),
             version: 0,
         };
+        #[cfg(unix)]
+        folder.remove_leftovers();
         sources.refresh(&resolver, true);
         if sources.config.persists_cache {
             folder.restore_cache(&resolver, sources.config.resolver.cache_size);
         }
         let (shared, started_with) = (
-            Shared::new(sources.generation(resolver), metrics, journal),
+            Shared::new(sources.generation(resolver), gate, metrics, journal),
             sources.config.fixed_settings(),
         );
         Ok(Arc::new(Self {

@@ -8,7 +8,9 @@ mod discovery;
 mod encryption;
 mod keeper;
 mod lan;
+mod listeners;
 mod network;
+mod privileges;
 mod responder;
 mod screen;
 mod server;
@@ -16,7 +18,6 @@ mod shared;
 mod shim;
 mod signals;
 mod state;
-mod waiting;
 mod workers;
 
 pub use admin::read_token;

@@ -36,7 +36,7 @@ impl<F: Fn(IpAddr) -> Option<SocketAddr> + Send + Sync> Network for Sockets<F> {
             return Box::pin(async { Err(io::ErrorKind::HostUnreachable.into()) });
         };
         match protocol {
-            Protocol::Udp => Box::pin(client::over_udp(server, query)),
+            Protocol::Udp => Box::pin(client::over_udp_unless_forged(server, query)),
             Protocol::Tcp => {
                 Box::pin(
                     async move { self.fetcher.over_tcp(server, &query, UPSTREAM_PATIENCE).await },

@@ -1,21 +1,26 @@
 //! From a request's bytes to its reply's. Every transport goes through here.
 
+mod rate_limited;
+
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use pqdns_cache::Answer;
 use pqdns_journal::{Facts, Served, Tap};
 use pqdns_metrics::{QueryCounters, Source};
-use pqdns_transport::{Client, Handler, Outcome, Transport};
+use pqdns_transport::{Client, Gate, Handler, Outcome, Transport};
 use pqdns_wire::{
     CLASS_IN, ExtendedError, Flags, Grade, InfoCode, MAX_MESSAGE_LEN, Query, Rcode, ReplyHead,
     RrType,
 };
+use tokio::runtime::Handle;
 use tokio::time::Instant;
 
 use crate::screen::{Asker, Review};
 use crate::shared::{Generation, Shared};
+pub(crate) use rate_limited::RateLimited;
 
 /// Answers for one worker on one transport.
 #[derive(Clone)]
@@ -44,6 +49,13 @@ struct Verdict<'a> {
     grade: Option<Grade>,
     reason: &'a str,
 }
+
+/// Against DNSBomb, where queries with a forged source pile up behind a slow server and their
+/// replies reach the victim as one pulse. A stub has asked again by then and will get a cache hit.
+const LATE: Duration = Duration::from_secs(2);
+
+/// A client's first few waiting queries are answered however late, so that it learns the reason.
+const ALWAYS_ANSWERED: usize = 64;
 
 const TOO_LATE: Verdict = Verdict {
     rcode: Rcode::SERVFAIL,
@@ -98,6 +110,10 @@ impl Handler for Responder {
 
     fn admits(&self, client: IpAddr) -> bool {
         self.shared.current.load().access.allows(client)
+    }
+
+    fn gate(&self) -> Arc<Gate> {
+        self.shared.gate.clone()
     }
 
     fn hits_sent(&self, since: Instant, count: u64) {
@@ -194,19 +210,35 @@ impl Responder {
         out: &mut Vec<u8>,
     ) -> Outcome {
         let (question, Arrival { client, time, .. }) = (query.to_question(), *arrival);
-        let Some(seat) = self.shared.waiting.enter(asker.address) else {
+        let (gate, over_udp) = (&self.shared.gate, self.transport == Transport::Udp);
+        let Some(ticket) = gate.query(asker.address) else {
+            if over_udp && !gate.may_refuse(time) {
+                return Outcome::Ignored;
+            }
             let text = format!("{question}: too many queries are waiting for other servers");
             return self.decline(arrival, query, (Rcode::SERVFAIL, InfoCode::OTHER, &text), out);
         };
-        let (responder, generation, request) =
-            (self.clone(), generation.clone(), arrival.request.to_vec());
-        let reply = async move {
-            let (answer, source) =
-                generation.screen.resolve(&generation.resolver, &question, asker).await;
+        // On a connection the work has a task of its own, so a cancelled query keeps its place
+        // until that ends.
+        let runtime = ticket.background().cloned().or_else(|| (!over_udp).then(Handle::current));
+        let generation = generation.clone();
+        let work = async move {
+            let found = generation.screen.resolve(&generation.resolver, &question, asker).await;
+            (found, generation, ticket)
+        };
+        let work = match runtime {
+            Some(runtime) => runtime.spawn(work).map(Result::ok).left_future(),
+            None => work.map(Some).right_future(),
+        };
+        let (responder, request) = (self.clone(), arrival.request.to_vec());
+        // The reply is written only when the client's connection can take it.
+        Outcome::Pending(Box::pin(async move {
+            let ((answer, source), generation, ticket) = work.await?;
             let (query, mut reply) = (Query::parse(&request).ok()?, Vec::with_capacity(512));
             let arrival = Arrival { request: &request, key: &query.key(), client, time };
-            if responder.transport == Transport::Udp
-                && seat.is_too_late(time.elapsed())
+            if over_udp
+                && time.elapsed() > LATE
+                && ticket.ahead() >= ALWAYS_ANSWERED
                 && !has_proven_address(&generation, &query, client)
             {
                 responder.record(&arrival, Source::Upstream, TOO_LATE, &[]);
@@ -221,13 +253,7 @@ impl Responder {
                 &mut reply,
             );
             Some(reply)
-        };
-        if self.transport == Transport::Udp {
-            return Outcome::Pending(Box::pin(reply));
-        }
-        // A client that cancels a query keeps its seat until the work ends.
-        let task = tokio::spawn(reply);
-        Outcome::Pending(Box::pin(async { task.await.ok()? }))
+        }))
     }
 
     fn reply(

@@ -1,5 +1,6 @@
 //! Binds the listeners and runs one worker on each core.
 
+use std::mem::take;
 use std::net::{IpAddr, SocketAddr, TcpListener, UdpSocket};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,20 +9,21 @@ use std::{io, thread};
 use pqdns_metrics::{Metrics, Snapshot};
 use pqdns_resolver::{Environment, WallClock};
 use pqdns_transport::{
-    Peers, Splitter, Transport, bind_tcp, bind_udp, bind_udp_and_tcp, serve_doh, serve_doh3,
-    serve_doq, serve_dot, serve_tcp, serve_udp_splitting,
+    Gate, Peers, Splitter, Transport, serve_doh, serve_doh3, serve_doq, serve_dot, serve_tcp,
+    serve_udp_splitting,
 };
 use pqdns_wire::Name;
 use tokio::sync::watch;
 
 use crate::Config;
 use crate::admin::{Admin, Guard};
-use crate::config::{CONTROL_SOCKET, Listen};
+use crate::config::CONTROL_SOCKET;
 use crate::discovery::Discovery;
 use crate::encryption::Certificates;
 use crate::keeper::{Keeper, ReloadError};
+use crate::listeners::Listeners;
 use crate::network::Wiring;
-use crate::responder::Responder;
+use crate::responder::{RateLimited, Responder};
 use crate::shared::Shared;
 use crate::workers::{Phase, Task, Workers};
 
@@ -37,6 +39,10 @@ const LAST_PACKETS: Duration = Duration::from_millis(20);
 pub enum StartError {
     #[error("cannot listen on {address} for {setting}: {source}{}", advice(source, *address))]
     Bind { setting: String, address: SocketAddr, source: io::Error },
+    #[error(
+        "cannot become the user {user}: {source}. Start pqdnsd as root, or leave [server] user out"
+    )]
+    User { user: String, source: io::Error },
     #[error("cannot start: {0}")]
     System(#[from] io::Error),
     #[error(transparent)]
@@ -75,8 +81,13 @@ pub struct Server {
 impl Server {
     /// Binds every listener and starts the workers.
     pub fn start(config: Config, environment: Environment) -> Result<Self, StartError> {
-        let metrics = Metrics::default();
-        Self::start_in(Wiring::new(environment, &config.peers, &metrics), config, metrics)
+        let (metrics, listeners) = (Metrics::default(), Listeners::bind(&config)?);
+        Self::start_in(
+            Wiring::new(environment, &config.peers, &metrics),
+            config,
+            listeners,
+            metrics,
+        )
     }
 
     /// The same on real sockets, where `locate` says at which one each name server is.
@@ -85,25 +96,50 @@ impl Server {
         clock: Arc<dyn WallClock>,
         locate: impl Fn(IpAddr) -> Option<SocketAddr> + Send + Sync + 'static,
     ) -> Result<Self, StartError> {
-        let metrics = Metrics::default();
-        Self::start_in(Wiring::on_sockets(clock, locate, &config.peers, &metrics), config, metrics)
+        Self::start_bound(Listeners::bind(&config)?, config, clock, locate)
     }
 
-    fn start_in(wiring: Wiring, config: Config, metrics: Metrics) -> Result<Self, StartError> {
+    pub(crate) fn start_bound(
+        listeners: Listeners,
+        config: Config,
+        clock: Arc<dyn WallClock>,
+        locate: impl Fn(IpAddr) -> Option<SocketAddr> + Send + Sync + 'static,
+    ) -> Result<Self, StartError> {
+        let metrics = Metrics::default();
+        Self::start_in(
+            Wiring::on_sockets(clock, locate, &config.peers, &metrics),
+            config,
+            listeners,
+            metrics,
+        )
+    }
+
+    fn start_in(
+        wiring: Wiring,
+        config: Config,
+        mut listeners: Listeners,
+        metrics: Metrics,
+    ) -> Result<Self, StartError> {
         let (certificates, guard) = (
             Certificates::load(&config)?,
             config.listen.admin.map(|address| Guard::new(&config, address.0)),
         );
-        let (listen, peers, threads) =
-            (config.listen.clone(), config.peers.clone(), config.threads);
+        let (peers, threads, mut workers) = (config.peers.clone(), config.threads, Workers::new());
+        let background =
+            (0..threads).map(|index| workers.spawn_background(format!("background-{index}")));
+        let gate = Gate::new(
+            config.limits_that_fit(),
+            background.collect::<Result<_, _>>()?,
+            metrics.shed().clone(),
+        );
         let control_socket = config.state_dir.as_ref().map(|dir| dir.join(CONTROL_SOCKET));
-        let keeper = Keeper::new(config, wiring, metrics)?;
+        let keeper = Keeper::new(config, wiring, gate, metrics)?;
         let shared = keeper.shared.clone();
         let mut server = Self {
-            workers: Workers::new(),
+            workers,
             shared: shared.clone(),
             keeper: keeper.clone(),
-            addresses: Vec::new(),
+            addresses: take(&mut listeners.addresses),
             closing: watch::Sender::new(()),
         };
         let mut tasks: Vec<Vec<Task>> = (0..threads).map(|_| Vec::new()).collect();
@@ -111,20 +147,15 @@ impl Server {
 
         let identity = certificates.as_ref().map(|certificates| certificates.identity.clone());
         let admin = Admin::new(keeper.clone(), identity, server.workers.phase.subscribe());
-        if let Some((address, guard)) = listen.admin.zip(guard) {
-            let mut listeners =
-                server.bind("admin", address.0, |address| bind_only_tcp(address, 1))?;
-            chores.push(Box::pin(admin.clone().serve(listeners.remove(0), guard)));
-        }
-        if let Some(certificates) = &certificates {
-            server.listen_encrypted(&listen, certificates, &mut tasks)?;
-            chores.push(Box::pin(certificates.clone().keep_fresh()));
+        if let Some((listener, guard)) = listeners.admin.take().zip(guard) {
+            chores.push(Box::pin(admin.clone().serve(listener, guard)));
         }
         #[cfg(unix)]
         chores.extend(control_socket.and_then(|path| admin.serve_control(path)));
-        // Last, so that whoever waits for this port finds all the others open.
-        server.listen_plain(&listen, peers, &mut tasks)?;
+        server.listen_plain(take(&mut listeners.dns), peers, &mut tasks);
         if let Some(certificates) = certificates {
+            server.listen_encrypted(listeners, &certificates, &mut tasks)?;
+            chores.push(Box::pin(certificates.clone().keep_fresh()));
             shared
                 .discovery
                 .get_or_init(|| Discovery::new(certificates.identity, server.addresses.clone()));
@@ -139,101 +170,64 @@ impl Server {
     }
 
     fn listen_plain(
-        &mut self,
-        listen: &Listen,
+        &self,
+        sockets: Vec<(Vec<UdpSocket>, Vec<TcpListener>)>,
         peers: Peers,
         tasks: &mut [Vec<Task>],
-    ) -> Result<(), StartError> {
-        let (workers, counters) = (tasks.len(), self.shared.metrics.large_answers().clone());
+    ) {
+        let (shared, counters) = (&self.shared, self.shared.metrics.large_answers().clone());
         let splitter = (!peers.is_empty())
-            .then(|| Splitter::new(peers, Responder::for_fragments(&self.shared), counters));
-        for address in &listen.dns {
-            let (udp, tcp) =
-                self.bind("dns", address.0, |address| bind_udp_and_tcp(address, workers, workers))?;
+            .then(|| Splitter::new(peers, Responder::for_fragments(shared), counters));
+        for (udp, tcp) in sockets {
             for ((tasks, udp), tcp) in tasks.iter_mut().zip(udp).zip(tcp) {
-                tasks.push(Box::pin(serve_udp_splitting(
-                    udp,
-                    Responder::new(&self.shared, Transport::Udp),
-                    splitter.clone(),
-                )));
-                tasks.push(Box::pin(serve_tcp(tcp, Responder::new(&self.shared, Transport::Tcp))));
+                let limited = Arc::new(RateLimited(Responder::new(shared, Transport::Udp)));
+                tasks.push(Box::pin(serve_udp_splitting(udp, limited, splitter.clone())));
+                tasks.push(Box::pin(serve_tcp(tcp, Responder::new(shared, Transport::Tcp))));
             }
         }
-        Ok(())
     }
 
-    /// Each QUIC address has one socket, on one worker, so that a client may change its own address.
     fn listen_encrypted(
-        &mut self,
-        listen: &Listen,
+        &self,
+        listeners: Listeners,
         certificates: &Certificates,
         tasks: &mut [Vec<Task>],
     ) -> Result<(), StartError> {
-        let (shared, workers) = (self.shared.clone(), tasks.len());
-        let closing = self.closing.subscribe();
-        let encryption =
-            |transport| certificates.encryption(transport, &shared.metrics, closing.clone());
+        let responder = |transport| Responder::new(&self.shared, transport);
+        let encryption = |transport| {
+            certificates.encryption(transport, &self.shared.metrics, self.closing.subscribe())
+        };
         let mut quic: Vec<Task> = Vec::new();
-        for address in &listen.dot {
-            let (listeners, dot) = (
-                self.bind("dot", address.0, |address| bind_only_tcp(address, workers))?,
-                encryption(Transport::Dot)?,
-            );
-            for (tasks, tcp) in tasks.iter_mut().zip(listeners) {
-                tasks.push(Box::pin(serve_dot(
-                    tcp,
-                    dot.clone(),
-                    Responder::new(&shared, Transport::Dot),
-                )));
+        for tcp in listeners.dot {
+            let dot = encryption(Transport::Dot)?;
+            for (tasks, tcp) in tasks.iter_mut().zip(tcp) {
+                tasks.push(Box::pin(serve_dot(tcp, dot.clone(), responder(Transport::Dot))));
             }
         }
-        for address in &listen.doh {
-            let (udp, tcp) =
-                self.bind("doh", address.0, |address| bind_udp_and_tcp(address, 1, workers))?;
+        for (udp, tcp) in listeners.doh {
             let doh = encryption(Transport::Doh)?;
             for (tasks, tcp) in tasks.iter_mut().zip(tcp) {
-                tasks.push(Box::pin(serve_doh(
-                    tcp,
-                    doh.clone(),
-                    Responder::new(&shared, Transport::Doh),
-                )));
+                tasks.push(Box::pin(serve_doh(tcp, doh.clone(), responder(Transport::Doh))));
             }
             for udp in udp {
                 quic.push(Box::pin(serve_doh3(
                     udp,
                     encryption(Transport::Doh3)?,
-                    Responder::new(&shared, Transport::Doh3),
+                    responder(Transport::Doh3),
                 )));
             }
         }
-        for address in &listen.doq {
-            for udp in self.bind("doq", address.0, |address| bind_only_udp(address, 1))? {
-                quic.push(Box::pin(serve_doq(
-                    udp,
-                    encryption(Transport::Doq)?,
-                    Responder::new(&shared, Transport::Doq),
-                )));
-            }
+        for udp in listeners.doq {
+            quic.push(Box::pin(serve_doq(
+                udp,
+                encryption(Transport::Doq)?,
+                responder(Transport::Doq),
+            )));
         }
-        for (task, worker) in quic.into_iter().zip((0..workers).cycle()) {
+        for (task, worker) in quic.into_iter().zip((0..tasks.len()).cycle()) {
             tasks[worker].push(task);
         }
         Ok(())
-    }
-
-    fn bind<T>(
-        &mut self,
-        key: &'static str,
-        address: SocketAddr,
-        bind: impl FnOnce(SocketAddr) -> Bound<T>,
-    ) -> Result<T, StartError> {
-        let (bound, sockets) = bind(address).map_err(|source| StartError::Bind {
-            setting: format!("[listen] {key}"),
-            address,
-            source,
-        })?;
-        self.addresses.push((key, bound));
-        Ok(sockets)
     }
 
     /// Each listener's key in `[listen]`, and its address with the port that it really has.
@@ -266,7 +260,7 @@ impl Server {
     pub fn stop(self) {
         self.workers.phase.send_replace(Phase::Draining);
         let deadline = Instant::now() + GRACE;
-        while self.shared.waiting.occupied() > 0 && Instant::now() < deadline {
+        while self.shared.gate.waiting_queries() > 0 && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(10));
         }
         thread::sleep(LAST_PACKETS);
@@ -274,17 +268,4 @@ impl Server {
         self.keeper.save_cache();
         thread::sleep(LAST_PACKETS);
     }
-}
-
-/// Sockets, and the address that they got.
-type Bound<T> = io::Result<(SocketAddr, T)>;
-
-fn bind_only_tcp(address: SocketAddr, count: usize) -> Bound<Vec<TcpListener>> {
-    let listeners = bind_tcp(address, count)?;
-    Ok((listeners[0].local_addr()?, listeners))
-}
-
-fn bind_only_udp(address: SocketAddr, count: usize) -> Bound<Vec<UdpSocket>> {
-    let sockets = bind_udp(address, count)?;
-    Ok((sockets[0].local_addr()?, sockets))
 }

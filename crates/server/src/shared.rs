@@ -9,16 +9,16 @@ use pqdns_journal::Journal;
 use pqdns_metrics::Metrics;
 use pqdns_policy::{AccessList, CookieSecret};
 use pqdns_resolver::Resolver;
+use pqdns_transport::Gate;
 
 use crate::discovery::Discovery;
 use crate::lan::ListStatus;
 use crate::screen::Screen;
-use crate::waiting::WaitingRoom;
 
 /// What lasts as long as the process.
 pub(crate) struct Shared {
     pub(crate) current: ArcSwap<Generation>,
-    pub(crate) waiting: Arc<WaitingRoom>,
+    pub(crate) gate: Arc<Gate>,
     pub(crate) metrics: Metrics,
     pub(crate) journal: Journal,
     pub(crate) pause: Pause,
@@ -36,11 +36,16 @@ pub(crate) struct Generation {
 }
 
 impl Shared {
-    pub(crate) fn new(first: Generation, metrics: Metrics, journal: Journal) -> Arc<Self> {
+    pub(crate) fn new(
+        first: Generation,
+        gate: Gate,
+        metrics: Metrics,
+        journal: Journal,
+    ) -> Arc<Self> {
         let current = ArcSwap::from_pointee(first);
         Arc::new(Self {
             current,
-            waiting: Arc::default(),
+            gate: Arc::new(gate),
             metrics,
             journal,
             pause: Pause::default(),

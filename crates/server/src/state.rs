@@ -37,6 +37,26 @@ impl StateFolder {
         self.write(ANCHORS, text.as_bytes());
     }
 
+    /// Removes the temporary files of writers that were killed.
+    #[cfg(unix)]
+    pub(crate) fn remove_leftovers(&self) {
+        use rustix::process::{Pid, test_kill_process};
+        let entries =
+            |folder: &std::path::Path| std::fs::read_dir(folder).into_iter().flatten().flatten();
+        let top: Vec<_> = self.0.iter().flat_map(|folder| entries(folder)).collect();
+        let folders = top.iter().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let below: Vec<_> = folders.flat_map(|folder| entries(&folder.path())).collect();
+        for path in top.iter().chain(&below).map(|entry| entry.path()) {
+            let writer =
+                text_file::writer_of(&path).and_then(|id| Pid::from_raw(id.try_into().ok()?));
+            if writer
+                .is_some_and(|writer| test_kill_process(writer) == Err(rustix::io::Errno::SRCH))
+            {
+                let _ = std::fs::remove_file(path);
+            }
+        }
+    }
+
     fn read(&self, name: &str, limit: u64) -> Option<Vec<u8>> {
         let (path, mut bytes) = (self.0.as_ref()?.join(name), Vec::new());
         match File::open(&path).and_then(|file| file.take(limit).read_to_end(&mut bytes)) {

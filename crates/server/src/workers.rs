@@ -4,6 +4,7 @@ use std::io;
 use std::thread::{self, JoinHandle};
 
 use futures_util::future::BoxFuture;
+use tokio::runtime::{Builder, Handle};
 use tokio::sync::watch;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,16 +29,40 @@ impl Workers {
     }
 
     pub(crate) fn spawn(&mut self, name: String, tasks: Vec<Task>) -> io::Result<()> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        self.start(name, tasks, || ()).map(drop)
+    }
+
+    /// A thread that runs only when the workers leave a core free, or nearly so.
+    pub(crate) fn spawn_background(&mut self, name: String) -> io::Result<Handle> {
+        self.start(name, Vec::new(), lower_priority)
+    }
+
+    fn start(&mut self, name: String, tasks: Vec<Task>, prepare: fn()) -> io::Result<Handle> {
+        // The threads that a runtime starts check slow signatures, and read and write files.
+        let runtime =
+            Builder::new_current_thread().enable_all().on_thread_start(lower_priority).build()?;
         for task in tasks {
             runtime.spawn(async {
                 task.await.inspect_err(|error| tracing::error!(%error, "a listener failed"))
             });
         }
-        let mut phase = self.phase.subscribe();
-        let run = move || drop(runtime.block_on(phase.wait_for(|&phase| phase == Phase::Stopped)));
+        let (mut phase, handle) = (self.phase.subscribe(), runtime.handle().clone());
+        let run = move || {
+            prepare();
+            drop(runtime.block_on(phase.wait_for(|&phase| phase == Phase::Stopped)));
+        };
         self.threads.push(thread::Builder::new().name(name).spawn(run)?);
-        Ok(())
+        Ok(handle)
+    }
+}
+
+/// To about a tenth of a worker's claim on a core. Only on Linux has a thread a priority of its own.
+fn lower_priority() {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{getpid, getpriority_process, setpriority_process};
+        let lowered = getpriority_process(Some(getpid())).map(|main| main + 10);
+        let _ = lowered.and_then(|lowered| setpriority_process(None, lowered));
     }
 }
 

@@ -116,6 +116,9 @@ fn a_bad_configuration_names_the_file_the_line_and_the_cause() {
         ("[admin]\ntoken_file = 'absent'", "cannot read"),
         ("[fragments]\nqbf = ['ns.example']", "not an address or a network"),
         ("[fragments]\narrf_mode = '1-rtt'", "parallel"),
+        ("[limits]\nqueries_per_client = 0", "from 1 to"),
+        ("[limits]\nbuffers = '1kB'", "too small"),
+        ("server.state_dir = 's'\nserver.user = 'no such user'", "there is no user"),
         ("fragments.qbf = ['::1']\nfragments.arrf = ['::1/128']", "both qbf and arrf"),
     ] {
         let error = load([text.as_bytes(), b"", b""]).unwrap_err();

@@ -11,7 +11,7 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use pqdns_recursor::{Network, Protocol};
 use pqdns_resolver::{Environment, WallClock};
-use pqdns_wire::{Message, Question, RrSet};
+use pqdns_wire::{Message, Question, RrSet, echo_case};
 use pqdns_zone::{Tree, Validity, ZoneSpec};
 use tokio::time::Instant;
 
@@ -32,6 +32,8 @@ pub struct Sent {
     pub question: Question,
     /// The whole message.
     pub query: Message,
+    /// Whether its name has capitals.
+    pub is_mixed_case: bool,
 }
 
 impl Sent {
@@ -47,11 +49,13 @@ impl Sent {
 }
 
 type Hook = Box<dyn Fn(&Sent, &mut Option<Message>) + Send + Sync>;
+type Tamper = Box<dyn Fn(&Sent, &mut io::Result<Vec<u8>>) + Send + Sync>;
 
 /// Honest servers for a tree of zones, and hooks that make them dishonest.
 pub struct Internet {
     tree: Mutex<Tree>,
     hooks: Mutex<Vec<Hook>>,
+    tampers: Mutex<Vec<Tamper>>,
     latencies: Mutex<HashMap<IpAddr, Duration>>,
     sent: Mutex<Vec<Sent>>,
     start: Instant,
@@ -67,10 +71,15 @@ impl Internet {
                 specs.push(signed(origin, server, ""));
             }
         }
-        let tree = Mutex::new(Tree::build(&specs, Validity::around(START)).unwrap());
+        Self::serving(Tree::build(&specs, Validity::around(START)).unwrap())
+    }
+
+    /// Serves zones that are already signed.
+    pub fn serving(tree: Tree) -> Arc<Self> {
         Arc::new(Self {
-            tree,
+            tree: Mutex::new(tree),
             hooks: Mutex::default(),
+            tampers: Mutex::default(),
             latencies: Mutex::default(),
             sent: Mutex::default(),
             start: Instant::now(),
@@ -114,6 +123,11 @@ impl Internet {
         });
     }
 
+    /// Lets `tamper` change the bytes of each reply, or put a socket's error in its place.
+    pub fn tamper(&self, tamper: impl Fn(&Sent, &mut io::Result<Vec<u8>>) + Send + Sync + 'static) {
+        self.tampers.lock().push(Box::new(tamper));
+    }
+
     /// Drops the queries that `applies` picks.
     pub fn silence(&self, applies: impl Fn(&Sent) -> bool + Send + Sync + 'static) {
         self.intercept(move |sent, reply| drop(reply.take_if(|_| applies(sent))));
@@ -122,6 +136,7 @@ impl Internet {
     /// Removes every hook.
     pub fn heal(&self) {
         self.hooks.lock().clear();
+        self.tampers.lock().clear();
     }
 
     /// Changes one set of a zone, after it was signed.
@@ -153,17 +168,30 @@ impl Internet {
         std::mem::take(&mut self.sent.lock())
     }
 
-    fn reply(&self, server: IpAddr, protocol: Protocol, query: &[u8]) -> Option<Vec<u8>> {
-        let query = Message::parse(query).unwrap();
+    fn reply(
+        &self,
+        server: IpAddr,
+        protocol: Protocol,
+        bytes: &[u8],
+    ) -> Option<io::Result<Vec<u8>>> {
+        let query = Message::parse(bytes).unwrap();
         let mut reply = self.tree.lock().answer(server, &query);
-        let sent = Sent { server, protocol, question: query.question.clone().unwrap(), query };
+        let question = query.question.clone().unwrap();
+        let is_mixed_case = !bytes[pqdns_wire::HEADER_LEN..].starts_with(question.name.as_wire());
+        let sent = Sent { server, protocol, question, query, is_mixed_case };
         self.hooks.lock().iter().for_each(|hook| hook(&sent, &mut reply));
-        let bytes = reply.map(|reply| match protocol {
-            Protocol::Udp => reply.to_datagram(&sent.query),
-            Protocol::Tcp | Protocol::Fragments { .. } => reply.to_bytes(),
+        let result = reply.map(|reply| {
+            let mut reply = match protocol {
+                Protocol::Udp => reply.to_datagram(&sent.query),
+                Protocol::Tcp | Protocol::Fragments { .. } => reply.to_bytes(),
+            };
+            echo_case(bytes, &mut reply);
+            let mut result = Ok(reply);
+            self.tampers.lock().iter().for_each(|tamper| tamper(&sent, &mut result));
+            result
         });
         self.sent.lock().push(sent);
-        bytes
+        result
     }
 }
 
@@ -180,7 +208,7 @@ impl Network for Internet {
             };
             let latency = self.latencies.lock().get(&server).copied().unwrap_or(LATENCY);
             tokio::time::sleep(latency).await;
-            Ok(reply)
+            reply
         })
     }
 }

@@ -4,6 +4,7 @@
 
 mod internet;
 mod pki;
+pub mod simulation;
 mod upstream;
 mod world;
 

@@ -8,7 +8,7 @@ use std::{fmt, io};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use pqdns_recursor::Upstream;
-use pqdns_wire::{Message, Name, Question};
+use pqdns_wire::{Message, Name, Question, echo_case};
 
 use crate::{Internet, World, name};
 
@@ -19,6 +19,8 @@ pub enum Condition {
     Answering(u64),
     /// It answers, after the function has changed the reply.
     Lying(fn(&mut Message)),
+    /// It answers, with the question in lower case.
+    LoweringCase,
     /// Connections are refused.
     Closed,
     /// Queries time out.
@@ -88,11 +90,13 @@ impl Upstream for SimulatedUpstream {
             if self.host_name.is_some() && addresses.is_empty() {
                 return Err(io::Error::other("its name has no address"));
             }
-            let (query, condition) = (Message::parse(&query).unwrap(), *self.condition.lock());
+            let (asked, condition) = (&query, *self.condition.lock());
+            let query = Message::parse(asked).unwrap();
             let question = query.question.unwrap();
             self.asked.lock().push(question.clone());
             let (delay, change): (_, fn(&mut Message)) = match condition {
                 Condition::Answering(delay) => (delay, |_| {}),
+                Condition::LoweringCase => (5, |_| {}),
                 Condition::Lying(change) => (5, change),
                 Condition::Closed => return Err(io::ErrorKind::ConnectionRefused.into()),
                 Condition::Silent => return self.time_out(io::ErrorKind::TimedOut).await,
@@ -101,7 +105,11 @@ impl Upstream for SimulatedUpstream {
             tokio::time::sleep(Duration::from_millis(delay)).await;
             let mut reply = self.world.reply(&question.to_string(), query.flags, true).await;
             change(&mut reply);
-            Ok(reply.to_bytes())
+            let mut bytes = reply.to_bytes();
+            if !matches!(condition, Condition::LoweringCase) {
+                echo_case(asked, &mut bytes);
+            }
+            Ok(bytes)
         })
     }
 }

@@ -59,6 +59,7 @@ impl World {
                 ipv4: true,
                 ipv6: true,
                 cookies: true,
+                random_case: true,
                 forward: Vec::new(),
             },
             validator: Validator::new(anchors, Numbering::default(), true),

@@ -129,6 +129,13 @@ impl Identity {
         self.certificates.read().iter().find(|certificate| certificate.is_post_quantum()).cloned()
     }
 
+    pub(crate) fn signs_slowly(&self) -> bool {
+        self.certificates
+            .read()
+            .iter()
+            .any(|certificate| certificate.algorithm().scheme().signs_slowly())
+    }
+
     /// The certificate for a client that offers these schemes, and the scheme that it signs with.
     pub(crate) fn choose(
         &self,

@@ -63,6 +63,11 @@ impl ServerTls {
         self.usual.clone()
     }
 
+    /// Whether a handshake may take long enough to hold up other work.
+    pub fn signs_slowly(&self) -> bool {
+        self.identity.signs_slowly()
+    }
+
     /// The configuration for this client, and the proof that a full handshake will have.
     pub fn config_for(&self, hello: &ClientHello) -> (Arc<ServerConfig>, Option<Proof>) {
         let offered = hello.named_groups().unwrap_or_default();

@@ -1,12 +1,17 @@
 //! The accept loop of every TCP listener.
 
 use std::io;
-use std::net::{SocketAddr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
+
+use crate::{Gate, Handler};
+
+/// Connections taken before other work gets a turn.
+const ACCEPTS_IN_A_ROW: usize = 8;
 
 /// Runs `serve` in a task for each connection. Beyond `limit`, connections wait in the kernel's
 /// queue. Returns only if the runtime fails.
@@ -22,15 +27,56 @@ where
     let slots = Arc::new(Semaphore::new(limit));
     loop {
         let slot = slots.clone().acquire_owned().await;
+        let (stream, client) = next_connection(&listener).await;
+        let connection = serve(stream, client);
+        tokio::spawn(async move {
+            connection.await;
+            drop(slot);
+        });
+    }
+}
+
+/// The same for the clients of `handler`. One that is over its limit is closed at once, so that it
+/// holds up nobody in the kernel's queue.
+pub(crate) async fn accept_clients<H: Handler, F: Future + Send + 'static>(
+    listener: TcpListener,
+    handler: Arc<H>,
+    serve: impl FnOnce(TcpStream, SocketAddr, Arc<H>, Arc<Gate>) -> F + Clone + Send + 'static,
+) -> io::Result<()> {
+    let (listener, gate) = (tokio::net::TcpListener::from_std(listener)?, handler.gate());
+    loop {
+        for _ in 0..ACCEPTS_IN_A_ROW {
+            let (stream, client) = next_connection(&listener).await;
+            // All who may not ask count as one client.
+            let payer = if handler.admits(client.ip()) {
+                client.ip()
+            } else {
+                Ipv4Addr::UNSPECIFIED.into()
+            };
+            let Some(ticket) = gate.connection(payer) else { continue };
+            let Ok(stream) = stream.into_std() else { continue };
+            let runtime =
+                ticket.background().cloned().unwrap_or_else(tokio::runtime::Handle::current);
+            let (serve, handler, gate) = (serve.clone(), handler.clone(), gate.clone());
+            runtime.spawn(async move {
+                if let Ok(stream) = TcpStream::from_std(stream) {
+                    serve(stream, client, handler, gate).await;
+                }
+                drop(ticket);
+            });
+        }
+        tokio::task::yield_now().await;
+    }
+}
+
+async fn next_connection(listener: &tokio::net::TcpListener) -> (TcpStream, SocketAddr) {
+    loop {
         match listener.accept().await {
             Ok((stream, client)) => {
                 let _ = stream.set_nodelay(true);
-                let connection = serve(stream, client);
-                tokio::spawn(async move {
-                    connection.await;
-                    drop(slot);
-                });
+                return (stream, client);
             }
+            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
             Err(error) => {
                 // Most likely out of file descriptors, which closing connections will cure.
                 tracing::debug!(%error, "cannot accept a connection");

@@ -15,15 +15,33 @@ const RECEIVE_SIZE: usize = 4096;
 
 /// Sends `query` under a random ID from a new socket, whose port the system picks at random.
 /// Datagrams that do not match are passed over, so a forger cannot end the wait (RFC 5452).
-pub async fn over_udp(server: SocketAddr, mut query: Vec<u8>) -> io::Result<Vec<u8>> {
+pub async fn over_udp(server: SocketAddr, query: Vec<u8>) -> io::Result<Vec<u8>> {
+    exchange_datagrams(server, query, || Ok(())).await
+}
+
+/// The same, except that a datagram which does not match ends it with `InvalidData`. Its sender has
+/// found the port and is guessing the ID, so the caller should use TCP (RFC 5452 section 9.3).
+pub async fn over_udp_unless_forged(server: SocketAddr, query: Vec<u8>) -> io::Result<Vec<u8>> {
+    let forged = || Err(io::Error::new(io::ErrorKind::InvalidData, "a reply seems forged"));
+    exchange_datagrams(server, query, forged).await
+}
+
+async fn exchange_datagrams(
+    server: SocketAddr,
+    mut query: Vec<u8>,
+    on_mismatch: fn() -> io::Result<()>,
+) -> io::Result<Vec<u8>> {
     randomise_id(&mut query)?;
     let socket = send_first(server, &query)?;
     let mut reply = Vec::with_capacity(RECEIVE_SIZE);
-    while !is_reply_to(&reply, &query) {
-        reply.clear();
+    loop {
         socket.recv_buf(&mut reply).await?;
+        if is_reply_to(&reply, &query) {
+            return Ok(reply);
+        }
+        on_mismatch()?;
+        reply.clear();
     }
-    Ok(reply)
 }
 
 /// Sends `query` under a random ID on a new connection.
@@ -51,15 +69,24 @@ pub async fn over_tcp(server: SocketAddr, mut query: Vec<u8>) -> io::Result<Vec<
 
 /// Sends `datagram` from a new socket, which takes datagrams from `server` alone.
 pub(crate) fn send_first(server: SocketAddr, datagram: &[u8]) -> io::Result<UdpSocket> {
-    let socket = nonblocking_datagram_socket(server)?;
+    let socket = nonblocking_datagram_socket(server).map_err(name_shortage)?;
     socket.connect(&server.into())?;
     socket.send(datagram)?;
     UdpSocket::from_std(socket.into())
 }
 
 pub(crate) async fn connect_tcp(server: SocketAddr) -> io::Result<TcpStream> {
-    let stream = TcpStream::connect(server).await?;
+    let stream = TcpStream::connect(server).await.map_err(name_shortage)?;
     stream.set_nodelay(true).map(|()| stream)
+}
+
+/// Gives a lack of file descriptors the kind `QuotaExceeded`, so that no server is blamed for it.
+fn name_shortage(error: io::Error) -> io::Error {
+    // ENFILE and EMFILE, which std has no stable kind for.
+    match error.raw_os_error() {
+        Some(23 | 24) if cfg!(unix) => io::Error::new(io::ErrorKind::QuotaExceeded, error),
+        _ => error,
+    }
 }
 
 pub(crate) fn randomise_id(query: &mut [u8]) -> io::Result<()> {
@@ -113,6 +140,24 @@ mod tests {
             ids.insert(asked.id);
         }
         assert!(ports.len() > 15 && ids.len() > 15);
+    }
+
+    #[cfg(target_os = "linux")]
+    #[tokio::test]
+    async fn a_guess_at_the_id_is_noticed_and_a_late_reply_finds_no_socket() {
+        let server = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+        let exchange = tokio::spawn(over_udp_unless_forged(server.local_addr().unwrap(), query()));
+        let mut bytes = Vec::with_capacity(512);
+        let (_, client) = server.recv_buf_from(&mut bytes).await.unwrap();
+        let reply = Message::parse(&bytes).unwrap().reply(Rcode::NOERROR);
+        server.connect(client).await.unwrap();
+        server.send(&Message { id: reply.id ^ 1, ..reply.clone() }.to_bytes()).await.unwrap();
+        assert_eq!(exchange.await.unwrap().unwrap_err().kind(), io::ErrorKind::InvalidData);
+        server.send(&reply.to_bytes()).await.unwrap();
+        assert_eq!(
+            server.recv(&mut bytes).await.unwrap_err().kind(),
+            io::ErrorKind::ConnectionRefused
+        );
     }
 
     #[cfg(target_os = "linux")]

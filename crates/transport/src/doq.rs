@@ -8,7 +8,7 @@ use pqdns_wire::{MAX_MESSAGE_LEN, Query};
 use quinn::{RecvStream, SendStream, VarInt};
 use tokio::time::timeout;
 
-use crate::allowance::Charge;
+use crate::overload::Charge;
 use crate::quic::{Dialect, Peer};
 use crate::stream::{first_frame, framed};
 use crate::{ENCRYPTED_IDLE_TIMEOUT, Encryption, Handler, STALL_TIMEOUT, answer_one, quic};
@@ -28,10 +28,18 @@ pub async fn serve_doq(
     handler: Arc<impl Handler>,
 ) -> io::Result<()> {
     quic::listen(socket, encryption, handler, DOQ, |peer, handler, allowance| async move {
-        while let Ok(Ok(streams)) =
+        while let Ok(Ok((mut send, mut receive))) =
             timeout(ENCRYPTED_IDLE_TIMEOUT, peer.connection.accept_bi()).await
         {
-            tokio::spawn(serve_stream(peer.clone(), streams, handler.clone(), allowance.start()));
+            match allowance.open_stream() {
+                Some(charge) => drop(tokio::spawn(serve_stream(
+                    peer.clone(),
+                    (send, receive),
+                    handler.clone(),
+                    charge,
+                ))),
+                None => drop((receive.stop(EXCESSIVE_LOAD), send.reset(EXCESSIVE_LOAD))),
+            }
         }
     })
     .await
@@ -56,7 +64,10 @@ async fn serve_stream(
     let Some(reply) = answer_one(&*handler, request, peer.client()).await else {
         return violation("that is not a query");
     };
-    match timeout(STALL_TIMEOUT, send.write_all(&framed(&reply))).await {
+    let Some(reply) = charge.hold(framed(&reply).into()) else {
+        return drop(send.reset(EXCESSIVE_LOAD));
+    };
+    match timeout(STALL_TIMEOUT, send.write_chunk(reply)).await {
         Ok(Ok(())) => drop(send.finish()),
         Ok(Err(_)) => drop(send.reset(REQUEST_CANCELLED)),
         Err(_) => drop(send.reset(INTERNAL_ERROR)),

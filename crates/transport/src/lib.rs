@@ -1,7 +1,6 @@
 //! Carries DNS messages over UDP, TCP, TLS, HTTPS and QUIC, as a listener and as a client.
 
 mod accept;
-mod allowance;
 pub mod client;
 mod datagram;
 mod doh;
@@ -11,6 +10,7 @@ mod http;
 mod large;
 mod metered;
 mod observed;
+mod overload;
 mod quic;
 mod quic_socket;
 mod remote;
@@ -20,6 +20,7 @@ mod tls;
 
 use std::io;
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -32,16 +33,17 @@ pub use doq::serve_doq;
 pub use download::download;
 pub use http::DOH_PATH;
 pub use large::{Fetcher, Peers, Splitter};
+pub use overload::{Gate, Limit, Limits, Permission, Quota, Share, Ticket};
 pub use remote::{Address, Host, Remote, Transport};
 pub use sockets::{bind_tcp, bind_udp, bind_udp_and_tcp};
 pub use stream::{serve_dot, serve_tcp};
 pub use tls::Encryption;
 
-/// For each listener of each worker.
-const MAX_CONNECTIONS: usize = 1024;
-
-/// The unanswered queries of one connection.
+/// The unanswered queries of one TCP or DoT connection.
 const MAX_PENDING: usize = 256;
+
+/// The open streams of one DoH or DoQ connection. RFC 9113 section 6.5.2 advises no fewer.
+const MAX_STREAMS: u32 = 100;
 
 /// A connection is closed after this long without a whole query.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -76,6 +78,11 @@ pub trait Handler: Send + Sync + 'static {
     /// Whether `client` is worth a handshake.
     fn admits(&self, _client: IpAddr) -> bool {
         true
+    }
+
+    /// The limits of the listener, which asks once. By default it shares them with no other.
+    fn gate(&self) -> Arc<Gate> {
+        Arc::default()
     }
 
     /// Tells that `count` hits, read at `since`, have been sent.

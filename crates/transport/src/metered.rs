@@ -9,7 +9,7 @@ use bytes::Bytes;
 use h3::error::Code;
 use h3::quic::{self, ConnectionErrorIncoming, StreamErrorIncoming, StreamId, WriteBuf};
 
-use crate::allowance::{Allowance, Charge};
+use crate::overload::{Allowance, Charge};
 
 /// The largest message with its headers, and room to spare.
 const MAX_STREAM_LEN: usize = 96 * 1024;

@@ -7,24 +7,30 @@ use std::sync::Arc;
 use pqdns_metrics::Handshake;
 use pqdns_tls::ClientTls;
 use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
-use quinn::{Connection, Endpoint, EndpointConfig, TokioRuntime, TransportConfig};
+use quinn::{Connection, Endpoint, EndpointConfig, Incoming, TokioRuntime, TransportConfig};
+use tokio::runtime::Handle;
+use tokio::sync::Mutex;
+use tokio::time::timeout;
 
-use crate::allowance::Allowance;
 use crate::observed::{Observed, handshake_of};
+use crate::overload::Allowance;
 use crate::quic_socket::endpoint_for;
 use crate::{
-    Client, ENCRYPTED_IDLE_TIMEOUT, Encryption, Handler, MAX_CONNECTIONS, MAX_PENDING,
-    STALL_TIMEOUT, unless_stalled,
+    Client, ENCRYPTED_IDLE_TIMEOUT, Encryption, Gate, Handler, MAX_STREAMS, STALL_TIMEOUT, Ticket,
+    unless_stalled,
 };
 
-/// The unread bytes of one connection, and likewise its unacknowledged ones.
-const WINDOW: u32 = 1 << 20;
+/// The unread bytes of a connection that we made, and likewise its unacknowledged ones.
+const UPSTREAM_WINDOW: u32 = 1 << 20;
+
+/// The same for a client's connection: two of the largest messages.
+const CLIENT_WINDOW: u32 = 128 * 1024;
 
 /// Room for a chain of ML-DSA-87 certificates.
 const CRYPTO_BUFFER: usize = 64 * 1024;
 
 /// Handshakes that wait to be looked at. Each may hold a few packets.
-const MAX_INCOMING: usize = 1024;
+const MAX_INCOMING: usize = 4096;
 
 /// What differs between DoQ and HTTP/3 at the level of QUIC.
 #[derive(Clone, Copy)]
@@ -59,7 +65,7 @@ pub(crate) async fn listen<H: Handler, F: Future + Send + 'static>(
 ) -> io::Result<()> {
     let crypto = QuicServerConfig::try_from(encryption.tls.config()).map_err(io::Error::other)?;
     let mut config = quinn::ServerConfig::with_crypto(Arc::new(Observed(Arc::new(crypto))));
-    config.transport_config(transport(MAX_PENDING as u32, dialect.unidirectional_streams));
+    config.transport_config(transport(MAX_STREAMS, dialect, CLIENT_WINDOW));
     config
         .max_incoming(MAX_INCOMING)
         .incoming_buffer_size(CRYPTO_BUFFER as u64)
@@ -67,35 +73,68 @@ pub(crate) async fn listen<H: Handler, F: Future + Send + 'static>(
     let endpoint =
         Endpoint::new(EndpointConfig::default(), Some(config), socket, Arc::new(TokioRuntime))?;
 
-    let (allowance, mut closing) = (Allowance::for_listener(), encryption.closing.clone());
+    let (gate, mut closing) = (handler.gate(), encryption.closing.clone());
+    let (encryption, turn) = (Arc::new(encryption), Arc::new(Mutex::new(())));
     while let Some(incoming) = tokio::select! {
         incoming = endpoint.accept() => incoming,
         _ = closing.changed() => None,
     } {
-        if !handler.admits(incoming.remote_address().ip())
-            || endpoint.open_connections() >= MAX_CONNECTIONS
-        {
-            incoming.refuse();
+        let client = incoming.remote_address().ip();
+        let Some((incoming, [place, handshaking])) = admit(incoming, &*handler, &gate) else {
             continue;
-        }
-        let (connecting, encryption) = (incoming.accept(), encryption.clone());
-        let (handler, allowance) = (handler.clone(), allowance.clone());
+        };
+        let (encryption, handler, turn) = (encryption.clone(), handler.clone(), turn.clone());
+        let allowance = gate.allowance(client);
         tokio::spawn(async move {
-            let result =
-                unless_stalled(async { established(connecting?.await?) }, STALL_TIMEOUT).await;
-            encryption.record(result.as_ref().map(|&(_, handshake)| handshake));
-            if let Ok((connection, handshake)) = result {
-                serve(
-                    Peer { connection, post_quantum: handshake.post_quantum },
-                    handler,
-                    allowance,
-                )
-                .await;
-            }
+            // Accepting signs, under a lock that the endpoint needs, so no other thread can do it.
+            // One at a time, with a look at the sockets after each, lets hits pass between them.
+            let Ok(_turn) = timeout(STALL_TIMEOUT, turn.lock()).await else { return };
+            let runtime = place.background().or(handshaking.background()).cloned();
+            let runtime = runtime.unwrap_or_else(Handle::current);
+            // quinn starts the connection's own task in the runtime that is entered.
+            let connecting = (runtime.enter(), incoming.accept()).1;
+            runtime.spawn(async move {
+                let result =
+                    unless_stalled(async { established(connecting?.await?) }, STALL_TIMEOUT).await;
+                encryption.record(result.as_ref().map(|&(_, handshake)| handshake));
+                drop(handshaking);
+                if let Ok((connection, handshake)) = result {
+                    let peer = Peer {
+                        connection: connection.clone(),
+                        post_quantum: handshake.post_quantum,
+                    };
+                    serve(peer, handler, allowance).await;
+                    connection.close(dialect.no_error.into(), b"");
+                }
+                drop(place);
+            });
+            tokio::task::yield_now().await;
         });
     }
     endpoint.close(dialect.no_error.into(), b"stopping");
     Ok(())
+}
+
+/// The places for its connection and its handshake. Without them, it has had its answer.
+fn admit(
+    incoming: Incoming,
+    handler: &impl Handler,
+    gate: &Gate,
+) -> Option<(Incoming, [Ticket; 2])> {
+    let client = incoming.remote_address().ip();
+    if handler.admits(client) {
+        if !incoming.remote_address_validated() && gate.demands_retry() {
+            let _ = incoming.retry();
+            return None;
+        }
+        if let Some(place) = gate.connection(client)
+            && let Some(handshaking) = gate.handshake(client)
+        {
+            return Some((incoming, [place, handshaking]));
+        }
+    }
+    incoming.refuse();
+    None
 }
 
 pub(crate) async fn connect(
@@ -106,7 +145,7 @@ pub(crate) async fn connect(
 ) -> io::Result<(Connection, Handshake)> {
     let crypto = QuicClientConfig::try_from(tls.config()).map_err(io::Error::other)?;
     let mut config = quinn::ClientConfig::new(Arc::new(Observed(Arc::new(crypto))));
-    config.transport_config(transport(0, dialect.unidirectional_streams));
+    config.transport_config(transport(0, dialect, UPSTREAM_WINDOW));
     let connecting =
         endpoint_for(server).await?.connect_with(config, server, name).map_err(io::Error::other)?;
     established(connecting.await?)
@@ -118,14 +157,14 @@ fn established(connection: Connection) -> io::Result<(Connection, Handshake)> {
 }
 
 /// The streams are those that the peer may open.
-fn transport(bidirectional_streams: u32, unidirectional_streams: u32) -> Arc<TransportConfig> {
+fn transport(bidirectional_streams: u32, dialect: Dialect, window: u32) -> Arc<TransportConfig> {
     let mut transport = TransportConfig::default();
     transport
         .max_concurrent_bidi_streams(bidirectional_streams.into())
-        .max_concurrent_uni_streams(unidirectional_streams.into())
+        .max_concurrent_uni_streams(dialect.unidirectional_streams.into())
         .max_idle_timeout(ENCRYPTED_IDLE_TIMEOUT.try_into().ok())
-        .receive_window(WINDOW.into())
-        .send_window(WINDOW.into())
+        .receive_window(window.into())
+        .send_window(window.into())
         .crypto_buffer_size(CRYPTO_BUFFER)
         .datagram_receive_buffer_size(None);
     Arc::new(transport)

@@ -9,7 +9,11 @@ type BothKinds = (Vec<UdpSocket>, Vec<TcpListener>);
 
 /// Room for a burst of a few thousand queries. The system may grant less.
 const RECEIVE_BUFFER: usize = 4 << 20;
-const BACKLOG: i32 = 1024;
+const BACKLOG: i32 = 4096;
+
+/// What the kernel keeps for a client that does not read. Its own bound is megabytes.
+#[cfg(target_os = "linux")]
+const UNSENT_BYTES: u32 = 32 * 1024;
 
 /// `count` UDP sockets on `address`, ready for [`crate::serve_udp`].
 pub fn bind_udp(address: SocketAddr, count: usize) -> io::Result<Vec<UdpSocket>> {
@@ -23,7 +27,11 @@ pub fn bind_udp(address: SocketAddr, count: usize) -> io::Result<Vec<UdpSocket>>
 
 /// `count` TCP listeners on `address`, ready for [`crate::serve_tcp`].
 pub fn bind_tcp(address: SocketAddr, count: usize) -> io::Result<Vec<TcpListener>> {
-    let listen = |socket: Socket| socket.listen(BACKLOG).map(|()| socket.into());
+    let listen = |socket: Socket| {
+        #[cfg(target_os = "linux")]
+        socket.set_tcp_notsent_lowat(UNSENT_BYTES)?;
+        socket.listen(BACKLOG).map(|()| socket.into())
+    };
     bind_many(address, Type::STREAM, count)?.into_iter().map(listen).collect()
 }
 

@@ -1,30 +1,42 @@
 //! The TCP and DoT listeners (RFC 7766, RFC 7858): pipelined queries, answers in any order, merged writes.
 
+use std::future::poll_fn;
 use std::io;
 use std::net::TcpListener;
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::task::yield_now;
 use tokio::time::{Instant, sleep, timeout};
 
+use crate::accept::accept_clients;
+use crate::overload::Charge;
 use crate::{
-    Client, ENCRYPTED_IDLE_TIMEOUT, Encryption, Handler, IDLE_TIMEOUT, MAX_CONNECTIONS,
-    MAX_PENDING, Outcome, STALL_TIMEOUT, accept_each,
+    Client, ENCRYPTED_IDLE_TIMEOUT, Encryption, Handler, IDLE_TIMEOUT, MAX_PENDING, Outcome,
+    STALL_TIMEOUT,
 };
 
 /// Replies are written once they reach this size, so small queries cannot pile up large answers.
 const FLUSH_AT: usize = 32 * 1024;
 const READ_SIZE: usize = 2048;
 
+/// A larger buffer is charged to the client while it is in use, and then given back.
+const KEPT_BUFFER: usize = 8 * 1024;
+
+/// After this many queries, other connections get a turn.
+const QUERIES_IN_A_ROW: usize = 64;
+
 /// Serves DNS over TCP. Returns only if the runtime fails.
 pub async fn serve_tcp(listener: TcpListener, handler: Arc<impl Handler>) -> io::Result<()> {
-    accept_each(listener, MAX_CONNECTIONS, |stream, client| {
-        let handler = handler.clone();
-        async move { serve_stream(stream, Client::plain(client), &*handler, IDLE_TIMEOUT).await }
+    accept_clients(listener, handler, |stream, client, handler, gate| async move {
+        let charge = gate.allowance(client.ip()).start();
+        serve_stream(stream, Client::plain(client), &*handler, charge, IDLE_TIMEOUT).await
     })
     .await
 }
@@ -35,14 +47,13 @@ pub async fn serve_dot(
     encryption: Encryption,
     handler: Arc<impl Handler>,
 ) -> io::Result<()> {
-    accept_each(listener, MAX_CONNECTIONS, |stream, client| {
-        let (encryption, handler) = (encryption.clone(), handler.clone());
-        async move {
-            if handler.admits(client.ip())
-                && let Ok((stream, client)) = encryption.accept(stream, client).await
-            {
-                let _ = serve_stream(stream, client, &*handler, ENCRYPTED_IDLE_TIMEOUT).await;
-            }
+    let encryption = Arc::new(encryption);
+    accept_clients(listener, handler, move |stream, client, handler, gate| async move {
+        if handler.admits(client.ip())
+            && let Some((stream, client)) = encryption.accept(stream, client, &gate).await
+        {
+            let charge = gate.allowance(client.address.ip()).start();
+            let _ = serve_stream(stream, client, &*handler, charge, ENCRYPTED_IDLE_TIMEOUT).await;
         }
     })
     .await
@@ -54,6 +65,9 @@ struct Connection<'a, S, H> {
     handler: &'a H,
     input: Vec<u8>,
     output: Vec<u8>,
+    /// For both buffers.
+    charge: Charge,
+    handled_in_a_row: usize,
     pending: FuturesUnordered<BoxFuture<'static, Option<Vec<u8>>>>,
     /// Cleared when the client has finished or must go. Pending replies are still sent.
     reading: bool,
@@ -65,6 +79,7 @@ async fn serve_stream(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     client: Client,
     handler: &impl Handler,
+    charge: Charge,
     idle_timeout: Duration,
 ) -> io::Result<()> {
     let (input, output, pending) = (Vec::new(), Vec::new(), FuturesUnordered::new());
@@ -74,6 +89,8 @@ async fn serve_stream(
         handler,
         input,
         output,
+        charge,
+        handled_in_a_row: 0,
         pending,
         reading: true,
         last_active: Instant::now(),
@@ -86,7 +103,7 @@ async fn serve_stream(
 impl<S: AsyncRead + AsyncWrite + Unpin, H: Handler> Connection<'_, S, H> {
     async fn run(&mut self) -> io::Result<()> {
         // Moved only when it fires, since resetting a timer for each query costs more than a hit.
-        let mut idle = std::pin::pin!(sleep(self.idle_timeout));
+        let mut idle = pin!(sleep(self.idle_timeout));
         while self.reading || !self.pending.is_empty() {
             self.input.reserve(READ_SIZE);
             let may_read = self.reading && self.pending.len() < MAX_PENDING;
@@ -101,6 +118,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin, H: Handler> Connection<'_, S, H> {
                 }
             }
             self.answer_input().await?;
+            self.trim_buffers()?;
         }
         timeout(STALL_TIMEOUT, self.stream.shutdown()).await?
     }
@@ -128,7 +146,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin, H: Handler> Connection<'_, S, H> {
             && let Some(request) = first_frame(&self.input[used..])
         {
             used += 2 + request.len();
-            self.last_active = now;
+            (self.last_active, self.handled_in_a_row) = (now, self.handled_in_a_row + 1);
             let start = self.output.len();
             self.output.extend_from_slice(&[0, 0]);
             match self.handler.handle(request, self.client, now, &mut self.output) {
@@ -146,24 +164,52 @@ impl<S: AsyncRead + AsyncWrite + Unpin, H: Handler> Connection<'_, S, H> {
             if self.output.len() >= FLUSH_AT {
                 self.flush().await?;
                 self.handler.hits_sent(now, std::mem::take(&mut hits));
+                yield_now().await;
                 now = Instant::now();
             }
         }
         self.input.drain(..used);
         self.flush().await?;
         self.handler.hits_sent(now, hits);
+        if self.handled_in_a_row >= QUERIES_IN_A_ROW {
+            self.handled_in_a_row = 0;
+            yield_now().await;
+        }
         Ok(())
+    }
+
+    fn trim_buffers(&mut self) -> io::Result<()> {
+        for buffer in [&mut self.input, &mut self.output] {
+            if buffer.capacity() > KEPT_BUFFER.max(4 * buffer.len()) {
+                buffer.shrink_to_fit();
+            }
+        }
+        let held = self.input.capacity();
+        pay(&mut self.charge, if held > KEPT_BUFFER { held } else { 0 })
     }
 
     async fn flush(&mut self) -> io::Result<()> {
         if !self.output.is_empty() {
             let write =
                 async { self.stream.write_all(&self.output).await.and(self.stream.flush().await) };
-            timeout(STALL_TIMEOUT, write).await??;
-            self.output.clear();
+            let mut write = pin!(write);
+            // Only a client that is slow to read pays for its replies.
+            if let Poll::Ready(result) =
+                poll_fn(|context| Poll::Ready(write.as_mut().poll(context))).await
+            {
+                result?;
+            } else {
+                pay(&mut self.charge, self.input.capacity() + self.output.capacity())?;
+                timeout(STALL_TIMEOUT, write).await??;
+            }
         }
+        self.output.clear();
         Ok(())
     }
+}
+
+fn pay(charge: &mut Charge, bytes: usize) -> io::Result<()> {
+    charge.set(bytes).then_some(()).ok_or(io::ErrorKind::OutOfMemory.into())
 }
 
 /// `message` behind its length.
@@ -208,6 +254,7 @@ mod tests {
             server,
             Client::plain(([127, 0, 0, 1], 1).into()),
             &Echo,
+            crate::overload::Allowance::unlimited().start(),
             IDLE_TIMEOUT,
         ));
         client

@@ -4,6 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::ops::Deref;
 use std::pin::{Pin, pin};
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
@@ -15,7 +16,10 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio_rustls::{LazyConfigAcceptor, TlsConnector, client, server};
 
-use crate::{Client, STALL_TIMEOUT};
+use crate::{Client, Gate, STALL_TIMEOUT};
+
+/// What rustls keeps for a client that does not read: one whole record.
+const UNSENT_BYTES: usize = 17 * 1024;
 
 /// What an encrypted listener needs beside its socket.
 #[derive(Clone)]
@@ -29,25 +33,51 @@ pub struct Encryption {
 }
 
 impl Encryption {
+    /// `None` if the handshake fails, or the client has too many in progress.
     pub(crate) async fn accept(
-        &self,
+        self: Arc<Self>,
         stream: TcpStream,
         address: SocketAddr,
-    ) -> io::Result<(server::TlsStream<Counted>, Client)> {
+        gate: &Gate,
+    ) -> Option<(Box<server::TlsStream<Counted>>, Client)> {
+        let ticket = gate.handshake(address.ip())?;
+        let background = ticket.background().cloned();
+        let background =
+            background.or_else(|| self.tls.signs_slowly().then(|| gate.background())?);
+        // Boxed, so that an idle connection does not keep the room that its handshake needed.
+        let handshake = Box::pin(self.shake_hands(stream, Instant::now() + STALL_TIMEOUT));
+        let (stream, post_quantum) = match background {
+            Some(runtime) => runtime.spawn(handshake).await.ok()?,
+            None => handshake.await,
+        }?;
+        Some((stream, Client { address, post_quantum }))
+    }
+
+    async fn shake_hands(
+        self: Arc<Self>,
+        stream: TcpStream,
+        deadline: Instant,
+    ) -> Option<(Box<server::TlsStream<Counted>>, bool)> {
         let stream = Counted { stream, bytes: [0, 0] };
+        let left = || deadline.saturating_duration_since(Instant::now());
         let handshake = measured(async {
             let hello = LazyConfigAcceptor::new(Default::default(), stream).await?;
+            // It may have waited so long for its turn that a signature would be wasted.
+            if left().is_zero() {
+                return Err(io::ErrorKind::TimedOut.into());
+            }
             let (config, proof) = self.tls.config_for(&hello.client_hello());
-            Ok((hello.into_stream(config).await?, proof))
+            Ok((Box::new(hello.into_stream(config).await?), proof))
         });
-        // Boxed, so that an idle connection does not keep the room that its handshake needed.
-        let result = Box::pin(crate::unless_stalled(handshake, STALL_TIMEOUT)).await;
+        let result = crate::unless_stalled(handshake, left()).await;
         let handshake = result
             .as_ref()
             .map(|((stream, proof), times)| describe(stream.get_ref(), *proof, *times));
         self.record(handshake);
         let post_quantum = handshake.is_ok_and(|handshake| handshake.post_quantum);
-        Ok((result?.0.0, Client { address, post_quantum }))
+        let ((mut stream, _), _) = result.ok()?;
+        stream.get_mut().1.set_buffer_limit(Some(UNSENT_BYTES));
+        Some((stream, post_quantum))
     }
 
     pub(crate) fn record(&self, handshake: Result<Handshake, &io::Error>) {

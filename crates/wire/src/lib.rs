@@ -23,7 +23,7 @@ pub use answer::{FinishedAnswer, Sections};
 pub use codes::{CLASS_IN, Flags, Rcode, RrType};
 pub use edns::{Edns, ExtendedError, InfoCode, UDP_PAYLOAD};
 pub use grade::Grade;
-pub use message::{Message, Question, is_reply_to, reply_lifetime};
+pub use message::{Message, Question, echo_case, is_reply_to, reply_lifetime};
 pub use name::{Name, NameError};
 pub use query::{Query, QuestionKey, Rejected, ReplyHead, pad_query};
 pub use reader::{WireError, encoded_name_len};

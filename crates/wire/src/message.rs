@@ -217,6 +217,17 @@ pub fn is_reply_to(reply: &[u8], query: &[u8]) -> bool {
         && if header[4..6] == [0, 0] { carries_nothing } else { same_question() == Some(true) }
 }
 
+/// Gives the question of `reply` the letter case that it has in `query`, as a server should.
+pub fn echo_case(query: &[u8], reply: &mut [u8]) {
+    let name = query.get(HEADER_LEN..).and_then(|rest| rest.get(..uncompressed_len(rest)?));
+    if let Some(name) = name
+        && let Some(echo) = reply.get_mut(HEADER_LEN..HEADER_LEN + name.len())
+        && echo.eq_ignore_ascii_case(name)
+    {
+        echo.copy_from_slice(name);
+    }
+}
+
 /// The seconds for which an HTTP cache may keep one of our replies (RFC 8484 section 5.1).
 pub fn reply_lifetime(reply: &[u8]) -> u32 {
     let lowest_ttl = || {

@@ -129,3 +129,9 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>, readers: Readers) -> io::R
     };
     write().inspect_err(|_| drop(fs::remove_file(&temporary)))
 }
+
+/// The process that began the file at `path`, if it is a temporary one of [`write`].
+pub fn writer_of(path: &Path) -> Option<u32> {
+    let (_, id) = path.file_name()?.to_str()?.strip_suffix(".new")?.rsplit_once('.')?;
+    id.parse().ok()
+}

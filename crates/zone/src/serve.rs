@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use pqdns_transport::{Client, Handler, Outcome, bind_udp_and_tcp, serve_tcp, serve_udp};
-use pqdns_wire::Message;
+use pqdns_wire::{Message, echo_case};
 use tokio::time::Instant;
 
 use crate::Tree;
@@ -50,7 +50,8 @@ impl Handler for Authority {
     fn handle(&self, request: &[u8], _: Client, _: Instant, out: &mut Vec<u8>) -> Outcome {
         let Ok(query) = Message::parse(request) else { return Outcome::Ignored };
         let Some(reply) = self.tree.answer(self.address, &query) else { return Outcome::Ignored };
-        let reply = if self.over_udp { reply.to_datagram(&query) } else { reply.to_bytes() };
+        let mut reply = if self.over_udp { reply.to_datagram(&query) } else { reply.to_bytes() };
+        echo_case(request, &mut reply);
         self.bytes.fetch_add((request.len() + reply.len()) as u64, Relaxed);
         out.extend(reply);
         Outcome::Answered

@@ -35,6 +35,8 @@ recursion.root_hints = 'hints'
 dnssec.trust_anchors = 'anchors'
 dnssec.rollover = false
 cache.persist = false
+# Thousands of clients share the loopback address.
+limits = { connections_per_client = 20_000, handshakes = 20_000, handshakes_per_client = 20_000 }
 ";
 
 pub(crate) fn runtime() -> io::Result<Runtime> {

@@ -23,7 +23,7 @@ use crate::stats::{Times, timed};
 const CROWDS: Topic = Topic {
     suite: Load,
     title: "Crowds",
-    about: "The clients arrive within one second. Each connects, asks once and waits up to 5 s. They share one thread, which is the limit if client_busy nears 100. The resolver has one worker, and serves 1,024 connections at a time.",
+    about: "The clients arrive within one second. Each connects, asks once and waits up to 5 s. They share one thread, which is the limit if client_busy nears 100. The resolver has one worker, and a background thread of lower priority for crowds.",
     charts: &["median", "answers"],
 };
 const RAMP: Topic = Topic {

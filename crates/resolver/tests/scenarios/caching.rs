@@ -54,7 +54,10 @@ async fn denials_are_cached_and_a_ttl_of_zero_is_not() {
         assert_eq!(world.ask("www.a.tld MX").await, "insecure NODATA");
         assert_eq!(world.ask("now.a.tld").await, INSECURE);
     }
-    assert_eq!(world.take_sent().iter().filter(|sent| sent.to(3)).count(), 2 + 3);
+    assert_eq!(
+        world.take_sent().iter().filter(|sent| sent.to(3) && sent.is_mixed_case).count(),
+        2 + 3
+    );
 }
 
 #[tokio::test(start_paused = true)]

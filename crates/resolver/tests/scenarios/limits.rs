@@ -11,7 +11,7 @@ use crate::validation::sign_again;
 use crate::{INSECURE, SECURE};
 
 /// An endless ladder of delegations on server 3, each one label further down, which ends in an alias.
-fn ladder(world: &World, rungs: usize, target: &'static str) -> String {
+pub(crate) fn ladder(world: &World, rungs: usize, target: &'static str) -> String {
     let depth = std::sync::atomic::AtomicUsize::new(2);
     world.alter(
         |sent| sent.to(3),
@@ -83,14 +83,15 @@ async fn a_question_ends_after_half_a_megabyte() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_referral_to_many_missing_servers_costs_the_victim_five_queries() {
+async fn a_referral_to_many_missing_servers_costs_the_victim_five_lookups() {
     let names: Vec<_> = (0..30).map(|number| format!("n{number}.victim.tld")).collect();
     let world = World::new([
         unsigned("victim.tld", 4, ""),
         glueless("evil.tld", 3, &names.iter().map(String::as_str).collect::<Vec<_>>()),
     ]);
     world.assert_fails("www.evil.tld", 22, "gave up after 5 name servers").await;
-    assert_eq!(world.take_sent().iter().filter(|sent| sent.to(4)).count(), 5);
+    // The first denial is checked in lower case.
+    assert_eq!(world.take_sent().iter().filter(|sent| sent.to(4)).count(), 5 + 1);
 }
 
 #[tokio::test(start_paused = true)]

@@ -10,10 +10,13 @@ mod eboxes;
 mod forwarding;
 mod large_answers;
 mod limits;
+mod poisoning;
 mod post_quantum;
 mod recursion;
 mod renewal;
 mod servers;
+mod signed_limits;
+mod simulation;
 mod tracing;
 mod validation;
 

@@ -82,7 +82,8 @@ async fn a_failure_is_cached_for_longer_each_time_and_then_forgotten() {
         asked_at.extend(world.take_sent().iter().filter(|sent| sent.to(3)).map(|_| second));
         world.wait(1).await;
     }
-    assert_eq!(asked_at, [0, 5, 15, 35, 75, 135, 195]);
+    // The first error is checked in lower case.
+    assert_eq!(asked_at, [0, 0, 5, 15, 35, 75, 135, 195]);
     world.heal();
     world.wait(60).await;
     assert_eq!(world.ask("www.a.tld").await, INSECURE);
@@ -161,4 +162,17 @@ async fn one_lost_packet_does_not_let_a_lame_server_win() {
     world.alter(|sent| sent.to(3), |reply| (reply.flags, reply.answer) = (Flags::QR, Vec::new()));
     world.silence(move |sent| sent.to(4) && !lost.swap(true, std::sync::atomic::Ordering::Relaxed));
     assert_eq!(world.ask("www.a.tld").await, INSECURE);
+}
+
+#[tokio::test(start_paused = true)]
+async fn our_own_lack_of_sockets_is_named_and_held_against_no_server() {
+    let world = World::new([unsigned("a.tld", 3, "* A 10.0.0.1")]);
+    world.ask("x.a.tld").await;
+    world.tamper(|_, reply| *reply = Err(std::io::ErrorKind::QuotaExceeded.into()));
+    for number in 0..10 {
+        let outcome = world.ask(&format!("n{number}.a.tld")).await;
+        assert!(outcome.contains("out of file descriptors"), "{outcome}");
+    }
+    world.heal();
+    assert_eq!(world.ask("y.a.tld").await, INSECURE);
 }

@@ -23,6 +23,7 @@ use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use pqdns_metrics::Snapshot;
 use pqdns_tls::Identity;
+use pqdns_transport::{Limit, Quota};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{Semaphore, watch};
 
@@ -32,7 +33,6 @@ pub use token::read_token;
 
 use crate::keeper::Keeper;
 use crate::shared::Shared;
-use crate::waiting::WaitingRoom;
 use crate::workers::Phase;
 
 const MAX_CONNECTIONS: usize = 256;
@@ -89,9 +89,9 @@ impl Admin {
         guard: Guard,
     ) -> io::Result<()> {
         let guard = Arc::new(guard);
-        let room = Arc::new(WaitingRoom::with_places(MAX_PER_ADDRESS));
+        let room = Quota::new(Limit { in_all: MAX_CONNECTIONS, per_client: MAX_PER_ADDRESS });
         pqdns_transport::accept_each(listener, MAX_CONNECTIONS, |stream, client| {
-            let (admin, guard, seat) = (self.clone(), guard.clone(), room.enter(client.ip()));
+            let (admin, guard, seat) = (self.clone(), guard.clone(), room.take(client.ip(), 1));
             async move {
                 if seat.is_some() || client.ip().is_loopback() {
                     admin.converse(stream, Some(&guard)).await;
@@ -158,7 +158,7 @@ impl Admin {
     }
 
     fn snapshot(&self) -> Snapshot {
-        let (Shared { journal, waiting, metrics, .. }, generation) =
+        let (Shared { journal, gate, metrics, .. }, generation) =
             (&*self.shared, self.shared.current.load());
         metrics.state().forget_configured();
         generation.lists.iter().for_each(|list| {
@@ -166,7 +166,8 @@ impl Admin {
         });
         generation.resolver.report(metrics.state());
         journal.report(metrics.state());
-        metrics.state().set_waiting(waiting.occupied());
+        metrics.state().set_waiting(gate.waiting_queries());
+        metrics.state().set_connections(gate.open_connections());
         let certificates = self.identity.iter().flat_map(|identity| identity.descriptions());
         for (which, certificate) in ["first", "second"].into_iter().zip(certificates) {
             metrics.state().set_certificate(which, certificate.expiry());

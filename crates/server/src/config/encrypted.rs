@@ -46,7 +46,7 @@ impl Config {
             policies.flat_map(Policy::experiments).chain(experimental_keys).collect();
         let slow = keys.filter(|key| key.signs_slowly()).map(|key| {
             format!(
-                "{} signs slowly, and each handshake holds up the queries of its worker",
+                "{} signs slowly, and each QUIC handshake holds up the queries of its worker",
                 key.name()
             )
         });

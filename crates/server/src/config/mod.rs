@@ -3,6 +3,7 @@
 mod encrypted;
 mod lan;
 mod lan_schema;
+mod limits;
 mod monitoring;
 mod schema;
 mod values;
@@ -16,10 +17,11 @@ use pqdns_dnssec::{Numbering, TrustAnchors, Validator};
 use pqdns_fragment::Method;
 use pqdns_policy::{AccessList, CookieSecret, Dns64, SpecialUse};
 use pqdns_recursor::RootHints;
-use pqdns_transport::Peers;
+use pqdns_transport::{Limits, Peers};
 use pqdns_wire::text::TextError;
 use pqdns_wire::{Name, text_file};
 
+use crate::privileges::Account;
 pub(crate) use encrypted::{Forward, Tls};
 pub(crate) use lan::{Block, Local};
 use monitoring::Admin;
@@ -38,7 +40,9 @@ pub struct Config {
     pub(crate) demo: Option<(RootHints, TrustAnchors)>,
     pub(crate) threads: usize,
     pub(crate) state_dir: Option<PathBuf>,
+    pub(crate) user: Option<Account>,
     pub(crate) access: AccessList,
+    pub(crate) limits: Limits,
     pub(crate) listen: Listen,
     pub(crate) tls: Tls,
     pub(crate) forward: Vec<Forward>,
@@ -72,6 +76,7 @@ impl Config {
         let source = Source::open(path)?;
         let mut file = source.parse()?;
         let state_dir = source.state_dir(&file);
+        let user = source.user(&file.server)?;
         let listen = source.listen(file.listen)?;
         let mut special_use = SpecialUse::new(file.recursion.root_hints.is_some());
         let forward = source.forward_rules(file.forward, &mut file.dnssec)?;
@@ -97,6 +102,8 @@ impl Config {
                 threads => threads,
             },
             state_dir,
+            user,
+            limits: file.limits.into(),
             access: file
                 .server
                 .allow
@@ -139,11 +146,13 @@ impl Config {
     }
 
     /// The settings that only a start applies, each as text to compare.
-    pub(crate) fn fixed_settings(&self) -> [(&'static str, String); 8] {
+    pub(crate) fn fixed_settings(&self) -> [(&'static str, String); 10] {
         let Tls { policy, certificates, names, .. } = &self.tls;
         [
             ("[server] threads", self.threads.to_string()),
             ("[server] state_dir", format!("{:?}", self.state_dir)),
+            ("[server] user", format!("{:?}", self.user)),
+            ("[limits]", format!("{:?}", self.limits)),
             ("[listen]", format!("{:?}", self.listen)),
             (
                 "[tls]",
@@ -232,6 +241,17 @@ impl<'a> Source<'a> {
         file.server.state_dir.as_ref().map(|dir| self.resolve(dir)).or_else(default_state_dir)
     }
 
+    fn user(&self, server: &schema::Server) -> Result<Option<Account>, ConfigError> {
+        let Some(name) = &server.user else { return Ok(None) };
+        let invalid = |cause: &str| self.invalid_at(name.span().start, cause);
+        if server.state_dir.is_none() && env::var_os("STATE_DIRECTORY").is_none() {
+            return Err(invalid(
+                "`user` needs a `state_dir`, such as \"/var/lib/pqdns\", since the default one is root's",
+            ));
+        }
+        Account::find(name.get_ref().trim()).map(Some).map_err(|cause| invalid(&cause))
+    }
+
     fn listen(&self, listen: Option<toml::Spanned<Listen>>) -> Result<Listen, ConfigError> {
         match listen {
             None => Ok(Listen::on_loopback()),
@@ -271,6 +291,7 @@ impl<'a> Source<'a> {
             hints,
             minimise: recursion.qname_minimisation,
             cookies: recursion.cookies,
+            random_case: recursion.random_case,
             ipv4,
             ipv6,
             forward: Vec::new(),

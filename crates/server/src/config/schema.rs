@@ -34,6 +34,7 @@ pub(super) struct File {
     pub(super) dnssec: Dnssec,
     pub(super) fragments: Fragments,
     pub(super) cache: Cache,
+    pub(super) limits: super::limits::Table,
     pub(super) log: Log,
     pub(super) local: lan_schema::Local,
     pub(super) block: lan_schema::Block,
@@ -47,6 +48,7 @@ pub(super) struct File {
 pub(super) struct Server {
     pub(super) threads: Threads,
     pub(super) state_dir: Option<PathBuf>,
+    pub(super) user: Option<Spanned<String>>,
     pub(super) allow: Option<Vec<Text<IpNet>>>,
     pub(super) cookie_secret: Option<Text<CookieSecret>>,
 }
@@ -140,6 +142,7 @@ pub(super) struct Recursion {
     pub(super) root_hints: Option<Spanned<PathBuf>>,
     pub(super) qname_minimisation: bool,
     pub(super) cookies: bool,
+    pub(super) random_case: bool,
     pub(super) ipv4: Spanned<bool>,
     pub(super) ipv6: Spanned<bool>,
 }
@@ -147,7 +150,14 @@ pub(super) struct Recursion {
 impl Default for Recursion {
     fn default() -> Self {
         let on = || Spanned::new(0..0, true);
-        Self { root_hints: None, qname_minimisation: true, cookies: true, ipv4: on(), ipv6: on() }
+        Self {
+            root_hints: None,
+            qname_minimisation: true,
+            cookies: true,
+            random_case: true,
+            ipv4: on(),
+            ipv6: on(),
+        }
     }
 }
 

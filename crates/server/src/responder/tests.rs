@@ -3,6 +3,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use pqdns_dnssec::{Numbering, TrustAnchors, Validator};
 use pqdns_testkit::{Pki, World, question, signed};
+use pqdns_transport::Limits;
 use pqdns_wire::{Edns, Message};
 
 use super::*;
@@ -20,19 +21,28 @@ fn responder(world: &World, transport: Transport) -> Arc<Responder> {
     };
     let generation = Generation {
         resolver: world.resolver.clone(),
-        access: Default::default(),
+        access: pqdns_policy::AccessList::default(),
         cookies: pqdns_policy::CookieSecret([7; 16]),
         screen,
         lists: Vec::new(),
     };
-    Responder::new(&Shared::new(generation, Default::default(), Default::default()), transport)
+    let limits = Limits { lan: generation.access.networks().into(), ..Limits::default() };
+    let gate = Gate::new(limits, Vec::new(), Default::default());
+    Responder::new(
+        &Shared::new(generation, gate, Default::default(), Default::default()),
+        transport,
+    )
 }
 
 fn query(text: &str, edns: Option<Edns>) -> Vec<u8> {
     Message::query(question(text), Flags::RD, edns).to_bytes()
 }
 
-async fn exchange(responder: &Responder, request: &[u8], client: [u8; 4]) -> Option<Message> {
+async fn exchange(
+    responder: &Arc<impl Handler>,
+    request: &[u8],
+    client: [u8; 4],
+) -> Option<Message> {
     let mut out = Vec::new();
     let reply = match responder.handle(
         request,
@@ -42,7 +52,7 @@ async fn exchange(responder: &Responder, request: &[u8], client: [u8; 4]) -> Opt
     ) {
         Outcome::Pending(reply) => reply.await?,
         Outcome::Ignored => return None,
-        _ => out,
+        _ => Some(out).filter(|out| !out.is_empty())?,
     };
     Some(Message::parse(&reply).unwrap())
 }
@@ -159,5 +169,28 @@ async fn queries_that_pile_up_behind_a_slow_server_are_bounded_and_do_not_return
     };
     assert_eq!([Some(Rcode::NOERROR), None, Some(Rcode::SERVFAIL)].map(count), [64, 936, 200]);
     assert_eq!(neighbour.unwrap().rcode, Rcode::NOERROR);
-    assert_eq!(responder.shared.waiting.occupied(), 0);
+    assert_eq!(responder.shared.gate.waiting_queries(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_so_many_of_a_flood_are_told_that_there_is_no_room() {
+    let responder = responder(&World::new([]), Transport::Udp);
+    let request = query("www.tld", None);
+    let replies = join_all((0..5_000).map(|_| exchange(&responder, &request, CLIENT))).await;
+    assert_eq!(replies.iter().flatten().count(), 1_000 + 1_000);
+}
+
+#[tokio::test(start_paused = true)]
+async fn replies_to_an_unproven_address_outside_the_lan_are_limited_until_it_shows_a_cookie() {
+    const OUTSIDE: [u8; 4] = [203, 0, 113, 1];
+    let limited = Arc::new(RateLimited(responder(&World::new([]), Transport::Udp)));
+    let flood = async |cookie: &[u8], client| {
+        let request = query("localhost", Some(Edns { cookie: cookie.into(), ..Edns::new(false) }));
+        let replies = join_all((0..3_000).map(|_| exchange(&limited, &request, client))).await;
+        replies.into_iter().flatten().partition::<Vec<_>, _>(|reply| !reply.flags.has(Flags::TC))
+    };
+    assert_eq!(flood(&[1; 8], CLIENT).await.0.len(), 3_000);
+    let (whole, truncated) = flood(&[1; 8], OUTSIDE).await;
+    assert_eq!((whole.len(), truncated.len()), (1_000, 1_000));
+    assert_eq!(flood(&truncated[0].edns.as_ref().unwrap().cookie, OUTSIDE).await.0.len(), 3_000);
 }

@@ -10,6 +10,7 @@ mod handshakes;
 mod lan;
 mod lifecycle;
 mod monitoring;
+mod overload;
 mod plain;
 mod quic;
 

@@ -12,7 +12,7 @@ use crate::handshakes::with_keepalive;
 use crate::{Running, framed, query};
 
 /// Its first key share is classical.
-fn client(running: &Running, transport: Transport) -> Endpoint {
+pub(crate) fn client(running: &Running, transport: Transport) -> Endpoint {
     let tls = running.client(transport.protocols()[0], &[X25519, X25519MLKEM768]);
     let mut endpoint = Endpoint::client("127.0.0.1:0".parse().unwrap()).unwrap();
     endpoint.set_default_client_config(quinn::ClientConfig::new(Arc::new(
@@ -21,11 +21,15 @@ fn client(running: &Running, transport: Transport) -> Endpoint {
     endpoint
 }
 
-async fn connect(endpoint: &Endpoint, running: &Running, transport: Transport) -> Connection {
+pub(crate) async fn connect(
+    endpoint: &Endpoint,
+    running: &Running,
+    transport: Transport,
+) -> Connection {
     endpoint.connect(running.socket(transport), "localhost").unwrap().await.unwrap()
 }
 
-async fn exchange(connection: &Connection, name: &str) -> Vec<u8> {
+pub(crate) async fn exchange(connection: &Connection, name: &str) -> Vec<u8> {
     let (mut send, mut receive) = connection.open_bi().await.unwrap();
     send.write_all(&framed(&query(name))).await.unwrap();
     send.finish().unwrap();

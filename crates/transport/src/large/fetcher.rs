@@ -59,7 +59,13 @@ impl Fetcher {
         } else if expected > UDP_PAYLOAD.into() && self.connections.works(server) {
             return self.over_tcp(server, query, patience).await;
         } else {
-            unless_stalled(client::over_udp(server, query.to_vec()), patience).await?
+            let over_udp = client::over_udp_unless_forged(server, query.to_vec());
+            match unless_stalled(over_udp, patience).await {
+                Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                    return self.over_tcp(server, query, patience).await;
+                }
+                result => result?,
+            }
         };
         if Flags::of(&reply).has(Flags::TC) {
             self.over_tcp(server, query, patience).await

@@ -16,11 +16,11 @@ use tokio::task::AbortHandle;
 
 use super::pipeline::Pipeline;
 use super::{Address, Transport};
-use crate::allowance::Allowance;
 use crate::doh::{HTTP3, read_body};
 use crate::doq::DOQ;
 use crate::http::{MAX_HEAD_LEN, MEDIA_TYPE, Refusal, append, is_dns_message};
 use crate::metered::Metered;
+use crate::overload::Allowance;
 use crate::stream::{first_frame, framed};
 use crate::{client, quic, tls};
 
@@ -135,7 +135,7 @@ async fn over_http2(
     let request = post(address, query)?.map(|()| Full::from(query.to_vec()));
     let response = sender.send_request(request).await.map_err(io::Error::other)?;
     check(&response)?;
-    read_body(response.into_body(), Allowance::unlimited().start()).await.map_err(bad_body)
+    read_body(response.into_body(), &mut Allowance::unlimited().start()).await.map_err(bad_body)
 }
 
 async fn over_http3(mut sender: Http3, address: &Address, query: &[u8]) -> io::Result<Vec<u8>> {

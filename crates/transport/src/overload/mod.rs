@@ -1,0 +1,268 @@
+//! Decides what work is taken on, and where it runs. docs/security.md gives the reasons.
+
+mod allowance;
+mod quota;
+mod rate;
+
+use std::net::{IpAddr, Ipv6Addr};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use ipnet::IpNet;
+use pqdns_metrics::{Shed, ShedCounters};
+use tokio::runtime::Handle;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::Instant;
+
+pub(crate) use allowance::{Allowance, Charge};
+pub use quota::{Limit, Quota, Share};
+pub use rate::Permission;
+use rate::{Pace, ReplyRate};
+
+/// From this many handshakes in progress, a QUIC client must first prove its address.
+const QUIC_RETRY_FROM: usize = 64;
+
+/// Each second, so that saying no costs less than asking.
+const MAX_REFUSALS: u32 = 1000;
+
+/// What the clients of one program may hold.
+#[derive(Clone, Debug)]
+pub struct Limits {
+    /// Over TCP and QUIC together.
+    pub connections: Limit,
+    /// Those that are in progress.
+    pub handshakes: Limit,
+    /// Those that wait for other servers.
+    pub queries: Limit,
+    /// The bytes of open streams, unfinished requests and unread replies.
+    pub buffers: Limit,
+    /// Small datagrams a second to one network outside `lan`. 0 is no limit.
+    pub reply_rate: u32,
+    /// The networks in which each address is one device, and is not forged.
+    pub lan: Vec<IpNet>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            connections: Limit { in_all: 20_000, per_client: 1024 },
+            handshakes: Limit { in_all: 2048, per_client: 256 },
+            queries: Limit { in_all: 10_000, per_client: 1000 },
+            buffers: Limit { in_all: 64 << 20, per_client: 8 << 20 },
+            reply_rate: 1000,
+            lan: Vec::new(),
+        }
+    }
+}
+
+/// The limits that all listeners of one program share.
+pub struct Gate {
+    connections: Room,
+    handshakes: Room,
+    queries: Room,
+    buffers: Arc<Quota>,
+    replies: ReplyRate,
+    refusals: Pace,
+    started: Instant,
+    lan: Vec<IpNet>,
+    /// Runtimes of low priority. With none, all work stays where it arrives.
+    background: Vec<Handle>,
+    turn: AtomicUsize,
+    shed: ShedCounters,
+}
+
+/// One kind of work.
+struct Room {
+    quota: Arc<Quota>,
+    /// A client that holds this much already is heavy, and its further work runs in the background.
+    heavy_from: usize,
+    /// How much may run on the workers, where hits wait behind it.
+    foreground: Arc<Semaphore>,
+    shed_as: Shed,
+}
+
+/// A place for one connection, handshake or query. Dropping it frees the place.
+pub struct Ticket {
+    share: Share,
+    background: Option<Handle>,
+    _foreground: Option<OwnedSemaphorePermit>,
+}
+
+impl Default for Gate {
+    fn default() -> Self {
+        Self::new(Limits::default(), Vec::new(), ShedCounters::default())
+    }
+}
+
+impl Gate {
+    /// `background` has one runtime for each worker.
+    pub fn new(limits: Limits, background: Vec<Handle>, shed: ShedCounters) -> Self {
+        let room = |limit, heavy_from, each_worker: usize, shed_as| Room {
+            quota: Quota::new(limit),
+            heavy_from,
+            foreground: Arc::new(Semaphore::new(each_worker * background.len())),
+            shed_as,
+        };
+        Self {
+            connections: room(limits.connections, 4, 16_384, Shed::Connection),
+            handshakes: room(limits.handshakes, 2, 4, Shed::Handshake),
+            queries: room(limits.queries, 16, 32, Shed::Query),
+            buffers: Quota::new(limits.buffers),
+            replies: ReplyRate::new(limits.reply_rate),
+            refusals: Pace::default(),
+            started: Instant::now(),
+            lan: limits.lan,
+            background,
+            turn: AtomicUsize::new(0),
+            shed,
+        }
+    }
+
+    /// A place for a query that must wait for other servers.
+    pub fn query(&self, client: IpAddr) -> Option<Ticket> {
+        self.enter(&self.queries, client)
+    }
+
+    /// The queries that are waiting.
+    pub fn waiting_queries(&self) -> usize {
+        self.queries.quota.in_use()
+    }
+
+    /// The connections that are open.
+    pub fn open_connections(&self) -> usize {
+        self.connections.quota.in_use()
+    }
+
+    /// Whether a datagram that found no place is still told so.
+    pub fn may_refuse(&self, now: Instant) -> bool {
+        self.refusals.take(1, MAX_REFUSALS, now.saturating_duration_since(self.started))
+    }
+
+    /// Whether datagrams to `client` need [`Self::permit_reply`].
+    #[inline]
+    pub fn limits_replies_to(&self, client: IpAddr) -> bool {
+        !self.is_lan(client.to_canonical()) && self.replies.is_on()
+    }
+
+    /// What may become of a reply of `len` bytes to an address that may be forged.
+    pub fn permit_reply(&self, client: IpAddr, len: usize, now: Instant) -> Permission {
+        let elapsed = now.saturating_duration_since(self.started);
+        let permission = self.replies.permit(client.to_canonical(), len, elapsed);
+        match permission {
+            Permission::Send => {}
+            Permission::Truncate => self.shed.count(Shed::RateTruncated),
+            Permission::Drop => self.shed.count(Shed::RateDropped),
+        }
+        permission
+    }
+
+    pub(crate) fn connection(&self, client: IpAddr) -> Option<Ticket> {
+        self.enter(&self.connections, client)
+    }
+
+    pub(crate) fn handshake(&self, client: IpAddr) -> Option<Ticket> {
+        self.enter(&self.handshakes, client)
+    }
+
+    /// Whether an unproven QUIC address gets a Retry, so that forged ones cannot fill the places.
+    pub(crate) fn demands_retry(&self) -> bool {
+        let quota = &self.handshakes.quota;
+        let is_loaded = quota.in_use() >= QUIC_RETRY_FROM.min(quota.limit.per_client.div_ceil(4));
+        is_loaded.then(|| self.shed.count(Shed::QuicRetry)).is_some()
+    }
+
+    /// For one connection.
+    pub(crate) fn allowance(self: &Arc<Self>, client: IpAddr) -> Allowance {
+        Allowance::new(self.clone(), self.identify(client))
+    }
+
+    /// Each in turn.
+    pub(crate) fn background(&self) -> Option<Handle> {
+        let turn = self.turn.fetch_add(1, Relaxed).checked_rem(self.background.len())?;
+        self.background.get(turn).cloned()
+    }
+
+    fn enter(&self, room: &Room, client: IpAddr) -> Option<Ticket> {
+        let Some(share) = room.quota.take(self.identify(client), 1) else {
+            self.shed.count(room.shed_as);
+            return None;
+        };
+        // In a flood from many addresses, each of them looks light.
+        let is_light = share.ahead < room.heavy_from && !share.found_crowd;
+        let foreground =
+            is_light.then(|| room.foreground.clone().try_acquire_owned().ok()).flatten();
+        let background = if foreground.is_some() { None } else { self.background() };
+        Some(Ticket { share, background, _foreground: foreground })
+    }
+
+    fn is_lan(&self, client: IpAddr) -> bool {
+        self.lan.iter().any(|network| network.contains(&client))
+    }
+
+    /// One device on the Internet has a whole /64 to choose from.
+    fn identify(&self, client: IpAddr) -> IpAddr {
+        match client.to_canonical() {
+            IpAddr::V6(v6) if !self.is_lan(v6.into()) => {
+                Ipv6Addr::from_bits(v6.to_bits() >> 64 << 64).into()
+            }
+            address => address,
+        }
+    }
+}
+
+impl Ticket {
+    /// How many places its client held before this one.
+    pub fn ahead(&self) -> usize {
+        self.share.ahead
+    }
+
+    /// The runtime that its work must move to, if any.
+    pub fn background(&self) -> Option<&Handle> {
+        self.background.as_ref()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn gate() -> Gate {
+        let limits = Limits { lan: vec!["fd00::/8".parse().unwrap()], ..Limits::default() };
+        Gate::new(limits, vec![Handle::current()], ShedCounters::default())
+    }
+
+    fn in_foreground(tickets: &[Ticket]) -> usize {
+        tickets.iter().filter(|ticket| ticket.background().is_none()).count()
+    }
+
+    #[tokio::test]
+    async fn a_flood_runs_in_the_background_and_its_neighbour_does_not() {
+        let gate = gate();
+        let flood: Vec<_> = std::iter::from_fn(|| gate.query([10, 0, 0, 1].into())).collect();
+        assert_eq!((flood.len(), in_foreground(&flood)), (1000, 16));
+        assert!(gate.query([10, 0, 0, 2].into()).unwrap().background().is_none());
+    }
+
+    #[tokio::test]
+    async fn a_flood_from_many_addresses_leaves_the_workers_alone() {
+        let gate = gate();
+        let enter = |number: u32| gate.query(number.to_be_bytes().into()).unwrap();
+        let mut flood: Vec<_> = (0..9000).map(enter).collect();
+        assert_eq!(in_foreground(&flood), 32);
+        flood.splice(..100, []);
+        flood.extend((0..100).map(enter));
+        assert_eq!(in_foreground(&flood), 0);
+    }
+
+    #[tokio::test]
+    async fn outside_the_lan_an_ipv6_network_is_one_client() {
+        for (addresses, expected) in
+            [(["2001:db8::1", "2001:db8::2"], 1), (["fd00::1", "fd00::2"], 0)]
+        {
+            let gate = gate();
+            let tickets =
+                addresses.map(|address| gate.connection(address.parse().unwrap()).unwrap());
+            assert_eq!(tickets[1].ahead(), expected);
+        }
+    }
+}

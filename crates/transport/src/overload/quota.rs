@@ -1,0 +1,97 @@
+//! Shares something scarce among clients, so that the heaviest is refused first.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+/// How much of something may be held.
+#[derive(Clone, Copy, Debug)]
+pub struct Limit {
+    /// By all clients together.
+    pub in_all: usize,
+    /// By one.
+    pub per_client: usize,
+}
+
+/// No client gets more while it holds as much as is left. So the bound on each falls as the
+/// whole fills, and heavy clients always leave room for one that holds nothing.
+pub struct Quota {
+    pub(super) limit: Limit,
+    held: Mutex<Held>,
+}
+
+#[derive(Default)]
+struct Held {
+    by_client: HashMap<IpAddr, usize>,
+    in_all: usize,
+}
+
+/// A part of a [`Quota`]. Dropping it gives it back.
+pub struct Share {
+    quota: Arc<Quota>,
+    client: IpAddr,
+    amount: usize,
+    /// What its client held before.
+    pub(super) ahead: usize,
+    /// Whether half of the whole was taken.
+    pub(super) found_crowd: bool,
+}
+
+impl Quota {
+    /// One of which nothing is held.
+    pub fn new(limit: Limit) -> Arc<Self> {
+        Arc::new(Self { limit, held: Mutex::default() })
+    }
+
+    /// `None` if `client` may not have `amount` more.
+    pub fn take(self: &Arc<Self>, client: IpAddr, amount: usize) -> Option<Share> {
+        let mut held = self.held.lock();
+        let ahead = held.by_client.get(&client).copied().unwrap_or(0);
+        let left = self.limit.in_all - held.in_all;
+        if ahead + amount > left.min(self.limit.per_client) {
+            return None;
+        }
+        let found_crowd = held.in_all >= left;
+        held.by_client.insert(client, ahead + amount);
+        held.in_all += amount;
+        Some(Share { quota: self.clone(), client, amount, ahead, found_crowd })
+    }
+
+    pub(super) fn in_use(&self) -> usize {
+        self.held.lock().in_all
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        let mut held = self.quota.held.lock();
+        held.in_all -= self.amount;
+        if let Entry::Occupied(mut own) = held.by_client.entry(self.client) {
+            *own.get_mut() -= self.amount;
+            if *own.get() == 0 {
+                own.remove();
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn greedy_clients_get_less_and_less_and_leave_room_for_a_newcomer() {
+        let quota = Quota::new(Limit { in_all: 100, per_client: 30 });
+        let fill = |client| -> Vec<_> {
+            std::iter::from_fn(|| quota.take([10, 0, 0, client].into(), 1)).collect()
+        };
+        let shares = [1, 2, 3, 4, 5].map(fill);
+        assert_eq!(shares.each_ref().map(Vec::len), [30, 30, 20, 10, 5]);
+        assert!(fill(3).is_empty() && !fill(6).is_empty());
+        drop(shares);
+        assert!(quota.in_use() == 0 && quota.held.lock().by_client.is_empty());
+    }
+}
