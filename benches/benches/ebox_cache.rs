@@ -32,7 +32,7 @@ impl Network for Everywhere {
         query: Vec<u8>,
     ) -> BoxFuture<'_, io::Result<Vec<u8>>> {
         self.queries.fetch_add(1, Relaxed);
-        let query = Message::parse(&query).unwrap();
+        let (bytes, query) = (query.clone(), Message::parse(&query).unwrap());
         let asked = query.question.clone().unwrap();
         let fits = |record: &&Record| {
             record.rtype == asked.rtype
@@ -45,7 +45,9 @@ impl Network for Everywhere {
             .map(|record| Record { owner: asked.name.clone(), ..record.clone() })
             .collect();
         let reply = Message { flags: Flags::QR | Flags::AA, answer, ..query.reply(Rcode::NOERROR) };
-        Box::pin(async move { Ok(reply.to_bytes()) })
+        let mut reply = reply.to_bytes();
+        pqdns_wire::echo_case(&bytes, &mut reply);
+        Box::pin(async { Ok(reply) })
     }
 }
 

@@ -53,8 +53,8 @@ impl Source for Anchored<'_> {
         Ok(self.trust.unwrap().clone())
     }
 
-    async fn verify(&self, check: SignatureCheck) -> bool {
-        check.run()
+    async fn verify(&self, check: SignatureCheck) -> Option<bool> {
+        Some(check.run())
     }
 
     fn effort(&self) -> &Effort {

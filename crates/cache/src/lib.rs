@@ -1,13 +1,15 @@
-//! What the workers share: stores bounded in bytes, and work in flight.
+//! What the workers share: stores bounded in bytes, work in flight, and quotas.
 
 mod answer;
 mod in_flight;
+mod quota;
 mod store;
 
 use std::time::Duration;
 
 pub use answer::{Answer, Status};
 pub use in_flight::InFlight;
+pub use quota::{Limit, Quota, Share};
 pub use store::Store;
 
 /// No record is kept longer, so a withdrawn domain cannot live on in the cache.

@@ -44,6 +44,8 @@ pub enum Cause {
     TooManyChecks,
     #[error("validation needs too many hashes")]
     TooManyHashes,
+    #[error("not validated: too many slow signatures are waiting to be checked")]
+    Busy,
 }
 
 /// Why signed data is treated as insecure.

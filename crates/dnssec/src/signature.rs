@@ -15,6 +15,7 @@ const INCEPTION_GRACE: i32 = 300;
 /// One signature to verify. It owns its inputs, so it can run on another thread.
 #[derive(Debug)]
 pub struct SignatureCheck {
+    zone: Name,
     key: Arc<PublicKey>,
     message: Vec<u8>,
     rrsig: Rdata,
@@ -22,6 +23,11 @@ pub struct SignatureCheck {
 }
 
 impl SignatureCheck {
+    /// The zone whose key it is.
+    pub fn zone(&self) -> &Name {
+        &self.zone
+    }
+
     /// The algorithm that it will run.
     pub fn algorithm(&self) -> &'static Algorithm {
         self.key.algorithm()
@@ -68,15 +74,9 @@ impl ZoneKeys {
                 source.effort().begin_check(algorithm.cost()).map_err(bogus)?;
                 if let Some(key) = key.public() {
                     let (message, signature_len) = (head.signed_message(set), signature.len());
-                    if source
-                        .verify(SignatureCheck {
-                            key,
-                            message,
-                            rrsig: rrsig.clone(),
-                            signature_len,
-                        })
-                        .await
-                    {
+                    let (zone, rrsig) = (self.zone.clone(), rrsig.clone());
+                    let check = SignatureCheck { zone, key, message, rrsig, signature_len };
+                    if source.verify(check).await.ok_or_else(|| bogus(Cause::Busy))? {
                         source.effort().check_passed(algorithm.cost());
                         return Ok(signed);
                     }

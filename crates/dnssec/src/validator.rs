@@ -31,8 +31,8 @@ pub trait Source: Sync {
     /// The result of [`Validator::establish`] for `name`, cached and shared.
     fn trust(&self, name: &Name) -> impl Future<Output = Result<Trust, Self::Error>> + Send;
 
-    /// The result of [`SignatureCheck::run`].
-    fn verify(&self, check: SignatureCheck) -> impl Future<Output = bool> + Send;
+    /// The result of [`SignatureCheck::run`], or `None` if too many checks are waiting.
+    fn verify(&self, check: SignatureCheck) -> impl Future<Output = Option<bool>> + Send;
 
     /// The budget that checks and hashes are charged to.
     fn effort(&self) -> &Effort;
@@ -344,7 +344,7 @@ impl Retry {
     ) -> Result<Step, S::Error> {
         self.count += 1;
         if self.count > MAX_RETRIES
-            || matches!(bogus.cause, Cause::TooManyChecks | Cause::TooManyHashes)
+            || matches!(bogus.cause, Cause::TooManyChecks | Cause::TooManyHashes | Cause::Busy)
         {
             return Err(bogus.into());
         }

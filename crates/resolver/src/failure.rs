@@ -38,6 +38,7 @@ impl Failure {
                 _ => InfoCode::NO_REACHABLE_AUTHORITY,
             },
             Self::Bogus(bogus) => match bogus.cause {
+                Cause::Busy => InfoCode::OTHER,
                 Cause::Unsigned => InfoCode::RRSIGS_MISSING,
                 Cause::Expired => InfoCode::SIGNATURE_EXPIRED,
                 Cause::NotYetValid => InfoCode::SIGNATURE_NOT_YET_VALID,

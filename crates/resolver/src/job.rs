@@ -138,8 +138,8 @@ impl Source for Job<'_> {
         shared.result
     }
 
-    async fn verify(&self, check: SignatureCheck) -> bool {
-        self.resolver.verifier.verify(check).await
+    async fn verify(&self, check: SignatureCheck) -> Option<bool> {
+        self.resolver.verifier.verify(check, &self.budget).await
     }
 
     fn effort(&self) -> &Effort {

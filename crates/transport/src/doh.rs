@@ -24,11 +24,11 @@ use tokio_rustls::server::TlsStream;
 use crate::accept::accept_clients;
 use crate::http::{BROKEN_BODY, MAX_HEAD_LEN, OVERLOADED, Refusal, append, respond};
 use crate::metered::Metered;
-use crate::overload::{Allowance, Charge};
+use crate::overload::Charge;
 use crate::quic::Dialect;
 use crate::tls::Counted;
 use crate::{
-    Client, ENCRYPTED_IDLE_TIMEOUT, Encryption, Handler, MAX_STREAMS, STALL_TIMEOUT, quic,
+    Client, ENCRYPTED_IDLE_TIMEOUT, Encryption, Gate, Handler, MAX_STREAMS, STALL_TIMEOUT, quic,
 };
 
 /// The request bodies of one HTTP/2 connection that have arrived and are not yet read.
@@ -54,8 +54,7 @@ pub async fn serve_doh(
         if handler.admits(client.ip())
             && let Some((stream, client)) = encryption.accept(stream, client, &gate).await
         {
-            let allowance = gate.allowance(client.address.ip());
-            serve_connection(stream, client, handler, alternative, allowance).await;
+            serve_connection(stream, client, handler, alternative, gate).await;
         }
     })
     .await
@@ -94,8 +93,9 @@ async fn serve_connection(
     client: Client,
     handler: Arc<impl Handler>,
     alternative: HeaderValue,
-    allowance: Allowance,
+    gate: Arc<Gate>,
 ) {
+    let allowance = gate.allowance(client.address.ip());
     let conduct = Arc::new(Conduct {
         last_request: Instant::now().into(),
         cancelled: 0.into(),
@@ -139,12 +139,25 @@ async fn serve_connection(
         .initial_connection_window_size(HTTP2_WINDOW);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
     tokio::select! {
-        _ = &mut connection => return,
-        () = conduct.is_abusive.notified() => return,
+        result = &mut connection => {
+            let is_abuse = result.is_err_and(|error| was_told_to_calm_down(&error));
+            if is_abuse || conduct.cancelled.load(Relaxed) > MAX_STREAMS {
+                gate.penalise(client.address.ip());
+            }
+            return;
+        }
+        () = conduct.is_abusive.notified() => return gate.penalise(client.address.ip()),
         () = idle => {}
     }
     connection.as_mut().graceful_shutdown();
     let _ = timeout(STALL_TIMEOUT, connection).await;
+}
+
+/// h2 ends a connection itself if requests are cancelled faster than they are taken up.
+fn was_told_to_calm_down(error: &hyper::Error) -> bool {
+    let cause =
+        std::error::Error::source(error).and_then(|cause| cause.downcast_ref::<h2::Error>());
+    cause.and_then(h2::Error::reason) == Some(h2::Reason::ENHANCE_YOUR_CALM)
 }
 
 fn head_len(head: &Parts) -> usize {

@@ -33,7 +33,7 @@ pub use doq::serve_doq;
 pub use download::download;
 pub use http::DOH_PATH;
 pub use large::{Fetcher, Peers, Splitter};
-pub use overload::{Gate, Limit, Limits, Permission, Quota, Share, Ticket};
+pub use overload::{Gate, Limits, Permission, Ticket};
 pub use remote::{Address, Host, Remote, Transport};
 pub use sockets::{bind_tcp, bind_udp, bind_udp_and_tcp};
 pub use stream::{serve_dot, serve_tcp};

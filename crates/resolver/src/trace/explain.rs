@@ -82,6 +82,10 @@ fn bogus(cause: Cause) -> (&'static str, &'static str) {
         Cause::UnprovenDenial | Cause::UnprovenWildcard => {
             ("the proof that other records do not exist is missing", FORGED)
         }
+        Cause::Busy => (
+            "too many slow signatures were waiting to be checked",
+            "Try again when the load has passed.",
+        ),
         Cause::TooManyChecks | Cause::TooManyHashes => {
             ("checking it would take more work than any honest zone needs", FORGED)
         }

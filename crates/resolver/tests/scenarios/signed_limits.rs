@@ -1,5 +1,6 @@
 //! The limits again, in zones whose signatures are large or slow to check.
 
+use futures_util::future::join_all;
 use pqdns_testkit::*;
 use pqdns_wire::{Flags, Rcode};
 use pqdns_zone::{Denial, ZoneSpec};
@@ -127,4 +128,19 @@ async fn a_reply_whose_pointers_loop_costs_no_check_and_one_query_on_each_transp
         world.assert_fails("www.a.tld", 22, "malformed").await;
         assert!(queries_to(&world, 3) <= 2 && world.checks("valid") == before, "{algorithm}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_zone_cannot_queue_slow_checks_without_end_or_crowd_out_another() {
+    let zones = [("a.tld", 3), ("b.tld", 4)]
+        .map(|(origin, server)| zone("ed448", origin, server, "* A 10.0.0.1"));
+    let world = World::new(zones);
+    assert_eq!([world.ask("www.a.tld").await, world.ask("www.b.tld").await], [SECURE; 2]);
+    let names = (0..400).map(|number| format!("n{number}.a.tld")).chain(["x.b.tld".into()]);
+    let outcomes = join_all(names.map(async |name: String| world.ask(&name).await)).await;
+    let busy = outcomes
+        .iter()
+        .filter(|outcome| outcome.starts_with("SERVFAIL 0") && outcome.contains("slow signatures"));
+    assert!((1..=400 - 256).contains(&busy.count()));
+    assert_eq!(outcomes[400], SECURE);
 }

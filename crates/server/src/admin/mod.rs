@@ -21,9 +21,9 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
+use pqdns_cache::{Limit, Quota};
 use pqdns_metrics::Snapshot;
 use pqdns_tls::Identity;
-use pqdns_transport::{Limit, Quota};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{Semaphore, watch};
 

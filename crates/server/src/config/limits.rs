@@ -1,8 +1,9 @@
 //! The `[limits]` table.
 
 use ipnet::IpNet;
+use pqdns_cache::Limit;
 use pqdns_policy::AccessList;
-use pqdns_transport::{Limit, Limits};
+use pqdns_transport::Limits;
 use serde::Deserialize;
 
 use super::Config;

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
+use pqdns_cache::Share;
 use pqdns_metrics::Shed;
 
-use super::{Gate, Share};
+use super::Gate;
 
 /// Enough for a few ordinary queries at once, so no flood can keep those out, and they take no
 /// lock that other connections want.
@@ -32,7 +33,7 @@ struct Account {
 #[derive(Default)]
 struct Balance {
     used: usize,
-    pieces: Vec<Share>,
+    pieces: Vec<Share<IpAddr>>,
 }
 
 impl Allowance {

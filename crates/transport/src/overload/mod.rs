@@ -1,26 +1,29 @@
 //! Decides what work is taken on, and where it runs. docs/security.md gives the reasons.
 
 mod allowance;
-mod quota;
 mod rate;
 
 use std::net::{IpAddr, Ipv6Addr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use ipnet::IpNet;
+use pqdns_cache::{Limit, Quota, Share};
 use pqdns_metrics::{Shed, ShedCounters};
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
 
 pub(crate) use allowance::{Allowance, Charge};
-pub use quota::{Limit, Quota, Share};
 pub use rate::Permission;
 use rate::{Pace, ReplyRate};
 
 /// From this many handshakes in progress, a QUIC client must first prove its address.
 const QUIC_RETRY_FROM: usize = 64;
+
+/// For how long an abusive client counts as heavy.
+const PENALTY_TIME: Duration = Duration::from_secs(60);
 
 /// Each second, so that saying no costs less than asking.
 const MAX_REFUSALS: u32 = 1000;
@@ -60,7 +63,8 @@ pub struct Gate {
     connections: Room,
     handshakes: Room,
     queries: Room,
-    buffers: Arc<Quota>,
+    buffers: Arc<Quota<IpAddr>>,
+    retry_from: usize,
     replies: ReplyRate,
     refusals: Pace,
     started: Instant,
@@ -73,7 +77,7 @@ pub struct Gate {
 
 /// One kind of work.
 struct Room {
-    quota: Arc<Quota>,
+    quota: Arc<Quota<IpAddr>>,
     /// A client that holds this much already is heavy, and its further work runs in the background.
     heavy_from: usize,
     /// How much may run on the workers, where hits wait behind it.
@@ -83,7 +87,7 @@ struct Room {
 
 /// A place for one connection, handshake or query. Dropping it frees the place.
 pub struct Ticket {
-    share: Share,
+    share: Share<IpAddr>,
     background: Option<Handle>,
     _foreground: Option<OwnedSemaphorePermit>,
 }
@@ -108,6 +112,8 @@ impl Gate {
             handshakes: room(limits.handshakes, 2, 4, Shed::Handshake),
             queries: room(limits.queries, 16, 32, Shed::Query),
             buffers: Quota::new(limits.buffers),
+            // Forged Initials must not use up the places of the address that they name.
+            retry_from: QUIC_RETRY_FROM.min(limits.handshakes.per_client.div_ceil(4)),
             replies: ReplyRate::new(limits.reply_rate),
             refusals: Pace::default(),
             started: Instant::now(),
@@ -128,7 +134,7 @@ impl Gate {
         self.queries.quota.in_use()
     }
 
-    /// The connections that are open.
+    /// The connections that are open, and the places that penalties hold.
     pub fn open_connections(&self) -> usize {
         self.connections.quota.in_use()
     }
@@ -166,9 +172,20 @@ impl Gate {
 
     /// Whether an unproven QUIC address gets a Retry, so that forged ones cannot fill the places.
     pub(crate) fn demands_retry(&self) -> bool {
-        let quota = &self.handshakes.quota;
-        let is_loaded = quota.in_use() >= QUIC_RETRY_FROM.min(quota.limit.per_client.div_ceil(4));
+        let is_loaded = self.handshakes.quota.in_use() >= self.retry_from;
         is_loaded.then(|| self.shed.count(Shed::QuicRetry)).is_some()
+    }
+
+    /// Sends the next connections of `client` to the background, by holding places in its name.
+    pub(crate) fn penalise(&self, client: IpAddr) {
+        let Room { quota, heavy_from, .. } = &self.connections;
+        let places = quota.take(self.identify(client), *heavy_from);
+        if let Some(places) = places.filter(|places| places.ahead < *heavy_from) {
+            tokio::spawn(async move {
+                tokio::time::sleep(PENALTY_TIME).await;
+                drop(places);
+            });
+        }
     }
 
     /// For one connection.
@@ -188,7 +205,7 @@ impl Gate {
             return None;
         };
         // In a flood from many addresses, each of them looks light.
-        let is_light = share.ahead < room.heavy_from && !share.found_crowd;
+        let is_light = share.ahead < room.heavy_from && !share.is_in_crowd;
         let foreground =
             is_light.then(|| room.foreground.clone().try_acquire_owned().ok()).flatten();
         let background = if foreground.is_some() { None } else { self.background() };
@@ -252,6 +269,24 @@ mod tests {
         flood.splice(..100, []);
         flood.extend((0..100).map(enter));
         assert_eq!(in_foreground(&flood), 0);
+    }
+
+    #[tokio::test]
+    async fn a_client_far_lighter_than_the_crowd_stays_in_the_foreground() {
+        let gate = gate();
+        let enter = |number: u32| gate.query((number % 250).to_be_bytes().into());
+        let mut flood: Vec<_> = (0..20_000).filter_map(enter).collect();
+        flood.retain(|ticket| ticket.background().is_some());
+        assert!(gate.query([10, 0, 0, 2].into()).unwrap().background().is_none());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_penalty_moves_a_client_to_the_background_for_a_minute() {
+        let (gate, client) = (gate(), [10, 0, 0, 1].into());
+        (0..100).for_each(|_| gate.penalise(client));
+        assert!(gate.connection(client).unwrap().background().is_some());
+        tokio::time::sleep(PENALTY_TIME + Duration::from_secs(1)).await;
+        assert!(gate.connection(client).unwrap().background().is_none());
     }
 
     #[tokio::test]

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::net::IpAddr;
+use std::hash::Hash;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -18,58 +18,58 @@ pub struct Limit {
 
 /// No client gets more while it holds as much as is left. So the bound on each falls as the
 /// whole fills, and heavy clients always leave room for one that holds nothing.
-pub struct Quota {
-    pub(super) limit: Limit,
-    held: Mutex<Held>,
+pub struct Quota<Client> {
+    limit: Limit,
+    held: Mutex<Held<Client>>,
 }
 
-#[derive(Default)]
-struct Held {
-    by_client: HashMap<IpAddr, usize>,
+struct Held<Client> {
+    by_client: HashMap<Client, usize>,
     in_all: usize,
 }
 
 /// A part of a [`Quota`]. Dropping it gives it back.
-pub struct Share {
-    quota: Arc<Quota>,
-    client: IpAddr,
+pub struct Share<Client: Clone + Eq + Hash> {
+    quota: Arc<Quota<Client>>,
+    client: Client,
     amount: usize,
     /// What its client held before.
-    pub(super) ahead: usize,
-    /// Whether half of the whole was taken.
-    pub(super) found_crowd: bool,
+    pub ahead: usize,
+    /// Whether half of the whole was taken, and its client is not far lighter than most.
+    pub is_in_crowd: bool,
 }
 
-impl Quota {
+impl<Client: Clone + Eq + Hash> Quota<Client> {
     /// One of which nothing is held.
     pub fn new(limit: Limit) -> Arc<Self> {
-        Arc::new(Self { limit, held: Mutex::default() })
+        Arc::new(Self { limit, held: Mutex::new(Held { by_client: HashMap::new(), in_all: 0 }) })
     }
 
     /// `None` if `client` may not have `amount` more.
-    pub fn take(self: &Arc<Self>, client: IpAddr, amount: usize) -> Option<Share> {
+    pub fn take(self: &Arc<Self>, client: Client, amount: usize) -> Option<Share<Client>> {
         let mut held = self.held.lock();
         let ahead = held.by_client.get(&client).copied().unwrap_or(0);
-        let left = self.limit.in_all - held.in_all;
-        if ahead + amount > left.min(self.limit.per_client) {
+        let (own, left) = (ahead + amount, self.limit.in_all - held.in_all);
+        if own > left.min(self.limit.per_client) {
             return None;
         }
-        let found_crowd = held.in_all >= left;
-        held.by_client.insert(client, ahead + amount);
+        let is_in_crowd = held.in_all >= left && 4 * own * held.by_client.len() > held.in_all;
+        held.by_client.insert(client.clone(), own);
         held.in_all += amount;
-        Some(Share { quota: self.clone(), client, amount, ahead, found_crowd })
+        Some(Share { quota: self.clone(), client, amount, ahead, is_in_crowd })
     }
 
-    pub(super) fn in_use(&self) -> usize {
+    /// What all clients hold.
+    pub fn in_use(&self) -> usize {
         self.held.lock().in_all
     }
 }
 
-impl Drop for Share {
+impl<Client: Clone + Eq + Hash> Drop for Share<Client> {
     fn drop(&mut self) {
         let mut held = self.quota.held.lock();
         held.in_all -= self.amount;
-        if let Entry::Occupied(mut own) = held.by_client.entry(self.client) {
+        if let Entry::Occupied(mut own) = held.by_client.entry(self.client.clone()) {
             *own.get_mut() -= self.amount;
             if *own.get() == 0 {
                 own.remove();
@@ -85,9 +85,7 @@ mod tests {
     #[test]
     fn greedy_clients_get_less_and_less_and_leave_room_for_a_newcomer() {
         let quota = Quota::new(Limit { in_all: 100, per_client: 30 });
-        let fill = |client| -> Vec<_> {
-            std::iter::from_fn(|| quota.take([10, 0, 0, client].into(), 1)).collect()
-        };
+        let fill = |client| -> Vec<_> { std::iter::from_fn(|| quota.take(client, 1)).collect() };
         let shares = [1, 2, 3, 4, 5].map(fill);
         assert_eq!(shares.each_ref().map(Vec::len), [30, 30, 20, 10, 5]);
         assert!(fill(3).is_empty() && !fill(6).is_empty());

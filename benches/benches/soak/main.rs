@@ -1,0 +1,61 @@
+//! A real pqdnsd in a private network, under floods, idle connections, a full cache and SIGKILL.
+//!
+//! `-- floods`, `-- idle`, `-- memory` or `-- kills` runs one part. Each loop ends by count and by time.
+
+mod attacks;
+mod daemon;
+mod endurance;
+mod floods;
+mod zones;
+
+use pqdns_benches::{is_selected, isolate};
+use pqdns_testkit::question;
+use pqdns_wire::{Edns, Flags, Message};
+
+use zones::Zones;
+
+fn main() {
+    daemon::become_one_if_told();
+    let parts: [(&str, fn(&Zones)); 4] = [
+        ("soak floods", floods::run),
+        ("soak idle", endurance::idle_connections),
+        ("soak kills", endurance::kills),
+        ("soak memory", endurance::memory),
+    ];
+    let selected: Vec<_> = parts.into_iter().filter(|(name, _)| is_selected(name)).collect();
+    if !selected.is_empty() {
+        isolate();
+        pqdns_server::raise_file_limit();
+        let zones = Zones::serve();
+        selected.into_iter().for_each(|(_, run)| run(&zones));
+    }
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work)
+}
+
+fn query(text: &str) -> Vec<u8> {
+    Message::query(question(text), Flags::RD | Flags::AD, Some(Edns::new(false))).to_bytes()
+}
+
+fn framed(message: &[u8]) -> Vec<u8> {
+    [&(message.len() as u16).to_be_bytes(), message].concat()
+}
+
+/// Queries for names below one zone that nobody has asked for.
+struct NewNames(Vec<u8>);
+
+impl NewNames {
+    fn below(zone: &str) -> Self {
+        Self(query(&format!("{}.{zone}", "x".repeat(12))))
+    }
+
+    fn next(&mut self) -> &[u8] {
+        let bits: u64 = rand::random();
+        for (index, letter) in self.0[pqdns_wire::HEADER_LEN + 1..][..12].iter_mut().enumerate() {
+            *letter = b'a' + (bits >> (4 * index) & 15) as u8;
+        }
+        &self.0
+    }
+}
