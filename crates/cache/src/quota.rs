@@ -16,8 +16,11 @@ pub struct Limit {
     pub per_client: usize,
 }
 
-/// No client gets more while it holds as much as is left. So the bound on each falls as the
-/// whole fills, and heavy clients always leave room for one that holds nothing.
+/// The last quarter is given out in parts of at most 1 in this many, so it lasts for as many clients.
+const RESERVE_PARTS: usize = 256;
+
+/// No client gets more while it holds as much as is left of the first three quarters. So the bound
+/// on each falls as the whole fills, and heavy clients leave room for light ones.
 pub struct Quota<Client> {
     limit: Limit,
     held: Mutex<Held<Client>>,
@@ -35,8 +38,10 @@ pub struct Share<Client: Clone + Eq + Hash> {
     amount: usize,
     /// What its client held before.
     pub ahead: usize,
-    /// Whether half of the whole was taken, and its client is not far lighter than most.
-    pub is_in_crowd: bool,
+    /// Whether half of the whole was taken.
+    pub is_scarce: bool,
+    /// Whether its client holds at most a quarter of the average.
+    pub is_far_lighter: bool,
 }
 
 impl<Client: Clone + Eq + Hash> Quota<Client> {
@@ -50,13 +55,20 @@ impl<Client: Clone + Eq + Hash> Quota<Client> {
         let mut held = self.held.lock();
         let ahead = held.by_client.get(&client).copied().unwrap_or(0);
         let (own, left) = (ahead + amount, self.limit.in_all - held.in_all);
-        if own > left.min(self.limit.per_client) {
+        let fair = left.saturating_sub(self.limit.in_all / 4).max(left / RESERVE_PARTS).max(amount);
+        if own > fair.min(left).min(self.limit.per_client) {
             return None;
         }
-        let is_in_crowd = held.in_all >= left && 4 * own * held.by_client.len() > held.in_all;
+        let is_scarce = held.in_all >= left;
+        let is_far_lighter = 4 * own * held.by_client.len() <= held.in_all;
         held.by_client.insert(client.clone(), own);
         held.in_all += amount;
-        Some(Share { quota: self.clone(), client, amount, ahead, is_in_crowd })
+        Some(Share { quota: self.clone(), client, amount, ahead, is_scarce, is_far_lighter })
+    }
+
+    /// What `client` holds.
+    pub fn held_by(&self, client: &Client) -> usize {
+        self.held.lock().by_client.get(client).copied().unwrap_or(0)
     }
 
     /// What all clients hold.
@@ -87,9 +99,19 @@ mod tests {
         let quota = Quota::new(Limit { in_all: 100, per_client: 30 });
         let fill = |client| -> Vec<_> { std::iter::from_fn(|| quota.take(client, 1)).collect() };
         let shares = [1, 2, 3, 4, 5].map(fill);
-        assert_eq!(shares.each_ref().map(Vec::len), [30, 30, 20, 10, 5]);
+        assert_eq!(shares.each_ref().map(Vec::len), [30, 23, 11, 6, 3]);
         assert!(fill(3).is_empty() && !fill(6).is_empty());
         drop(shares);
         assert!(quota.in_use() == 0 && quota.held.lock().by_client.is_empty());
+    }
+
+    #[test]
+    fn all_addresses_of_a_small_network_cannot_take_everything() {
+        for (in_all, per_client) in [(20_000, 1024), (2048, 256)] {
+            let quota = Quota::new(Limit { in_all, per_client });
+            let fill = |client| std::iter::repeat_n(client, in_all).map_while(|c| quota.take(c, 1));
+            let _held: Vec<_> = (0..256).flat_map(fill).collect();
+            assert!(quota.take(256, 1).is_some());
+        }
     }
 }

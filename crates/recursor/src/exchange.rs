@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use pqdns_wire::{Edns, Flags, Message, Question, Rcode, RrType, UDP_PAYLOAD};
+use pqdns_wire::{Edns, Flags, Message, Question, Rcode, UDP_PAYLOAD};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::cookies::{Jar, Taste};
@@ -126,25 +126,17 @@ impl Conversation {
         }
     }
 
-    /// Some servers echo mixed case and then fail to find the name. So until a server has answered
-    /// one such question, its first error is checked in lower case.
     async fn udp_first(&self) -> Result<Message, ServerFault> {
         let (case, health) = (self.case(), &self.recursor.health);
         let reply = self.udp_first_in(case).await?;
-        if case == Case::Lower {
-            return Ok(reply);
-        }
-        let is_signed = reply.authority.iter().any(|record| record.rtype == RrType::RRSIG);
-        if reply.rcode != Rcode::NOERROR
-            && !is_signed
-            && !health.with_spelling(self.server, |spelling| spelling.is_proven())
+        if case == Case::Mixed
+            && health.with_spelling(self.server, |spelling| spelling.doubts(&reply))
             && let Ok(second) = Box::pin(self.udp_first_in(Case::Lower)).await
             && second.rcode != reply.rcode
         {
             self.note(Spelling::give_up);
             return Ok(second);
         }
-        self.note(Spelling::worked);
         Ok(reply)
     }
 

@@ -188,10 +188,26 @@ impl<'a> Lookup<'a> {
     async fn ask_upstream(
         self,
         route: &Arc<Route>,
-        Turn { index, peer, .. }: Turn<'_>,
+        Turn { index, peer, tries }: Turn<'_>,
         question: &Question,
     ) -> Result<(Step, Vec<Step>), Miss> {
-        let reply = self.converse(route, peer, question).await?;
+        if tries > 0 {
+            // The first try is dropped, and never times out, once this one is answered.
+            peer.spelling.lock().met_silence();
+        }
+        let is_mixed = self.recursor.settings.random_case
+            && peer.upstream.takes_cookies()
+            && has_letters(&question.name)
+            && peer.spelling.lock().is_mixed();
+        let mut reply = self.converse(route, peer, question, is_mixed).await?;
+        if is_mixed
+            && peer.spelling.lock().doubts(&reply)
+            && let Ok(second) = Box::pin(self.converse(route, peer, question, false)).await
+            && second.rcode != reply.rcode
+        {
+            peer.spelling.lock().give_up();
+            reply = second;
+        }
         let scrubber = Scrubber::new(&reply, &route.zone, ServerId::Upstream(index));
         scrubber.interpret_forwarded(question).map_err(|fault| {
             let reasons = reply.edns.iter().flat_map(|edns| &edns.errors).take(1);
@@ -217,16 +233,13 @@ impl<'a> Lookup<'a> {
         route: &Arc<Route>,
         peer: &Arc<Peer>,
         question: &Question,
+        is_mixed: bool,
     ) -> Result<Message, Miss> {
         let addresses = self.addresses_of(route, peer).await;
         let flags = Flags::RD | Flags::CD.when(route.checking_disabled);
         let wants_cookie = self.recursor.settings.cookies && peer.upstream.takes_cookies();
         let edns = if wants_cookie { peer.cookies.lock().edns() } else { Edns::new(true) };
         let mut query = Message::query(question.clone(), flags, Some(edns.clone())).to_bytes();
-        let is_mixed = self.recursor.settings.random_case
-            && peer.upstream.takes_cookies()
-            && has_letters(&question.name)
-            && peer.spelling.lock().is_mixed();
         let mixed = is_mixed.then(|| Mixed::write(&question.name, &mut query));
         self.budget.absorb(Usage { queries: 1, ..Usage::default() });
         let (Question { name, rtype }, known) = (question, &self.recursor.sizes);
@@ -235,15 +248,12 @@ impl<'a> Lookup<'a> {
         let reply =
             peer.upstream.exchange(&addresses, query, expected).await.and_then(|mut bytes| {
                 self.budget.absorb(Usage { bytes: bytes.len(), ..Usage::default() });
-                if let Some(mixed) = mixed {
-                    if !mixed.is_echoed_in(&mut bytes) {
-                        peer.spelling.lock().mismatched();
-                        return Err(std::io::Error::new(
-                            ErrorKind::ResourceBusy,
-                            ServerFault::WrongCase,
-                        ));
-                    }
-                    peer.spelling.lock().worked();
+                if mixed.is_some_and(|mixed| !mixed.is_echoed_in(&mut bytes)) {
+                    peer.spelling.lock().mismatched();
+                    return Err(std::io::Error::new(
+                        ErrorKind::ResourceBusy,
+                        ServerFault::WrongCase,
+                    ));
                 }
                 let reply = Message::parse(&bytes).map_err(std::io::Error::other)?;
                 let taste = peer.cookies.lock().taste(&edns, &reply);
@@ -274,9 +284,6 @@ impl<'a> Lookup<'a> {
             reply: reply.as_ref().map(|(reply, len)| (reply, *len)).map_err(|error| error as _),
         });
         let reply = reply.map(|(reply, _)| reply);
-        if is_mixed && reply.as_ref().is_err_and(|error| error.kind() == ErrorKind::TimedOut) {
-            peer.spelling.lock().met_silence();
-        }
         match &reply {
             Ok(reply) if reply.rcode == Rcode::REFUSED => peer.failed("it refuses our queries"),
             Ok(_) => peer.answered(sent.elapsed()),
@@ -308,7 +315,7 @@ fn check_health(
     Box::pin(async move {
         let budget = Budget::start();
         let lookup = Lookup::new(&recursor, &budget);
-        let _ =
-            lookup.converse(&route, &peer, &Question::new(route.zone.clone(), RrType::SOA)).await;
+        let question = Question::new(route.zone.clone(), RrType::SOA);
+        let _ = lookup.converse(&route, &peer, &question, false).await;
     })
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pqdns_wire::{HEADER_LEN, Name};
+use pqdns_wire::{HEADER_LEN, Message, Name, Rcode, RrType};
 use tokio::time::Instant;
 
 /// For a server that is known not to cope.
@@ -14,11 +14,15 @@ const DOUBT_TIME: Duration = Duration::from_secs(60);
 /// A forger would have to guess the port and the ID this many times in a row.
 const MISMATCHES: u8 = 2;
 
+/// After this many denials that lower case confirmed, a server is believed. Other errors get one.
+const SECOND_OPINIONS: u8 = 3;
+
 /// How one server takes random case.
 #[derive(Default)]
 pub(crate) struct Spelling {
     is_proven: bool,
     mismatches: u8,
+    second_opinions: u8,
     plain_until: Option<Instant>,
 }
 
@@ -27,12 +31,16 @@ impl Spelling {
         self.plain_until.is_none_or(|until| Instant::now() >= until)
     }
 
-    pub(crate) fn is_proven(&self) -> bool {
-        self.is_proven
-    }
-
-    pub(crate) fn worked(&mut self) {
-        (self.is_proven, self.mismatches) = (true, 0);
+    /// Some servers echo mixed case and then fail to find the name. So until one has found such a
+    /// name, its errors are checked in lower case. Returns whether `reply` is one to check.
+    pub(crate) fn doubts(&mut self, reply: &Message) -> bool {
+        self.mismatches = 0;
+        self.is_proven |= reply.rcode == Rcode::NOERROR;
+        let is_signed = reply.authority.iter().any(|record| record.rtype == RrType::RRSIG);
+        let most = if reply.rcode == Rcode::NXDOMAIN { SECOND_OPINIONS } else { 1 };
+        let doubts = !self.is_proven && !is_signed && self.second_opinions < most;
+        self.second_opinions += u8::from(doubts);
+        doubts
     }
 
     pub(crate) fn mismatched(&mut self) {

@@ -1,8 +1,11 @@
 //! Every way in which a question fails, and its Extended DNS Error (RFC 8914).
 
 use pqdns_dnssec::{Bogus, Cause, Remark};
-use pqdns_recursor::{self as recursor, Limit, LookupError, MAX_ALIASES};
+use pqdns_recursor::{self as recursor, Limit, LookupError, MAX_ALIASES, ServerFault};
 use pqdns_wire::{ExtendedError, InfoCode, Name};
+
+/// The seconds for which an overload is remembered: the least that RFC 9520 allows.
+pub(crate) const OVERLOAD_HOLD: u32 = 1;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Failure {
@@ -28,6 +31,19 @@ impl Failure {
             | Self::TooManyHiddenCuts { zone }
             | Self::Abandoned(zone) => zone,
         }
+    }
+
+    /// Whether this host was short of something, which says nothing of the zone.
+    pub(crate) fn is_overload(&self) -> bool {
+        use recursor::Cause::Servers;
+        matches!(
+            self,
+            Self::Bogus(Bogus { cause: Cause::Busy, .. })
+                | Self::Lookup(LookupError {
+                    cause: Servers { fault: ServerFault::NoSocket, .. },
+                    ..
+                })
+        )
     }
 
     pub(crate) fn extended_error(&self) -> ExtendedError {

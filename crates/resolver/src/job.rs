@@ -11,6 +11,7 @@ use pqdns_wire::{Name, Question, RrType, ServerId, Step};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
+use crate::failure::OVERLOAD_HOLD;
 use crate::{Failure, Resolver};
 
 /// Long enough for the steps of one question to share a zone's keys.
@@ -190,6 +191,9 @@ impl Resolver {
                 trust.weight(),
                 0,
             ),
+            Err(failure) if failure.is_overload() => {
+                (Duration::from_secs(OVERLOAD_HOLD.into()), FAILURE_BYTES, 0)
+            }
             Err(_) => {
                 let earlier =
                     self.trusts.read_stale(name.as_wire(), |stored| stored.failures).unwrap_or(0);

@@ -13,6 +13,7 @@ use pqdns_recursor::MAX_ALIASES;
 use pqdns_wire::{Content, Name, Question, RrType, Step};
 use tokio::time::Instant;
 
+use crate::failure::OVERLOAD_HOLD;
 use crate::job::{Job, Links};
 use crate::{Chain, Failure, Resolver};
 
@@ -35,7 +36,12 @@ impl Resolver {
             self.verifier.metrics.count_downgrade();
         }
         let chain = self.despite_the_clock(question, &chain).await.unwrap_or(chain);
-        self.store_outcome(question, chain.finish(question))
+        let answer = chain.finish(question);
+        if chain.failure().is_some_and(Failure::is_overload) {
+            let held = || answer.held_after(0).lasting_at_most(OVERLOAD_HOLD);
+            return self.store(question, self.stale(question).unwrap_or_else(held));
+        }
+        self.store_outcome(question, answer)
     }
 
     pub(crate) fn store_outcome(&self, question: &Question, mut answer: Answer) -> Arc<Answer> {
@@ -135,7 +141,7 @@ impl Job<'_> {
         let verified = match self.validator.validate(&step, self).await {
             Ok(verified) => verified,
             Err(failure) => {
-                if matches!(failure, Failure::Bogus(_)) {
+                if matches!(failure, Failure::Bogus(_)) && !failure.is_overload() {
                     resolver.recursor.distrust(&step.zone);
                 }
                 let next = target(&step);

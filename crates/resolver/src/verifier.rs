@@ -12,7 +12,7 @@ use pqdns_wire::Name;
 use tokio::sync::Semaphore;
 
 /// Slow checks that wait for a lane, in all and for one zone. Each holds a reply of up to 64 KiB.
-const MAX_WAITING: Limit = Limit { in_all: 512, per_client: 256 };
+const MAX_WAITING: Limit = Limit { in_all: 512, per_client: 128 };
 
 #[derive(Clone)]
 pub(crate) struct Verifier {

@@ -79,7 +79,7 @@ impl Account {
             #[cfg(target_vendor = "apple")]
             return Err(io::ErrorKind::Unsupported.into());
             #[cfg(not(target_vendor = "apple"))]
-            nix::unistd::setgroups(&[])?;
+            nix::unistd::initgroups(&std::ffi::CString::new(&*self.name)?, self.gid.into())?;
             setgid(self.gid.into())?;
             setuid(self.uid.into())?;
         }

@@ -8,7 +8,7 @@ use std::{fmt, io};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use pqdns_recursor::Upstream;
-use pqdns_wire::{Message, Name, Question, echo_case};
+use pqdns_wire::{HEADER_LEN, Message, Name, Question, Rcode, echo_case};
 
 use crate::{Internet, World, name};
 
@@ -21,6 +21,10 @@ pub enum Condition {
     Lying(fn(&mut Message)),
     /// It answers, with the question in lower case.
     LoweringCase,
+    /// It answers only questions in lower case.
+    DroppingMixedCase,
+    /// It finds no name that has a capital letter.
+    DenyingMixedCase,
     /// Connections are refused.
     Closed,
     /// Queries time out.
@@ -94,9 +98,18 @@ impl Upstream for SimulatedUpstream {
             let query = Message::parse(asked).unwrap();
             let question = query.question.unwrap();
             self.asked.lock().push(question.clone());
+            let is_mixed = !asked[HEADER_LEN..].starts_with(question.name.as_wire());
             let (delay, change): (_, fn(&mut Message)) = match condition {
                 Condition::Answering(delay) => (delay, |_| {}),
-                Condition::LoweringCase => (5, |_| {}),
+                Condition::DroppingMixedCase if is_mixed => {
+                    return self.time_out(io::ErrorKind::TimedOut).await;
+                }
+                Condition::DenyingMixedCase if is_mixed => {
+                    (5, |reply| (reply.rcode, reply.answer) = (Rcode::NXDOMAIN, Vec::new()))
+                }
+                Condition::LoweringCase
+                | Condition::DroppingMixedCase
+                | Condition::DenyingMixedCase => (5, |_| {}),
                 Condition::Lying(change) => (5, change),
                 Condition::Closed => return Err(io::ErrorKind::ConnectionRefused.into()),
                 Condition::Silent => return self.time_out(io::ErrorKind::TimedOut).await,

@@ -10,6 +10,10 @@ use tokio::time::Instant;
 
 use crate::{Client, Handler, Outcome, Splitter};
 
+/// Full batches before other work gets a turn. A turn may take milliseconds, and with fewer the
+/// socket overflows in a flood of misses, which loses hits too.
+const BATCHES_IN_A_ROW: usize = 8;
+
 /// Answers the datagrams of `socket`, a batch at a time. Returns only if the runtime fails.
 pub async fn serve_udp(socket: UdpSocket, handler: Arc<impl Handler>) -> io::Result<()> {
     serve_udp_splitting(socket, handler, None).await
@@ -23,7 +27,7 @@ pub async fn serve_udp_splitting(
 ) -> io::Result<()> {
     let readiness = tokio::net::UdpSocket::from_std(socket.try_clone()?)?;
     let socket = Arc::new(socket);
-    let mut batch = Batch::new();
+    let (mut batch, mut in_a_row) = (Batch::new(), 0);
     loop {
         readiness.readable().await?;
         let mut received = 0;
@@ -36,8 +40,9 @@ pub async fn serve_udp_splitting(
         if received > 0 {
             answer_batch(&mut batch, &socket, &*handler, splitter.as_ref());
         }
-        if received == BATCH_LEN {
-            // More is waiting, but so may be misses and other sockets.
+        in_a_row = if received == BATCH_LEN { in_a_row + 1 } else { 0 };
+        if in_a_row == BATCHES_IN_A_ROW {
+            in_a_row = 0;
             tokio::task::yield_now().await;
         }
     }

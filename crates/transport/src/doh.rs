@@ -106,17 +106,18 @@ async fn serve_connection(
         let (handler, alternative) = (handler.clone(), alternative.clone());
         let (open, charge) = (Open(Some(conduct.clone())), allowance.open_stream());
         async move {
-            // An error resets the stream.
-            let no_room = || io::Error::from(io::ErrorKind::OutOfMemory);
-            let (head, body) = request.into_parts();
-            let mut charge = charge.ok_or_else(no_room)?;
-            charge.add(head_len(&head)).then_some(()).ok_or_else(no_room)?;
-            let response = respond(&head, read_body(body, &mut charge), client, &*handler).await;
-            let (mut head, body) = response.into_parts();
-            head.headers.insert(ALT_SVC, alternative);
-            let body = charge.hold(body).ok_or_else(no_room)?;
+            let response = async {
+                let ((head, body), mut charge) = (request.into_parts(), charge?);
+                charge.add(head_len(&head)).then_some(())?;
+                let body = read_body(body, &mut charge);
+                let (mut head, body) = respond(&head, body, client, &*handler).await.into_parts();
+                head.headers.insert(ALT_SVC, alternative);
+                Some(Response::from_parts(head, Full::new(charge.hold(body)?)))
+            };
+            let response = response.await;
             open.finish();
-            Ok::<_, io::Error>(Response::from_parts(head, Full::new(body)))
+            // An error resets the stream.
+            response.ok_or(io::Error::from(io::ErrorKind::OutOfMemory))
         }
     });
     // This also ends a client that trickles its headers or leaves its replies unread.

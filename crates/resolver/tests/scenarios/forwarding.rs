@@ -281,16 +281,21 @@ async fn a_named_upstream_uses_its_own_rules_bootstrap_and_recovers_without_it()
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_plain_upstream_that_lowers_case_is_believed_only_once_it_is_asked_in_lower_case() {
-    let internet = internet();
-    let upstream = SimulatedUpstream::new(&internet, "udp://one");
-    upstream.set(Condition::LoweringCase);
-    let world = World::on(internet, |settings, _| {
-        settings.recursion.forward = vec![rule(".", &[&upstream])];
-        settings.validator = Validator::new(TrustAnchors::default(), Numbering::default(), true);
-    });
-    for (prefix, expected) in [("x", 3), ("y", 1)] {
-        ask_new_names(&world, prefix, 1).await;
-        assert_eq!(client_questions(&upstream), expected);
+async fn a_plain_upstream_that_cannot_take_random_case_is_asked_in_lower_case() {
+    for quirk in
+        [Condition::LoweringCase, Condition::DroppingMixedCase, Condition::DenyingMixedCase]
+    {
+        let internet = internet();
+        let upstream = SimulatedUpstream::new(&internet, "udp://one");
+        upstream.set(quirk);
+        let world = World::on(internet, |settings, _| {
+            settings.recursion.forward = vec![rule(".", &[&upstream])];
+            settings.validator =
+                Validator::new(TrustAnchors::default(), Numbering::default(), true);
+        });
+        for (prefix, expected) in [("x", 2), ("y", 1)] {
+            ask_new_names(&world, prefix, 1).await;
+            assert_eq!(client_questions(&upstream), expected);
+        }
     }
 }

@@ -90,8 +90,8 @@ async fn a_referral_to_many_missing_servers_costs_the_victim_five_lookups() {
         glueless("evil.tld", 3, &names.iter().map(String::as_str).collect::<Vec<_>>()),
     ]);
     world.assert_fails("www.evil.tld", 22, "gave up after 5 name servers").await;
-    // The first denial is checked in lower case.
-    assert_eq!(world.take_sent().iter().filter(|sent| sent.to(4)).count(), 5 + 1);
+    // The first three denials are checked in lower case.
+    assert_eq!(world.take_sent().iter().filter(|sent| sent.to(4)).count(), 5 + 3);
 }
 
 #[tokio::test(start_paused = true)]

@@ -127,6 +127,16 @@ async fn each_server_that_cannot_take_random_case_gets_lower_case_and_no_other_d
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_true_denial_does_not_show_that_a_server_finds_names_in_mixed_case() {
+    let world = world().await;
+    let deny = |reply: &mut Message| (reply.rcode, reply.answer) = (Rcode::NXDOMAIN, Vec::new());
+    world.alter(|sent| sent.to(3) && (sent.is_mixed_case || sent.asks("gone.a.tld")), deny);
+    assert_eq!(world.ask("gone.a.tld").await, "insecure NXDOMAIN");
+    assert_eq!(work(&world), "Uu");
+    assert_eq!(ask_twice(&world).await, ["Uu", "u"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_reply_after_its_timeout_is_not_used() {
     let world = world().await;
     world.alter(|sent| sent.to(3), poison);

@@ -141,6 +141,9 @@ async fn a_zone_cannot_queue_slow_checks_without_end_or_crowd_out_another() {
     let busy = outcomes
         .iter()
         .filter(|outcome| outcome.starts_with("SERVFAIL 0") && outcome.contains("slow signatures"));
-    assert!((1..=400 - 256).contains(&busy.count()));
+    assert!((1..=400 - 128).contains(&busy.count()));
     assert_eq!(outcomes[400], SECURE);
+    let shed = outcomes.iter().position(|outcome| outcome != SECURE).unwrap();
+    world.wait(1).await;
+    assert_eq!(world.ask(&format!("n{shed}.a.tld")).await, SECURE);
 }

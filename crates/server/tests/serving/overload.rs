@@ -49,8 +49,8 @@ async fn connections_beyond_a_clients_share_are_closed_and_places_come_back() {
     for transport in [Transport::Tcp, Transport::Dot, Transport::Doh].repeat(10) {
         held.push(greedy(&running, transport).await);
     }
-    until(|| shed(&running, "connection") == 10.0).await;
-    assert_eq!(running.metric("pqdns_connections", &[]), 20.0);
+    until(|| shed(&running, "connection") == 15.0).await;
+    assert_eq!(running.metric("pqdns_connections", &[]), 15.0);
     assert_neighbour_is_served(&running).await;
     drop(held);
     until(|| running.metric("pqdns_connections", &[]) <= 2.0).await;

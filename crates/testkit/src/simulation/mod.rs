@@ -30,6 +30,9 @@ const LONGEST_QUESTION: Duration = Duration::from_millis(7100);
 /// Its own budget, and that of a key job which began just before its end.
 const MOST_QUERIES: usize = 200;
 
+/// A cache that overflows at once. It cannot hold the keys and delegations of a deep chain.
+const CRAMPED: usize = 30_000;
+
 const DAY: u64 = 86_400;
 
 /// How the questions under attack ended.
@@ -54,7 +57,7 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> T {
 
 async fn run(mut dice: Dice) -> Tally {
     let zones = Arc::new(Zones::random(&mut dice));
-    let (tree, cache_size) = (zones.tree(), dice.pick(&[1 << 20, 100_000]));
+    let (tree, cache_size) = (zones.tree(), dice.pick(&[1 << 20, 100_000, CRAMPED]));
     let oracle = World::on(Internet::serving(tree.clone()), |_, _| {});
     let world = World::on(Internet::serving(tree), |settings, _| {
         settings.cache_size = cache_size;
@@ -82,7 +85,7 @@ async fn run(mut dice: Dice) -> Tally {
             world.take_sent().len() <= MOST_QUERIES * questions.len(),
             "{questions:?} sent too much"
         );
-        assert!(world.resolver.answer_bytes() <= cache_size);
+        assert!(bytes_held(&world) <= cache_size);
         world.wait(pause).await;
     }
 
@@ -92,14 +95,17 @@ async fn run(mut dice: Dice) -> Tally {
     (1..=u8::MAX).for_each(|server| world.set_latency(server, Duration::from_millis(10)));
     world.wait(3 * DAY).await;
     assert_eq!(tokio::runtime::Handle::current().metrics().num_alive_tasks(), 0, "work goes on");
-    let stores = ["answers", "zone_keys", "denials", "delegations", "addresses"];
-    let held = stores.map(|store| world.metric(&format!("pqdns_cache_bytes{{cache=\"{store}\"}}")));
-    assert!(held.iter().sum::<usize>() <= cache_size, "{held:?}");
-    for (asked, is_secure) in zones.chains() {
+    for (asked, is_secure) in zones.chains().filter(|_| cache_size > CRAMPED) {
         let expected = if is_secure { "secure 10.0.0.1" } else { "insecure 10.0.0.1" };
         assert_eq!(world.ask(&asked).await, expected, "{asked} after the attack");
     }
     tally
+}
+
+fn bytes_held(world: &World) -> usize {
+    let stores = ["answers", "zone_keys", "denials", "delegations", "addresses"];
+    let held = |store: &&str| world.metric(&format!("pqdns_cache_bytes{{cache=\"{store}\"}}"));
+    stores.iter().map(held).sum()
 }
 
 /// Sets the faults of a round, and gives its questions and the seconds to wait after it.

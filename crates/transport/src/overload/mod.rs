@@ -25,6 +25,12 @@ const QUIC_RETRY_FROM: usize = 64;
 /// For how long an abusive client counts as heavy.
 const PENALTY_TIME: Duration = Duration::from_secs(60);
 
+/// The clients that are remembered as abusive.
+const PENALTIES: Limit = Limit { in_all: 4096, per_client: 1 };
+
+/// While places are scarce, a job on a worker counts this many times, so that hits get more turns.
+const SCARCE_WEIGHT: u32 = 4;
+
 /// Each second, so that saying no costs less than asking.
 const MAX_REFUSALS: u32 = 1000;
 
@@ -64,6 +70,7 @@ pub struct Gate {
     handshakes: Room,
     queries: Room,
     buffers: Arc<Quota<IpAddr>>,
+    penalties: Arc<Quota<IpAddr>>,
     retry_from: usize,
     replies: ReplyRate,
     refusals: Pace,
@@ -112,6 +119,7 @@ impl Gate {
             handshakes: room(limits.handshakes, 2, 4, Shed::Handshake),
             queries: room(limits.queries, 16, 32, Shed::Query),
             buffers: Quota::new(limits.buffers),
+            penalties: Quota::new(PENALTIES),
             // Forged Initials must not use up the places of the address that they name.
             retry_from: QUIC_RETRY_FROM.min(limits.handshakes.per_client.div_ceil(4)),
             replies: ReplyRate::new(limits.reply_rate),
@@ -134,7 +142,7 @@ impl Gate {
         self.queries.quota.in_use()
     }
 
-    /// The connections that are open, and the places that penalties hold.
+    /// The connections that are open.
     pub fn open_connections(&self) -> usize {
         self.connections.quota.in_use()
     }
@@ -163,7 +171,11 @@ impl Gate {
     }
 
     pub(crate) fn connection(&self, client: IpAddr) -> Option<Ticket> {
-        self.enter(&self.connections, client)
+        let mut ticket = self.enter(&self.connections, client)?;
+        if ticket.background.is_none() && self.penalties.held_by(&self.identify(client)) > 0 {
+            ticket.background = self.background();
+        }
+        Some(ticket)
     }
 
     pub(crate) fn handshake(&self, client: IpAddr) -> Option<Ticket> {
@@ -176,14 +188,12 @@ impl Gate {
         is_loaded.then(|| self.shed.count(Shed::QuicRetry)).is_some()
     }
 
-    /// Sends the next connections of `client` to the background, by holding places in its name.
+    /// Sends the next connections of `client` to the background.
     pub(crate) fn penalise(&self, client: IpAddr) {
-        let Room { quota, heavy_from, .. } = &self.connections;
-        let places = quota.take(self.identify(client), *heavy_from);
-        if let Some(places) = places.filter(|places| places.ahead < *heavy_from) {
+        if let Some(penalty) = self.penalties.take(self.identify(client), 1) {
             tokio::spawn(async move {
                 tokio::time::sleep(PENALTY_TIME).await;
-                drop(places);
+                drop(penalty);
             });
         }
     }
@@ -205,9 +215,10 @@ impl Gate {
             return None;
         };
         // In a flood from many addresses, each of them looks light.
-        let is_light = share.ahead < room.heavy_from && !share.is_in_crowd;
+        let is_light = share.ahead < room.heavy_from && (!share.is_scarce || share.is_far_lighter);
+        let weight = if share.is_scarce { SCARCE_WEIGHT } else { 1 };
         let foreground =
-            is_light.then(|| room.foreground.clone().try_acquire_owned().ok()).flatten();
+            is_light.then(|| room.foreground.clone().try_acquire_many_owned(weight).ok()).flatten();
         let background = if foreground.is_some() { None } else { self.background() };
         Some(Ticket { share, background, _foreground: foreground })
     }
@@ -264,7 +275,7 @@ mod tests {
     async fn a_flood_from_many_addresses_leaves_the_workers_alone() {
         let gate = gate();
         let enter = |number: u32| gate.query(number.to_be_bytes().into()).unwrap();
-        let mut flood: Vec<_> = (0..9000).map(enter).collect();
+        let mut flood: Vec<_> = (0..7000).map(enter).collect();
         assert_eq!(in_foreground(&flood), 32);
         flood.splice(..100, []);
         flood.extend((0..100).map(enter));
@@ -283,7 +294,9 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_penalty_moves_a_client_to_the_background_for_a_minute() {
         let (gate, client) = (gate(), [10, 0, 0, 1].into());
+        let open: Vec<_> = (0..4).map(|_| gate.connection(client)).collect();
         (0..100).for_each(|_| gate.penalise(client));
+        drop(open);
         assert!(gate.connection(client).unwrap().background().is_some());
         tokio::time::sleep(PENALTY_TIME + Duration::from_secs(1)).await;
         assert!(gate.connection(client).unwrap().background().is_none());
