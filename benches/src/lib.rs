@@ -31,8 +31,8 @@ pub fn isolate() {
         command.arg(program).args(std::env::args_os().skip(1)).env(ISOLATED, "1").status()
     };
     if !inside("true".as_ref()).is_ok_and(|status| status.success()) {
-        eprintln!("Skipped: this benchmark needs Linux, `ip`, and the right to `unshare --net`.");
-        std::process::exit(0);
+        eprintln!("This benchmark needs Linux, `ip`, and the right to `unshare --net`.");
+        std::process::exit(1);
     }
     let status = std::env::current_exe().and_then(|program| inside(&program));
     std::process::exit(status.ok().and_then(|status| status.code()).unwrap_or(1));

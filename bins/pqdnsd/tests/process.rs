@@ -130,9 +130,7 @@ fn root_is_given_up_in_every_thread_and_anyone_else_is_told_why_not() {
         let field = |key| {
             status.lines().find_map(|line| line.strip_prefix(key)).unwrap().split_whitespace()
         };
-        assert!(
-            ["Uid:", "Gid:", "Groups:"].into_iter().flat_map(field).all(|id| id != "0")
-        );
+        assert!(["Uid:", "Gid:", "Groups:"].into_iter().flat_map(field).all(|id| id != "0"));
         assert!(field("CapPrm:").all(|bits| bits.trim_matches('0').is_empty()));
     }
 }

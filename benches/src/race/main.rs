@@ -1,0 +1,117 @@
+//! Measures pqdnsd beside other resolvers, in a private network. `scripts/race` builds and runs it.
+
+mod generator;
+mod instructions;
+mod loads;
+mod process;
+mod report;
+mod resolvers;
+mod zones;
+
+use std::error::Error;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+use rustix::thread::{CpuSet, sched_setaffinity};
+
+use generator::Names;
+use loads::{LOADS, Load};
+use process::Process;
+use report::{Figures, Report};
+use resolvers::Resolver;
+use zones::World;
+
+type Fallible<T> = Result<T, Box<dyn Error>>;
+
+/// Measures pqdnsd beside other resolvers. Each has one worker on CPU 0, and the load and the name
+/// servers share CPU 1. Run it on an idle machine.
+#[derive(Parser)]
+struct Arguments {
+    /// The resolvers [default: all that are installed]
+    #[arg(long, value_delimiter = ',')]
+    resolvers: Vec<Resolver>,
+
+    /// The loads [default: all but those with a million names]
+    #[arg(long, value_delimiter = ',', value_parser = LOADS.map(|load| load.name))]
+    loads: Vec<String>,
+
+    /// The time of each load of hits
+    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u64).range(1..=600))]
+    seconds: u64,
+
+    /// Figures are medians over this many starts of each resolver
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
+    rounds: u8,
+
+    /// The program to measure [default: the one beside this program]
+    #[arg(long)]
+    pqdnsd: Option<PathBuf>,
+
+    /// Only count the instructions of a hit under valgrind, and fail if they have grown
+    #[arg(long)]
+    instructions: bool,
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    pqdns_benches::isolate();
+    pqdns_server::raise_file_limit();
+    run(arguments).inspect_err(|error| eprintln!("race: {error}")).map_or(1, |()| 0).into()
+}
+
+fn run(mut arguments: Arguments) -> Fallible<()> {
+    let pqdnsd = arguments.pqdnsd.unwrap_or(std::env::current_exe()?.with_file_name("pqdnsd"));
+    if arguments.instructions {
+        return instructions::check(&World::serve([], pqdnsd)?);
+    }
+    let mut second_cpu = CpuSet::new();
+    second_cpu.set(1);
+    sched_setaffinity(None, &second_cpu).map_err(|error| format!("it needs CPU 1: {error}"))?;
+
+    let is_wanted = |load: &&Load| match &arguments.loads[..] {
+        [] => load.names != Names::MILLION,
+        names => names.iter().any(|name| name == load.name),
+    };
+    let loads: Vec<_> = LOADS.iter().filter(is_wanted).collect();
+    let world = World::serve(loads.iter().map(|load| load.names), pqdnsd)?;
+    if arguments.resolvers.is_empty() {
+        arguments.resolvers = Resolver::installed(&world);
+    }
+    let mut report = Report::default();
+    for round in 1..=arguments.rounds {
+        for &resolver in &arguments.resolvers {
+            eprintln!("Round {round}: {}", resolver.version(&world)?);
+            lap(resolver, &world, &loads, arguments.seconds, &mut report)?;
+        }
+    }
+    print!("{}", report.tables(&arguments.resolvers));
+    Ok(())
+}
+
+/// One start of one resolver, under each load in turn.
+fn lap(
+    resolver: Resolver,
+    world: &World,
+    loads: &[&Load],
+    seconds: u64,
+    report: &mut Report,
+) -> Fallible<()> {
+    let process = Process::start(resolver, world, &["taskset", "--cpu-list", "0"])?;
+    report.add_memory(resolver, "memory, idle", process.resident_mib()?);
+    let mut cached = None;
+    for load in loads.iter().filter(|load| resolver.can_take(load)) {
+        if load.is_of_hits() && cached.replace(load.names) != Some(load.names) {
+            generator::warm(load.names)?;
+        }
+        let before = process.cpu_time()?;
+        match load.run(seconds).and_then(|tally| Figures::of(tally, process.cpu_time()? - before)) {
+            Ok(figures) => report.add(resolver, load.name, figures),
+            Err(error) => eprintln!("  {}: {error}", load.name),
+        }
+        if load.names == Names::COLD {
+            report.add_memory(resolver, "memory after miss", process.resident_mib()?);
+        }
+    }
+    Ok(())
+}

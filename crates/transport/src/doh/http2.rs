@@ -1,0 +1,170 @@
+//! DoH over HTTP/2. All requests of a connection run in its one task, so that the replies to one read
+//! leave in one write.
+
+use std::future::poll_fn;
+use std::io;
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll};
+use std::time::{Duration, SystemTime};
+
+use bytes::Bytes;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use h2::server::{Builder, SendResponse};
+use h2::{Reason, RecvStream};
+use hyper::header::{DATE, HeaderValue};
+use hyper::{Request, Response};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::time::{Instant, timeout};
+
+use super::Service;
+use crate::http::{BROKEN_BODY, MAX_HEAD_LEN, OVERLOADED, Refusal, append};
+use crate::overload::Charge;
+use crate::{Handler, MAX_STREAMS, STALL_TIMEOUT};
+
+/// The request bodies of one connection that have arrived and are not yet read.
+const WINDOW: u32 = 128 * 1024;
+
+/// By how many its cancelled requests may outnumber its finished ones (CVE-2023-44487). A browser
+/// that leaves a page cancels at most those that are open.
+const MAX_CANCELLED: u32 = 4 * MAX_STREAMS;
+
+/// The client cancelled requests in a way that no honest one does.
+pub(super) struct Abuse;
+
+struct Cancelled;
+
+pub(super) async fn serve(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    service: &Service<impl Handler>,
+) -> Result<(), Abuse> {
+    let mut builder = Builder::new();
+    builder
+        .max_concurrent_streams(MAX_STREAMS)
+        .max_header_list_size(MAX_HEAD_LEN)
+        .initial_connection_window_size(WINDOW);
+    let Ok(Ok(mut connection)) = timeout(STALL_TIMEOUT, builder.handshake(Merging(stream))).await
+    else {
+        return Ok(());
+    };
+    let (mut open, mut cancelled, mut date) = (FuturesUnordered::new(), 0_u32, Date::now());
+    let work = poll_fn(|context| {
+        // Each call of `poll_accept` writes what is ready, so all requests are taken before any is answered.
+        for taken in 1..=MAX_STREAMS {
+            match connection.poll_accept(context) {
+                Poll::Pending => break,
+                Poll::Ready(Some(Ok((request, reply)))) => {
+                    open.push(serve_request(request, reply, date.header(), service));
+                    if taken == MAX_STREAMS {
+                        context.waker().wake_by_ref();
+                    }
+                }
+                Poll::Ready(end) => {
+                    // h2 ends a connection itself if requests are cancelled faster than they are taken.
+                    let reason = end.and_then(Result::err).and_then(|error| error.reason());
+                    let is_abuse =
+                        reason == Some(Reason::ENHANCE_YOUR_CALM) || cancelled > MAX_STREAMS;
+                    return Poll::Ready(if is_abuse { Err(Abuse) } else { Ok(()) });
+                }
+            }
+        }
+        // A reply wakes this task, whose next turn writes it.
+        while let Poll::Ready(Some(end)) = open.poll_next_unpin(context) {
+            cancelled = if end.is_ok() { cancelled.saturating_sub(1) } else { cancelled + 1 };
+        }
+        if cancelled > MAX_CANCELLED { Poll::Ready(Err(Abuse)) } else { Poll::Pending }
+    });
+    tokio::select! {
+        biased;
+        result = work => return result,
+        () = service.idle() => {}
+    }
+    connection.graceful_shutdown();
+    let _ = timeout(STALL_TIMEOUT, poll_fn(|context| connection.poll_closed(context))).await;
+    Ok(())
+}
+
+async fn serve_request(
+    request: Request<RecvStream>,
+    mut reply: SendResponse<Bytes>,
+    date: HeaderValue,
+    service: &Service<impl Handler>,
+) -> Result<(), Cancelled> {
+    let (head, body) = request.into_parts();
+    let response = async {
+        let mut charge = service.admit(&head)?;
+        let (head, body) = service.respond(&head, read_body(body, &mut charge)).await.into_parts();
+        Some((head, charge.hold(body)?))
+    };
+    let response = tokio::select! {
+        biased;
+        response = response => response,
+        _ = poll_fn(|context| reply.poll_reset(context)) => return Err(Cancelled),
+    };
+    let Some((mut head, body)) = response else {
+        reply.send_reset(Reason::REFUSED_STREAM);
+        return Ok(());
+    };
+    head.headers.insert(DATE, date);
+    let stream = reply.send_response(Response::from_parts(head, ()), false);
+    stream.and_then(|mut stream| stream.send_data(body, true)).map_err(|_| Cancelled)
+}
+
+async fn read_body(mut body: RecvStream, charge: &mut Charge) -> Result<Vec<u8>, Refusal> {
+    let mut bytes = Vec::new();
+    while let Some(piece) = body.data().await {
+        let piece = piece.map_err(|_| BROKEN_BODY)?;
+        charge.add(piece.len()).then_some(()).ok_or(OVERLOADED)?;
+        body.flow_control().release_capacity(piece.len()).map_err(|_| BROKEN_BODY)?;
+        append(&mut bytes, piece)?;
+    }
+    Ok(bytes)
+}
+
+/// The `Date` header, written once a second.
+struct Date(Instant, HeaderValue);
+
+impl Date {
+    fn now() -> Self {
+        let text = httpdate::fmt_http_date(SystemTime::now().max(SystemTime::UNIX_EPOCH));
+        Self(Instant::now(), text.try_into().unwrap_or(HeaderValue::from_static("")))
+    }
+
+    fn header(&mut self) -> HeaderValue {
+        if self.0.elapsed() >= Duration::from_secs(1) {
+            *self = Self::now();
+        }
+        self.1.clone()
+    }
+}
+
+/// Hides that a stream takes vectored writes. With those, h2 writes each padded reply by itself.
+struct Merging<S>(S);
+
+impl<S: AsyncRead + Unpin> AsyncRead for Merging<S> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
+        pin!(&mut self.0).poll_read(context, buffer)
+    }
+}
+
+impl<S: AsyncWrite + Unpin> AsyncWrite for Merging<S> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        pin!(&mut self.0).poll_write(context, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        pin!(&mut self.0).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        pin!(&mut self.0).poll_shutdown(context)
+    }
+}
