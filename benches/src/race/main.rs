@@ -104,14 +104,26 @@ fn lap(
         if load.is_of_hits() && cached.replace(load.names) != Some(load.names) {
             generator::warm(load.names)?;
         }
-        let before = process.cpu_time()?;
-        match load.run(seconds).and_then(|tally| Figures::of(tally, process.cpu_time()? - before)) {
+        match measure(load, seconds, &process, world) {
             Ok(figures) => report.add(resolver, load.name, figures),
-            Err(error) => eprintln!("  {}: {error}", load.name),
+            Err(error) => {
+                eprintln!("  {}: {error}", load.name);
+                report.add(resolver, load.name, Figures::FAILED);
+            }
         }
         if load.names == Names::COLD {
             report.add_memory(resolver, "memory after miss", process.resident_mib()?);
         }
     }
     Ok(())
+}
+
+fn measure(load: &Load, seconds: u64, process: &Process, world: &World) -> Fallible<Figures> {
+    let (cpu, bytes) = (process.cpu_time()?, world.served_bytes());
+    let tally = load.run(seconds)?;
+    // A miss takes over 100 bytes, so this allows one in 1,000, as for a resolver's own upkeep.
+    if load.is_of_hits() && world.served_bytes() - bytes > 4096 + tally.sent as u64 / 10 {
+        return Err("the answers did not come from its cache".into());
+    }
+    Figures::of(tally, process.cpu_time()? - cpu)
 }

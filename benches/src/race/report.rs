@@ -16,6 +16,9 @@ const MEMORY: &str = "Resident, MiB";
 pub(crate) struct Figures([(&'static str, f64); 4]);
 
 impl Figures {
+    pub(crate) const FAILED: Self =
+        Self([(CPU, f64::NAN), (RATE, f64::NAN), (MEDIAN, f64::NAN), (P99, f64::NAN)]);
+
     /// An error if answers were lost or wrong, since those are cheap.
     pub(crate) fn of(
         Tally { sent, mut latencies, elapsed }: Tally,
@@ -79,6 +82,9 @@ impl Report {
         let samples =
             self.0.iter().filter(|sample| (sample.table, sample.row, sample.resolver) == cell);
         let mut values: Vec<_> = samples.map(|sample| sample.value).collect();
+        if values.iter().any(|value| value.is_nan()) {
+            return "failed".into();
+        }
         values.sort_by(f64::total_cmp);
         values.get(values.len() / 2).map_or_else(String::new, |value| {
             format!("{value:.*}", usize::from(*value < 100.0) + usize::from(*value < 1.0))

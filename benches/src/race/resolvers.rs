@@ -111,6 +111,7 @@ impl Resolver {
                 ("recursor.conf", "--config-dir=OWN", format!(
                     "threads=1\npdns-distributes-queries=no\nreuseport=yes\ndisable-syslog=yes\nsocket-dir={0}
                     hint-file={shared}/hints\ndont-query=\nsecurity-poll-suffix=
+                    max-cache-entries=4000000\nmax-packetcache-entries=4000000
                     dnssec=validate\nlua-config-file={0}/anchor.lua\nmax-concurrent-requests-per-tcp-connection=32",
                     own.display()
                 ))
@@ -124,7 +125,7 @@ impl Resolver {
                     controls {{ }};
                     options {{
                         directory \"{}\"; pid-file none; session-keyfile none;
-                        dnssec-validation yes; max-cache-size {cache_mib}m;
+                        dnssec-validation yes; max-cache-size {cache_mib}m; udp-receive-buffer 4194304;
                         listen-on port {DNS_PORT} {{ 127.0.0.1; }};
                         listen-on port {DOT_PORT} tls own {{ 127.0.0.1; }};
                         listen-on port {DOH_PORT} tls own http default {{ 127.0.0.1; }};

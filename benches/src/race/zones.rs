@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use futures_util::future::join_all;
 use pqdns_crypto::Algorithm;
@@ -21,6 +22,7 @@ pub(crate) struct World {
     pub(crate) root_ds: String,
     /// Room for every name that will be asked for.
     pub(crate) cache_mib: usize,
+    served_bytes: Arc<AtomicU64>,
 }
 
 impl World {
@@ -53,10 +55,11 @@ impl World {
             });
         }
         let tree = Arc::new(Tree::build(&specs, Validity::around(SystemClock.unix_time()))?);
+        let served_bytes = Arc::<AtomicU64>::default();
         let servers = specs.iter().map(|spec| {
             let address = spec.servers[0];
             add_address(address)?;
-            Ok(tree.clone().serve(address, (address, 53).into())?.1)
+            Ok(tree.clone().serve_counting(address, (address, 53).into(), served_bytes.clone())?.1)
         });
         let servers: Vec<_> = servers.collect::<Fallible<_>>()?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -70,7 +73,18 @@ impl World {
         fs::write(folder.path().join("key.pem"), identity.signing_key.serialize_pem())?;
         let ds = tree.anchors().split_whitespace().skip_while(|&word| word != "DS").skip(1);
         let cache_mib = if wanted.contains(&Names::MILLION) { 2048 } else { 256 };
-        Ok(Self { folder, pqdnsd, root_ds: ds.collect::<Vec<_>>().join(" "), cache_mib })
+        Ok(Self {
+            folder,
+            pqdnsd,
+            root_ds: ds.collect::<Vec<_>>().join(" "),
+            cache_mib,
+            served_bytes,
+        })
+    }
+
+    /// The traffic of the name servers so far.
+    pub(crate) fn served_bytes(&self) -> u64 {
+        self.served_bytes.load(Relaxed)
     }
 
     /// It holds `hints`, `anchors`, and an ECDSA P-256 `chain.pem` and `key.pem`.

@@ -41,7 +41,8 @@ where
             Entry::Vacant(slot) => slot.insert(Vec::new()),
         };
         let mut claim = Claim { waiters: self.0.clone(), key: Some(key) };
-        let job = start();
+        // Boxed, or its kilobytes are copied several times on the way into the task.
+        let job = Box::pin(start());
         tokio::spawn(async move {
             let value = job.await;
             for waiter in claim.release() {

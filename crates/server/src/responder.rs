@@ -12,8 +12,8 @@ use pqdns_journal::{Facts, Served, Tap};
 use pqdns_metrics::{QueryCounters, Source};
 use pqdns_transport::{Client, Gate, Handler, Outcome, Transport};
 use pqdns_wire::{
-    CLASS_IN, ExtendedError, Flags, Grade, InfoCode, MAX_MESSAGE_LEN, Query, Rcode, ReplyHead,
-    RrType,
+    CLASS_IN, ExtendedError, Flags, Grade, InfoCode, MAX_MESSAGE_LEN, Query, Question, Rcode,
+    ReplyHead, RrType,
 };
 use tokio::runtime::Handle;
 use tokio::time::Instant;
@@ -31,6 +31,9 @@ pub(crate) struct Responder {
     truncates: bool,
     counters: Arc<QueryCounters>,
     tap: Arc<Tap>,
+    /// Writes the datagrams of heavy clients on a background thread. With its own counters and tap,
+    /// it shares no lock or cache line with hits.
+    understudy: Option<Arc<Self>>,
 }
 
 /// A request, who sent it and when.
@@ -125,21 +128,25 @@ impl Handler for Responder {
 
 impl Responder {
     pub(crate) fn new(shared: &Arc<Shared>, transport: Transport) -> Arc<Self> {
-        Arc::new(Self {
-            shared: shared.clone(),
-            transport,
-            truncates: transport == Transport::Udp,
-            tap: shared.journal.tap(transport.label()),
-            counters: shared.metrics.query_counters(transport.label()),
-        })
+        let truncates = transport == Transport::Udp;
+        let alone = || Self { truncates, ..Self::alone(shared, transport) };
+        Arc::new(Self { understudy: truncates.then(alone).map(Arc::new), ..alone() })
     }
 
     /// Gives whole answers to queries over UDP, for a splitter to cut up.
     pub(crate) fn for_fragments(shared: &Arc<Shared>) -> Arc<Self> {
-        Arc::new(Self {
+        Arc::new(Self::alone(shared, Transport::Udp))
+    }
+
+    fn alone(shared: &Arc<Shared>, transport: Transport) -> Self {
+        Self {
+            shared: shared.clone(),
+            transport,
             truncates: false,
-            ..Arc::unwrap_or_clone(Self::new(shared, Transport::Udp))
-        })
+            tap: shared.journal.tap(transport.label()),
+            counters: shared.metrics.query_counters(transport.label()),
+            understudy: None,
+        }
     }
 
     fn limit(&self, query: &Query) -> usize {
@@ -171,7 +178,7 @@ impl Responder {
             validates: query.dnssec_ok() && query.flags().has(Flags::CD),
         };
         if screen.reverse_target(&question, asker).is_some() {
-            return self.resolve(generation, arrival, query, asker, out);
+            return self.resolve(generation, arrival, query, (question, asker), out);
         }
         let mut reply = |source, answer: &Answer| {
             self.reply(arrival, query, source, answer, out);
@@ -196,7 +203,7 @@ impl Responder {
             }
             Some((_, Review::Withheld(instead))) => reply(Source::Blocked, &instead),
             Some((_, Review::LacksIpv6)) | None => {
-                self.resolve(generation, arrival, query, asker, out)
+                self.resolve(generation, arrival, query, (question, asker), out)
             }
         }
     }
@@ -206,10 +213,10 @@ impl Responder {
         generation: &Arc<Generation>,
         arrival: &Arrival,
         query: &Query,
-        asker: Asker,
+        (question, asker): (Question, Asker),
         out: &mut Vec<u8>,
     ) -> Outcome {
-        let (question, Arrival { client, time, .. }) = (query.to_question(), *arrival);
+        let Arrival { client, time, .. } = *arrival;
         let (gate, over_udp) = (&self.shared.gate, self.transport == Transport::Udp);
         let Some(ticket) = gate.query(asker.address) else {
             if over_udp && !gate.may_refuse(time) {
@@ -218,21 +225,27 @@ impl Responder {
             let text = format!("{question}: too many queries are waiting for other servers");
             return self.decline(arrival, query, (Rcode::SERVFAIL, InfoCode::OTHER, &text), out);
         };
-        // On a connection the work has a task of its own, so a cancelled query keeps its place
-        // until that ends.
-        let runtime = ticket.background().cloned().or_else(|| (!over_udp).then(Handle::current));
+        let (responder, task_on, reply_on) = match (&self.understudy, ticket.background().cloned())
+        {
+            (Some(understudy), Some(background)) => (&**understudy, None, Some(background)),
+            // On a connection the work has a task of its own, so a cancelled query keeps its place
+            // until that ends.
+            (_, background) => {
+                (self, background.or_else(|| (!over_udp).then(Handle::current)), None)
+            }
+        };
         let generation = generation.clone();
         let work = async move {
             let found = generation.screen.resolve(&generation.resolver, &question, asker).await;
             (found, generation, ticket)
         };
-        let work = match runtime {
+        let work = match task_on {
             Some(runtime) => runtime.spawn(work).map(Result::ok).left_future(),
             None => work.map(Some).right_future(),
         };
-        let (responder, request) = (self.clone(), arrival.request.to_vec());
+        let (responder, request) = (responder.clone(), arrival.request.to_vec());
         // The reply is written only when the client's connection can take it.
-        Outcome::Pending(Box::pin(async move {
+        let reply = async move {
             let ((answer, source), generation, ticket) = work.await?;
             let (query, mut reply) = (Query::parse(&request).ok()?, Vec::with_capacity(512));
             let arrival = Arrival { request: &request, key: &query.key(), client, time };
@@ -253,7 +266,8 @@ impl Responder {
                 &mut reply,
             );
             Some(reply)
-        }))
+        };
+        Outcome::Pending(Box::pin(reply), reply_on)
     }
 
     fn reply(

@@ -128,10 +128,11 @@ impl Handler for Relay {
             Err(_) => (Rcode::SERVFAIL, InfoCode::OTHER, "the shim is overloaded"),
             Ok(place) => {
                 let (backend, way, request) = (self.backend.clone(), self.way, request.to_vec());
-                return Outcome::Pending(Box::pin(async move {
+                let reply = async move {
                     let _place = place;
                     backend.relay(way, &request).await
-                }));
+                };
+                return Outcome::Pending(Box::pin(reply), None);
             }
         };
         decline(&query, rcode, ExtendedError::new(code, text), out);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use pqdns_udp::{BATCH_LEN, Batch};
 use tokio::io::Interest;
+use tokio::runtime::Handle;
 use tokio::time::Instant;
 
 use crate::{Client, Handler, Outcome, Splitter};
@@ -66,9 +67,9 @@ fn answer_batch(
         match handler.handle(request, Client::plain(route.peer), now, out) {
             Outcome::Hit => hits += 1,
             Outcome::Answered | Outcome::Refused | Outcome::Ignored => {}
-            Outcome::Pending(reply) => {
+            Outcome::Pending(reply, runtime) => {
                 let socket = socket.clone();
-                tokio::spawn(async move {
+                runtime.unwrap_or_else(Handle::current).spawn(async move {
                     if let Some(reply) = reply.await {
                         pqdns_udp::send(&socket, route, &reply);
                     }

@@ -24,6 +24,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use tokio::runtime::Handle;
 use tokio::time::Instant;
 
 pub use accept::accept_each;
@@ -99,8 +100,9 @@ pub enum Outcome {
     Refused,
     /// There is no reply, and a connection is closed.
     Ignored,
-    /// The reply, if any, comes later.
-    Pending(BoxFuture<'static, Option<Vec<u8>>>),
+    /// The reply, if any, comes later. If a runtime is given, a UDP listener runs the future and
+    /// sends the reply there, which saves waking the worker. Other listeners ignore it.
+    Pending(BoxFuture<'static, Option<Vec<u8>>>, Option<Handle>),
 }
 
 /// For transports that carry each request on a stream of its own.
@@ -114,7 +116,7 @@ async fn answer_one(
         Outcome::Hit => handler.hits_sent(now, 1),
         Outcome::Answered | Outcome::Refused => {}
         Outcome::Ignored => return None,
-        Outcome::Pending(reply) => return reply.await,
+        Outcome::Pending(reply, _) => return reply.await,
     }
     Some(reply)
 }

@@ -152,7 +152,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin, H: Handler> Connection<'_, S, H> {
             match self.handler.handle(request, self.client, now, &mut self.output) {
                 Outcome::Hit => hits += 1,
                 Outcome::Answered => {}
-                Outcome::Pending(reply) => self.pending.push(reply),
+                Outcome::Pending(reply, _) => self.pending.push(reply),
                 Outcome::Refused | Outcome::Ignored => {
                     (self.reading, used) = (false, self.input.len())
                 }
@@ -243,6 +243,7 @@ mod tests {
                 }
                 Some(&delay) => Outcome::Pending(
                     sleep(Duration::from_secs(delay.into())).map(|()| Some(reply)).boxed(),
+                    None,
                 ),
             }
         }

@@ -2,6 +2,8 @@
 
 use std::io::{self, ErrorKind};
 use std::net::UdpSocket;
+use std::os::fd::AsFd;
+use std::os::linux::net::TcpStreamExt;
 use std::time::Instant;
 
 use pqdns_tls::ClientTls;
@@ -29,7 +31,7 @@ pub(super) struct Port {
 
 pub(super) enum Link {
     Datagrams { sockets: Vec<Port>, turn: usize, replies: Batch },
-    Stream { stream: Box<dyn Stream>, input: Vec<u8> },
+    Stream { stream: Box<dyn Stream>, socket: std::net::TcpStream, input: Vec<u8> },
 }
 
 impl Link {
@@ -49,13 +51,14 @@ impl Link {
         }
         let tcp = TcpStream::connect(address_of(transport)).await?;
         tcp.set_nodelay(true)?;
+        let socket = tcp.as_fd().try_clone_to_owned()?.into();
         let stream: Box<dyn Stream> = if transport == Transport::Dot {
             let config = ClientTls::new(&super::policy()?, None, "dot")?.config();
             Box::new(TlsConnector::from(config).connect("localhost".try_into()?, tcp).await?)
         } else {
             Box::new(tcp)
         };
-        Ok(Self::Stream { stream, input: Vec::with_capacity(1 << 16) })
+        Ok(Self::Stream { stream, socket, input: Vec::with_capacity(1 << 16) })
     }
 
     pub(super) fn append(&self, query: &[u8], batch: &mut Vec<u8>) {
@@ -89,10 +92,18 @@ impl Link {
         }
     }
 
+    /// A server that uses Nagle's algorithm would otherwise wait 40 ms for a delayed ACK.
+    pub(super) fn acknowledge(&self) -> io::Result<()> {
+        match self {
+            Self::Stream { socket, .. } => socket.set_quickack(true),
+            Self::Datagrams { .. } => Ok(()),
+        }
+    }
+
     /// Waits for something to read, and calls `take` on each reply in it.
     pub(super) async fn receive(&mut self, mut take: impl FnMut(&[u8], Instant)) -> io::Result<()> {
         match self {
-            Self::Stream { stream, input } => {
+            Self::Stream { stream, input, .. } => {
                 if stream.read_buf(input).await? == 0 {
                     return Err(ErrorKind::UnexpectedEof.into());
                 }

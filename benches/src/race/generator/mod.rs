@@ -59,6 +59,7 @@ pub(crate) struct Tally {
     pub(crate) sent: usize,
     /// Of the replies that had an address, and AD if their zone is signed.
     pub(crate) latencies: Vec<Duration>,
+    /// Until the last of them, so that the wait for a lost one does not lower the rate.
     pub(crate) elapsed: Duration,
 }
 
@@ -86,10 +87,11 @@ impl Run {
         Some(&mut self.query)
     }
 
-    fn count(&mut self, reply: &[u8], latency: Duration) {
+    fn count(&mut self, reply: &[u8], sent: Instant, now: Instant) {
         let has_answer = reply.len() > HEADER_LEN && reply[3] & 15 == 0 && reply[7] > 0;
         if has_answer && (self.names == Names::MILLION || Flags::of(reply).has(Flags::AD)) {
-            self.tally.latencies.push(latency);
+            self.tally.latencies.push(now - sent);
+            self.tally.elapsed = now - self.start;
         }
     }
 }
@@ -134,8 +136,7 @@ pub(crate) fn run(
         }
     };
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)?;
-    let Run { tally, start, .. } = run.into_inner();
-    Ok(Tally { elapsed: start.elapsed(), ..tally })
+    Ok(run.into_inner().tally)
 }
 
 /// Asks for each name once.
@@ -175,11 +176,12 @@ async fn ask_in_batches(
         let take = |reply: &[u8], now: Instant| {
             let id = reply.first_chunk().map_or(window, |&id| u16::from_be_bytes(id).into());
             if let Some(sent) = sent_at.get_mut(id).and_then(Option::take) {
-                run.borrow_mut().count(reply, now - sent);
+                run.borrow_mut().count(reply, sent, now);
                 free_ids.push(id);
             }
         };
         match timeout(PATIENCE, link.receive(take)).await {
+            Ok(Ok(())) if free_ids.len() < per_write => link.acknowledge()?,
             Ok(result) => result?,
             Err(_) if run.borrow().tally.latencies.is_empty() => return Err("no answer".into()),
             Err(_) => (sent_at, free_ids) = (vec![None; window], Vec::from_iter(0..window)),
@@ -198,8 +200,11 @@ async fn ask_one_by_one(
         let own = shared.is_none().then(|| remote(transport)).transpose()?;
         let remote = shared.or(own.as_ref()).ok_or("no connection")?;
         let sent = Instant::now();
-        let reply = remote.exchange(&[address_of(transport).ip()], query, PATIENCE).await?;
-        run.borrow_mut().count(&reply, sent.elapsed());
+        match remote.exchange(&[address_of(transport).ip()], query, PATIENCE).await {
+            Ok(reply) => run.borrow_mut().count(&reply, sent, Instant::now()),
+            Err(error) if run.borrow().tally.latencies.is_empty() => return Err(error.into()),
+            Err(_lost) => {}
+        }
     }
     Ok(())
 }

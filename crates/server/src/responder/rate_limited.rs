@@ -18,16 +18,17 @@ impl Handler for RateLimited {
         if !self.0.shared.gate.limits_replies_to(client.address.ip()) {
             return outcome;
         }
-        let Outcome::Pending(reply) = outcome else {
+        let Outcome::Pending(reply, runtime) = outcome else {
             self.0.limit_reply(request, client, now, (out, start));
             return outcome;
         };
         let (responder, request) = (self.0.clone(), request.to_vec());
-        Outcome::Pending(Box::pin(async move {
+        let limited = async move {
             let mut reply = reply.await?;
             responder.limit_reply(&request, client, Instant::now(), (&mut reply, 0));
             (!reply.is_empty()).then_some(reply)
-        }))
+        };
+        Outcome::Pending(Box::pin(limited), runtime)
     }
 
     fn hits_sent(&self, since: Instant, count: u64) {

@@ -27,7 +27,7 @@ fn responder(world: &World, transport: Transport) -> Arc<Responder> {
         lists: Vec::new(),
     };
     let limits = Limits { lan: generation.access.networks().into(), ..Limits::default() };
-    let gate = Gate::new(limits, Vec::new(), Default::default());
+    let gate = Gate::new(limits, vec![Handle::current()], Default::default());
     Responder::new(
         &Shared::new(generation, gate, Default::default(), Default::default()),
         transport,
@@ -50,7 +50,7 @@ async fn exchange(
         Instant::now(),
         &mut out,
     ) {
-        Outcome::Pending(reply) => reply.await?,
+        Outcome::Pending(reply, _) => reply.await?,
         Outcome::Ignored => return None,
         _ => Some(out).filter(|out| !out.is_empty())?,
     };
@@ -170,6 +170,21 @@ async fn queries_that_pile_up_behind_a_slow_server_are_bounded_and_do_not_return
     assert_eq!([Some(Rcode::NOERROR), None, Some(Rcode::SERVFAIL)].map(count), [64, 936, 200]);
     assert_eq!(neighbour.unwrap().rcode, Rcode::NOERROR);
     assert_eq!(responder.shared.gate.waiting_queries(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_datagrams_of_a_heavy_client_are_answered_and_noted_in_the_background() {
+    let responder = responder(&World::new([]), Transport::Udp);
+    let (request, client) = (query("localhost.tld", None), Client::plain((CLIENT, 53).into()));
+    let ask = |_| match responder.handle(&request, client, Instant::now(), &mut Vec::new()) {
+        Outcome::Pending(reply, runtime) => (reply, runtime.is_some()),
+        _ => panic!("it is not cached"),
+    };
+    let (replies, is_moved): (Vec<_>, Vec<_>) = (0..20).map(ask).unzip();
+    assert_eq!(is_moved, [&[false; 16][..], &[true; 4]].concat());
+    assert_eq!(join_all(replies).await.iter().flatten().count(), 20);
+    let noted = responder.shared.journal.recent(pqdns_journal::Kind::All, 100, |_| true);
+    assert_eq!(noted.len(), 20);
 }
 
 #[tokio::test(start_paused = true)]

@@ -2,22 +2,22 @@
 //! leave in one write.
 
 use std::future::poll_fn;
-use std::io;
-use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use h2::server::{Builder, SendResponse};
+use h2::server::{Builder, Connection, SendResponse};
 use h2::{Reason, RecvStream};
 use hyper::header::{DATE, HeaderValue};
 use hyper::{Request, Response};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{Instant, timeout};
+use tokio_rustls::server::TlsStream;
 
 use super::Service;
+use super::records::Records;
 use crate::http::{BROKEN_BODY, MAX_HEAD_LEN, OVERLOADED, Refusal, append};
 use crate::overload::Charge;
 use crate::{Handler, MAX_STREAMS, STALL_TIMEOUT};
@@ -35,7 +35,7 @@ pub(super) struct Abuse;
 struct Cancelled;
 
 pub(super) async fn serve(
-    stream: impl AsyncRead + AsyncWrite + Unpin,
+    stream: Box<TlsStream<impl AsyncRead + AsyncWrite + Unpin>>,
     service: &Service<impl Handler>,
 ) -> Result<(), Abuse> {
     let mut builder = Builder::new();
@@ -43,12 +43,13 @@ pub(super) async fn serve(
         .max_concurrent_streams(MAX_STREAMS)
         .max_header_list_size(MAX_HEAD_LEN)
         .initial_connection_window_size(WINDOW);
-    let Ok(Ok(mut connection)) = timeout(STALL_TIMEOUT, builder.handshake(Merging(stream))).await
+    let Ok(Ok(mut connection)) =
+        timeout(STALL_TIMEOUT, builder.handshake(Records::new(stream))).await
     else {
         return Ok(());
     };
     let (mut open, mut cancelled, mut date) = (FuturesUnordered::new(), 0_u32, Date::now());
-    let work = poll_fn(|context| {
+    let mut poll = |connection: &mut Connection<_, _>, context: &mut Context| {
         // Each call of `poll_accept` writes what is ready, so all requests are taken before any is answered.
         for taken in 1..=MAX_STREAMS {
             match connection.poll_accept(context) {
@@ -73,15 +74,17 @@ pub(super) async fn serve(
             cancelled = if end.is_ok() { cancelled.saturating_sub(1) } else { cancelled + 1 };
         }
         if cancelled > MAX_CANCELLED { Poll::Ready(Err(Abuse)) } else { Poll::Pending }
-    });
+    };
     tokio::select! {
         biased;
-        result = work => return result,
+        result = poll_fn(|context| poll(&mut connection, context)) => return result,
         () = service.idle() => {}
     }
+    // A request that crosses our GOAWAY is still answered (RFC 9113 section 6.8).
     connection.graceful_shutdown();
-    let _ = timeout(STALL_TIMEOUT, poll_fn(|context| connection.poll_closed(context))).await;
-    Ok(())
+    timeout(STALL_TIMEOUT, poll_fn(|context| poll(&mut connection, context)))
+        .await
+        .unwrap_or(Ok(()))
 }
 
 async fn serve_request(
@@ -135,36 +138,5 @@ impl Date {
             *self = Self::now();
         }
         self.1.clone()
-    }
-}
-
-/// Hides that a stream takes vectored writes. With those, h2 writes each padded reply by itself.
-struct Merging<S>(S);
-
-impl<S: AsyncRead + Unpin> AsyncRead for Merging<S> {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context,
-        buffer: &mut ReadBuf,
-    ) -> Poll<io::Result<()>> {
-        pin!(&mut self.0).poll_read(context, buffer)
-    }
-}
-
-impl<S: AsyncWrite + Unpin> AsyncWrite for Merging<S> {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        context: &mut Context,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        pin!(&mut self.0).poll_write(context, bytes)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        pin!(&mut self.0).poll_flush(context)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        pin!(&mut self.0).poll_shutdown(context)
     }
 }

@@ -3,6 +3,7 @@
 mod http1;
 mod http2;
 mod http3;
+mod records;
 
 use std::io;
 use std::net::TcpListener;

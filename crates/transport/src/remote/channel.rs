@@ -1,12 +1,15 @@
 //! One open connection to a resolver.
 
+use std::error::Error;
 use std::io;
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytes::Bytes;
+use data_encoding::BASE64URL_NOPAD;
 use http_body_util::Full;
 use hyper::client::conn::http2;
-use hyper::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
+use hyper::header::{ACCEPT, CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE};
 use hyper::{Request, Response};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use pqdns_metrics::Handshake;
@@ -34,7 +37,7 @@ pub(super) struct Channel {
 
 enum Sender {
     Stream(Pipeline),
-    Http2(http2::SendRequest<Full<Bytes>>),
+    Http2(Http2),
     Http3(Http3),
     Quic(quinn::Connection),
 }
@@ -65,7 +68,7 @@ impl Channel {
                     .max_header_list_size(MAX_HEAD_LEN)
                     .handshake(TokioIo::new(stream));
                 let (sender, work) = connecting.await.map_err(io::Error::other)?;
-                (Self::driven(Sender::Http2(sender), work), handshake)
+                (Self::driven(Sender::Http2(Http2::new(sender)), work), handshake)
             }
             (Transport::Doh3, Some(tls)) => {
                 let (connection, handshake) =
@@ -101,7 +104,7 @@ impl Channel {
         let anonymous = [&[0, 0], &query[2..]].concat();
         let reply = match &self.sender {
             Sender::Stream(pipeline) => return pipeline.exchange(query).await,
-            Sender::Http2(sender) => over_http2(sender.clone(), address, &anonymous).await?,
+            Sender::Http2(sender) => sender.exchange(address, &anonymous).await?,
             Sender::Http3(sender) => over_http3(sender.clone(), address, &anonymous).await?,
             Sender::Quic(connection) => over_quic(connection, &anonymous).await?,
         };
@@ -127,15 +130,40 @@ async fn over_quic(connection: &quinn::Connection, query: &[u8]) -> io::Result<V
     Ok(first_frame(&bytes).ok_or_else(|| bad_reply("the reply ends early"))?.to_vec())
 }
 
-async fn over_http2(
-    mut sender: http2::SendRequest<Full<Bytes>>,
-    address: &Address,
-    query: &[u8],
-) -> io::Result<Vec<u8>> {
-    let request = post(address, query)?.map(|()| Full::from(query.to_vec()));
-    let response = sender.send_request(request).await.map_err(io::Error::other)?;
-    check(&response)?;
-    read_body(response.into_body(), &mut Allowance::unlimited().start()).await.map_err(bad_body)
+struct Http2 {
+    sender: http2::SendRequest<Full<Bytes>>,
+    /// Knot Resolver 5 refuses a POST that starts before the body of the last one has come.
+    refuses_post: AtomicBool,
+}
+
+impl Http2 {
+    fn new(sender: http2::SendRequest<Full<Bytes>>) -> Self {
+        Self { sender, refuses_post: false.into() }
+    }
+
+    async fn exchange(&self, address: &Address, query: &[u8]) -> io::Result<Vec<u8>> {
+        let response = loop {
+            let is_post = !self.refuses_post.load(Relaxed);
+            let request = match is_post {
+                true => post(address, query)?.map(|()| Full::from(query.to_vec())),
+                false => get(address, query)?.map(|()| Full::default()),
+            };
+            match self.sender.clone().send_request(request).await {
+                Err(error) if is_post && is_refusal(&error) => {
+                    self.refuses_post.store(true, Relaxed)
+                }
+                result => break result.map_err(io::Error::other)?,
+            }
+        };
+        check(&response)?;
+        read_body(response.into_body(), &mut Allowance::unlimited().start()).await.map_err(bad_body)
+    }
+}
+
+/// Such a request was not processed, and may be sent again (RFC 9113 section 8.7).
+fn is_refusal(error: &hyper::Error) -> bool {
+    let reason = error.source().and_then(|cause| cause.downcast_ref::<h2::Error>()?.reason());
+    reason == Some(h2::Reason::REFUSED_STREAM)
 }
 
 async fn over_http3(mut sender: Http3, address: &Address, query: &[u8]) -> io::Result<Vec<u8>> {
@@ -160,6 +188,13 @@ fn post(address: &Address, query: &[u8]) -> io::Result<Request<()>> {
     request.header(CONTENT_LENGTH, query.len()).body(()).map_err(io::Error::other)
 }
 
+fn get(address: &Address, query: &[u8]) -> io::Result<Request<()>> {
+    let separator = if address.uri.query().is_some() { '&' } else { '?' };
+    let uri = format!("{}{separator}dns={}", address.uri, BASE64URL_NOPAD.encode(query));
+    let request = Request::get(uri).header(ACCEPT, MEDIA_TYPE).header(CACHE_CONTROL, "no-cache");
+    request.body(()).map_err(io::Error::other)
+}
+
 fn check<B>(response: &Response<B>) -> io::Result<()> {
     match response.status() {
         status if !status.is_success() => Err(bad_reply(&format!("HTTP status {status}"))),
@@ -176,4 +211,38 @@ fn bad_body((_, text): Refusal) -> io::Error {
 
 fn bad_reply(text: &str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn after_a_refused_post_the_connection_uses_get() {
+        let (near, far) = tokio::io::duplex(4096);
+        let server = tokio::spawn(async {
+            let (mut connection, mut seen) =
+                (h2::server::handshake(far).await.unwrap(), Vec::new());
+            while let Some(Ok((request, mut reply))) = connection.accept().await {
+                seen.push(format!("{} {}", request.method(), request.uri().query().unwrap_or("")));
+                if request.method() == "POST" {
+                    reply.send_reset(h2::Reason::REFUSED_STREAM);
+                } else {
+                    let head = Response::builder().header(CONTENT_TYPE, MEDIA_TYPE).body(());
+                    let mut body = reply.send_response(head.unwrap(), false).unwrap();
+                    body.send_data("reply".into(), true).unwrap();
+                }
+            }
+            seen
+        });
+        let (sender, work) =
+            http2::handshake(TokioExecutor::new(), TokioIo::new(near)).await.unwrap();
+        tokio::spawn(work);
+        let (sender, address) = (Http2::new(sender), "https://127.0.0.1".parse().unwrap());
+        for _ in 0..2 {
+            assert_eq!(sender.exchange(&address, &[0; 3]).await.unwrap(), b"reply");
+        }
+        drop(sender);
+        assert_eq!(server.await.unwrap(), ["POST ", "GET dns=AAAA", "GET dns=AAAA"]);
+    }
 }
