@@ -25,10 +25,13 @@ const fn load(name: &'static str, transport: Transport, names: Names, shape: Sha
     Load { name, transport, names, shape }
 }
 
-/// Misses come first, since the hits are among their names.
+/// Misses come first, since the hits are among their names. A million names take minutes to
+/// learn, so their rows come just before those that they are compared with.
 pub(crate) const LOADS: [Load; 18] = [
     load("miss", Udp, Names::COLD, MISSES),
     load("miss-pq", Udp, Names::POST_QUANTUM, MISSES),
+    load("tcp-peak-million", Tcp, Names::MILLION, PEAK),
+    load("udp-million", Udp, Names::MILLION, DATAGRAMS),
     load("udp", Udp, Names::HOT, DATAGRAMS),
     load("udp-serial", Udp, Names::HOT, SERIAL),
     load("udp-peak", Udp, Names::HOT, PEAK),
@@ -43,8 +46,6 @@ pub(crate) const LOADS: [Load; 18] = [
     load("dot-handshake", Dot, Names::HOT, Shape::Handshakes),
     load("doh3-handshake", Doh3, Names::HOT, Shape::Handshakes),
     load("doq-handshake", Doq, Names::HOT, Shape::Handshakes),
-    load("udp-million", Udp, Names::MILLION, DATAGRAMS),
-    load("tcp-million", Tcp, Names::MILLION, PIPELINED),
 ];
 
 impl Load {

@@ -140,3 +140,92 @@ impl Date {
         self.1.clone()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use pqdns_tls::{ClientTls, Policy};
+    use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
+    use tokio_rustls::{TlsAcceptor, TlsConnector, client};
+
+    use super::*;
+    use crate::{Client, Gate, Outcome};
+
+    const GOAWAY: u8 = 7;
+
+    struct Constant;
+
+    impl Handler for Constant {
+        fn handle(&self, _: &[u8], _: Client, _: Instant, out: &mut Vec<u8>) -> Outcome {
+            out.extend([0; 500]);
+            Outcome::Hit
+        }
+    }
+
+    async fn connect() -> client::TlsStream<DuplexStream> {
+        let identity = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let builder = rustls::ServerConfig::builder_with_provider(provider);
+        let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        let config =
+            builder.with_single_cert(vec![identity.cert.into()], identity.signing_key.into());
+        let (near, far) = tokio::io::duplex(8192);
+        tokio::spawn(async move {
+            let stream = TlsAcceptor::from(Arc::new(config.unwrap())).accept(far).await.unwrap();
+            let client = Client::plain(([127, 0, 0, 1], 1).into());
+            let service = Service {
+                client,
+                handler: Arc::new(Constant),
+                alternative: HeaderValue::from_static("clear"),
+                allowance: Arc::<Gate>::default().allowance(client.address.ip()),
+                last_request: Instant::now().into(),
+            };
+            serve(Box::new(stream), &service).await.is_ok()
+        });
+        let policy = Policy::new(Default::default(), None, None).unwrap();
+        let connector = TlsConnector::from(ClientTls::new(&policy, None, "h2").unwrap().config());
+        let mut stream = connector.connect("localhost".try_into().unwrap(), near).await.unwrap();
+        stream.write_all(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0").await.unwrap();
+        stream
+    }
+
+    fn get(id: u32) -> Vec<u8> {
+        let fields = b"\x82\x87\x01\x01a\x04\x13/dns-query?dns=AAAA";
+        [&[0, 0, fields.len() as u8, 1, 5][..], &id.to_be_bytes(), fields].concat()
+    }
+
+    async fn read_until(stream: &mut client::TlsStream<DuplexStream>, kind: u8) -> Vec<u8> {
+        loop {
+            let mut header = [0; 9];
+            stream.read_exact(&mut header).await.unwrap();
+            let mut payload = vec![0; u16::from_be_bytes([header[1], header[2]]).into()];
+            stream.read_exact(&mut payload).await.unwrap();
+            if header[3] == kind {
+                return payload;
+            }
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_request_that_crosses_the_goaway_is_answered() {
+        let mut stream = connect().await;
+        read_until(&mut stream, GOAWAY).await;
+        stream.write_all(&get(1)).await.unwrap();
+        assert_eq!(read_until(&mut stream, 0).await, [0; 500]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_client_that_cancels_its_unread_replies_is_not_read_for_ever() {
+        let (mut stream, pause) = (connect().await, Duration::from_millis(1));
+        let flood = async {
+            for id in (1..10_000_u32).step_by(2) {
+                stream.write_all(&get(id)).await.unwrap();
+                tokio::time::sleep(pause).await;
+                let cancel = [&[0, 0, 4, 3, 0][..], &id.to_be_bytes(), &[0, 0, 0, 8]].concat();
+                stream.write_all(&cancel).await.unwrap();
+            }
+        };
+        assert!(timeout(Duration::from_secs(60), flood).await.is_err());
+    }
+}
