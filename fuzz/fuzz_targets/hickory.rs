@@ -18,10 +18,12 @@ fn records(message: &Theirs) -> impl Iterator<Item = &hickory_proto::rr::Record>
 
 fuzz_target!(|bytes: &[u8]| {
     let (Ok(ours), Ok(theirs)) = (Message::parse(bytes), Theirs::from_vec(bytes)) else { return };
-    assert_eq!((ours.id, ours.edns.is_some()), (theirs.metadata.id, theirs.edns.is_some()));
+    assert_eq!(ours.id, theirs.metadata.id);
+    // We take a truncated message whatever is wrong with its records.
     if ours.flags.has(Flags::TC) {
         return;
     }
+    assert_eq!(ours.edns.is_some(), theirs.edns.is_some());
     assert_eq!(ours.records().count(), records(&theirs).count());
     for (our, their) in ours.records().zip(records(&theirs)) {
         assert!(our.owner.labels().eq(their.name.to_lowercase().iter()));

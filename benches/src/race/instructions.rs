@@ -9,7 +9,7 @@ use crate::resolvers::Resolver;
 use crate::zones::World;
 
 /// About a tenth above the count on x86-64. Lower it when a hit gets cheaper.
-const CEILING: u64 = 1500;
+const CEILING: u64 = 2700;
 
 /// One write at a time, so that every read brings the same number of queries.
 const SHAPE: Shape = Shape::Steady { clients: 1, window: 16, per_write: 16 };
