@@ -33,11 +33,14 @@ fuzz_target!(|bytes: &[u8]| {
     pqdns_fuzz::edit(&mut anchors, dice, 4);
     cache.extend(Digest::Sha256.of(&[&cache]).as_ref());
     block_on(async {
-        let world = World::on(Internet::serving(Tree::clone(tree)), |settings, _| {
-            settings.caching = Default::default()
-        });
+        let start = || {
+            World::on(Internet::serving(Tree::clone(tree)), |settings, _| {
+                settings.caching = Default::default()
+            })
+        };
+        let world = start();
         let text = world.resolver.restore_anchors(&String::from_utf8_lossy(&anchors)).to_text();
-        assert_eq!(world.resolver.restore_anchors(&text).to_text(), text);
+        assert_eq!(start().resolver.restore_anchors(&text).to_text(), text);
         let _ = world.resolver.restore_cache(&cache);
         world.reply(dice.pick(&QUESTIONS), Flags::RD, true).await;
         assert!(world.resolver.restore_cache(&world.resolver.save_cache()).is_ok());
