@@ -39,6 +39,13 @@ groups:
         annotations:
           summary: An upstream does not answer.
 
+      - alert: PqdnsSharedCacheDown
+        expr: avg_over_time(pqdns_shared_cache_up[5m]) < 0.9
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: An instance cannot use the shared cache. Its log says why.
+
       - alert: PqdnsCertificateEnding
         expr: pqdns_certificate_expiry_timestamp_seconds - time() < 7 * 86400
         labels: { severity: warning }

@@ -139,3 +139,16 @@ tests:
           - exp_labels: { instance: a, severity: info }
             exp_annotations:
               summary: A block list cannot be updated. Its last good copy is in use.
+
+  - interval: 1m
+    input_series:
+      - series: pqdns_shared_cache_up{instance="a"}
+        values: 1x9 0x30
+    alert_rule_test:
+      - { alertname: PqdnsSharedCacheDown, eval_time: 9m }
+      - alertname: PqdnsSharedCacheDown
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { instance: a, severity: warning }
+            exp_annotations:
+              summary: An instance cannot use the shared cache. Its log says why.

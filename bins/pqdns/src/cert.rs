@@ -104,8 +104,9 @@ pub(crate) fn run(command: Command) -> Result<String, Box<dyn Error>> {
             Ok(parts.join("\n"))
         }
         Command::ExportCa { post_quantum, place } => {
-            let advice =
-                "pqdnsd makes the CA at its first start. Run this as its user, with its --config";
+            let has_own = || Place { config: None }.folder().is_ok_and(|folder| folder.exists());
+            let place = Place { config: crate::or_installed(place.config, has_own) };
+            let advice = "pqdnsd makes the CA at its first start. Run this as its user or as root, with its --config";
             let authority =
                 LocalCa::open(&place.folder()?).map_err(|error| format!("{error}. {advice}"))?;
             Ok(authority.root(post_quantum).to_owned())

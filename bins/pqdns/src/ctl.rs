@@ -11,15 +11,15 @@ use serde_json::Value;
 use tokio::net::UnixStream;
 
 use crate::admin::{Call, parameters_of};
-use crate::printable;
 use crate::query::parse_question;
+use crate::{or_installed, printable};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     #[command(subcommand)]
     command: Command,
 
-    /// pqdnsd's configuration, to find its state folder
+    /// pqdnsd's configuration, to find its state folder [default: /etc/pqdns/pqdnsd.toml, unless you run a pqdnsd of your own]
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
 
@@ -69,14 +69,18 @@ enum Command {
 pub(crate) async fn run(
     Arguments { command, config, socket }: Arguments,
 ) -> Result<String, Box<dyn Error>> {
+    let runs_as_this_user = || {
+        let own = Config::load_control_socket(None).ok().flatten();
+        own.is_some_and(|path| std::os::unix::net::UnixStream::connect(path).is_ok())
+    };
     let path = match socket {
         Some(path) => path,
-        None => Config::load_control_socket(config.as_deref())?
+        None => Config::load_control_socket(or_installed(config, runs_as_this_user).as_deref())?
             .ok_or("there is no state folder: give --config or --socket")?,
     };
     let stream = UnixStream::connect(&path).await.map_err(|error| {
         format!(
-            "cannot reach pqdnsd at {}: {error}. Run this as its user, with its --config",
+            "cannot reach pqdnsd at {}: {error}. Run this as its user or as root, with its --config",
             path.display()
         )
     })?;
@@ -144,6 +148,13 @@ fn describe(status: &Value) -> String {
             "upstream:  {upstream} is {}",
             if number(is_up) > 0.0 { "up" } else { "down" }
         ));
+    }
+    if let Some(is_up) = status["shared_cache"]["up"].as_bool() {
+        let lookups = status["shared_cache"]["lookups"].as_object().into_iter().flatten();
+        let counts: String =
+            lookups.map(|(result, count)| format!(", {} {result}", number(count))).collect();
+        lines
+            .push(format!("shared:    the store is {}{counts}", if is_up { "up" } else { "down" }));
     }
     lines.join("\n") + "\n"
 }

@@ -15,9 +15,10 @@ mod sign;
 mod trace;
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// The operator's tool for pqdnsd.
 #[derive(Parser)]
@@ -51,6 +52,24 @@ enum Command {
     /// Compare classical and post-quantum algorithms on this machine
     #[cfg(unix)]
     Bench(bench::Arguments),
+
+    /// Write the man pages and shell completions
+    Manuals {
+        /// A folder such as /usr/local/share
+        #[arg(value_name = "DIR")]
+        share: PathBuf,
+    },
+}
+
+/// Where the package and the container image have pqdnsd's configuration.
+const INSTALLED_CONFIG: &str = "/etc/pqdns/pqdnsd.toml";
+
+/// The configuration that was given. Without one, that of an installed pqdnsd, unless the user
+/// has their own.
+fn or_installed(given: Option<PathBuf>, has_own: impl FnOnce() -> bool) -> Option<PathBuf> {
+    given.or_else(|| {
+        Some(PathBuf::from(INSTALLED_CONFIG)).filter(|path| path.exists() && !has_own())
+    })
 }
 
 /// Text from a server must not drive the terminal.
@@ -75,6 +94,9 @@ fn main() -> ExitCode {
         Command::Shim(arguments) => shim::run(arguments),
         Command::Ebox(command) => ebox::run(*command),
         Command::Cert(command) => cert::run(command),
+        Command::Manuals { share } => pqdns_manual::write(Command::command(), 1, &share)
+            .map(|()| String::new())
+            .map_err(Into::into),
     };
     match result {
         Ok(output) => {

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use pqdns_server::Config;
 
 /// A validating DNS resolver with post-quantum DNSSEC.
@@ -25,6 +25,10 @@ struct Arguments {
     /// Resolve over a built-in tree of signed zones on loopback, with no need for the Internet
     #[arg(long, conflicts_with = "check")]
     demo: bool,
+
+    /// Write the man page and shell completions into a folder such as /usr/local/share, and exit
+    #[arg(long, value_name = "DIR", exclusive = true)]
+    manuals: Option<PathBuf>,
 }
 
 fn main() -> ExitCode {
@@ -38,6 +42,9 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
+    if let Some(share) = arguments.manuals {
+        return Ok(pqdns_manual::write(Arguments::command(), 8, &share)?);
+    }
     let config = Config::load(arguments.config.as_deref())?;
     if arguments.check {
         if !pqdns_server::check(&config) {

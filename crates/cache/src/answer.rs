@@ -175,6 +175,11 @@ impl Answer {
         self.reason.as_deref()
     }
 
+    /// The seconds from its making until it expires.
+    pub fn lifetime(&self) -> u32 {
+        self.lifetime
+    }
+
     /// When it must leave the cache.
     pub fn expires(&self) -> Instant {
         self.made + Duration::from_secs(self.lifetime.into())

@@ -9,6 +9,7 @@ mod large_answers;
 mod process;
 mod queries;
 mod registry;
+mod shared_cache;
 mod shed;
 mod spread;
 mod state;
@@ -25,6 +26,7 @@ use queries::QueryShards;
 pub use queries::{QueryCounters, Source};
 use registry::Registry;
 pub use registry::Snapshot;
+pub use shared_cache::SharedCacheCounters;
 pub use shed::{Shed, ShedCounters};
 pub use state::{CacheUsage, State};
 pub use upstreams::UpstreamCounters;
@@ -42,6 +44,7 @@ pub struct Metrics {
     large_answers: LargeAnswers,
     eboxes: EBoxCounters,
     upstreams: UpstreamCounters,
+    shared_cache: SharedCacheCounters,
     shed: ShedCounters,
     state: State,
     process: Process,
@@ -57,6 +60,7 @@ impl Default for Metrics {
             large_answers: LargeAnswers::new(&mut registry),
             eboxes: EBoxCounters::new(&mut registry),
             upstreams: UpstreamCounters::new(&mut registry),
+            shared_cache: SharedCacheCounters::new(&mut registry),
             shed: ShedCounters::new(&mut registry),
             state: State::new(&mut registry),
             process: Process::new(&mut registry),
@@ -95,6 +99,11 @@ impl Metrics {
     /// The counters of queries to other servers.
     pub fn upstreams(&self) -> &UpstreamCounters {
         &self.upstreams
+    }
+
+    /// The counters of the shared cache.
+    pub fn shared_cache(&self) -> &SharedCacheCounters {
+        &self.shared_cache
     }
 
     /// The counters of work that was turned away.

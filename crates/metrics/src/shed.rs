@@ -17,8 +17,16 @@ pub enum Shed {
     RateDropped,
 }
 
-const LABELS: [&str; 7] =
-    ["connection", "handshake", "buffer", "query", "quic_retry", "rate_truncated", "rate_dropped"];
+const LABELS: [&str; 8] = [
+    "connection",
+    "handshake",
+    "buffer",
+    "query",
+    "quic_retry",
+    "rate_truncated",
+    "rate_dropped",
+    "proxy_header",
+];
 
 /// Counts each kind of [`Shed`]. The default counts for nobody.
 #[derive(Clone, Default)]
@@ -34,5 +42,10 @@ impl ShedCounters {
     /// Counts one.
     pub fn count(&self, what: Shed) {
         self.0.iter().for_each(|counters| counters[what as usize].inc());
+    }
+
+    /// Counts a connection or a datagram from a listed proxy that had no usable header.
+    pub fn count_bad_proxy_header(&self) {
+        self.0.iter().for_each(|[.., counter]| counter.inc());
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use pqdns_dnssec::{Bogus, Cause, Rollover};
+use pqdns_dnssec::{Bogus, Cause, Rollover, Validator};
 use pqdns_wire::{ExtendedError, InfoCode, Question};
 use tokio::time::sleep;
 
@@ -25,8 +25,13 @@ impl Resolver {
         let mut validator = (**self.validator.load()).clone();
         let rollover = Rollover::new(&validator, saved);
         rollover.apply_to(&mut validator);
-        self.validator.store(Arc::new(validator));
+        self.replace_validator(validator);
         rollover
+    }
+
+    fn replace_validator(&self, validator: Validator) {
+        self.validator.store(Arc::new(validator));
+        self.renew_membership();
     }
 
     /// Follows the key changes of each anchored zone, and calls `save` with each new state. It never ends.
@@ -50,7 +55,7 @@ impl Resolver {
                 );
                 let (has_changed, has_lost_one) =
                     (old != new, old.iter().any(|ds| !new.contains(ds)));
-                self.validator.store(Arc::new(validator));
+                self.replace_validator(validator);
                 if has_lost_one {
                     tracing::warn!(%zone, "the zone has revoked a trust anchor");
                     self.flush(&zone);

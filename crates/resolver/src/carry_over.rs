@@ -1,14 +1,14 @@
 //! Takes the cache across a reload or a restart, and drops parts of it.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use pqdns_cache::{Answer, Status};
+use pqdns_cache::Status;
 use pqdns_crypto::Digest;
-use pqdns_wire::{Flags, Grade, Message, Name, Question, RrSet, Sections};
+use pqdns_wire::{Name, Question};
 use tokio::time::Instant;
 
 use crate::Resolver;
+use crate::stored::{decode, encode, take_number};
 
 /// After it come the hash of the settings, the time, the entries, and the SHA-256 of all before.
 const FORMAT: &[u8] = b"pqdns cache, format 1\n";
@@ -31,9 +31,16 @@ pub enum Unrestored {
 impl Resolver {
     /// Forgets all that it has learned at and below `zone`. Returns the number of answers.
     pub fn flush(&self, zone: &Name) -> usize {
+        self.flush_all(std::slice::from_ref(zone))
+    }
+
+    /// The same for several zones, in one pass.
+    pub fn flush_all(&self, zones: &[Name]) -> usize {
+        let is_within = |name: &Name| zones.iter().any(|zone| name.is_within(zone));
         // The ranges of a zone above may deny its names.
-        self.denials.by_zone.remove_names(|name| name.is_within(zone) || zone.is_within(name));
-        self.forget(&|name| name.is_within(zone))
+        let is_above = |name: &Name| zones.iter().any(|zone| zone.is_within(name));
+        self.denials.by_zone.remove_names(|name| is_within(name) || is_above(name));
+        self.forget(&is_within)
     }
 
     fn forget(&self, is_unwanted: &dyn Fn(&Name) -> bool) -> usize {
@@ -94,7 +101,7 @@ impl Resolver {
             .collect()
     }
 
-    fn settings_hash(&self) -> Vec<u8> {
+    pub(crate) fn settings_hash(&self) -> Vec<u8> {
         let text: String =
             self.provenance().iter().map(|(name, setting)| format!("{name} {setting}\n")).collect();
         Digest::Sha256.of(&[text.as_bytes()]).as_ref().to_vec()
@@ -134,67 +141,10 @@ impl Resolver {
         while !rest.is_empty() {
             let (question, answer) = decode(&mut rest, away).ok_or(Unrestored::Damaged)?;
             if answer.overdue(Instant::now()) <= self.caching.serve_stale {
-                self.answers.insert(
-                    &question.key(),
-                    answer.clone(),
-                    answer.weight(),
-                    answer.expires(),
-                );
+                self.store(&question, answer);
             }
         }
         self.forget_answers(&|name| self.is_local(name));
         Ok(self.answers.usage().entries)
     }
-}
-
-/// Four numbers, and then a DNS message. Answers with local data or a remark are made afresh.
-fn encode(question: Question, answer: &Answer, now: Instant) -> Option<Vec<u8>> {
-    let grade = answer.grade().filter(|_| answer.reason().is_none() || answer.is_stale())?;
-    let sections = answer.sections(&question, now)?;
-    let records = |sets: &[RrSet]| sets.iter().flat_map(|set| set.records(true)).collect();
-    let message = Message {
-        rcode: answer.rcode(),
-        answer: records(&sections.answer),
-        authority: records(&sections.authority),
-        ..Message::query(question, Flags::QR, None)
-    }
-    .to_bytes();
-    let left = if answer.is_stale() {
-        0
-    } else {
-        answer.expires().saturating_duration_since(now).as_secs() as u32
-    };
-    let kind = u32::from_be_bytes([0, 0, answer.is_compact_nxdomain().into(), grade as u8]);
-    let numbers = [kind, left, answer.overdue(now), u16::try_from(message.len()).ok()?.into()]
-        .map(u32::to_be_bytes);
-    Some([numbers.as_flattened(), &message].concat())
-}
-
-/// `away` is the seconds since it was saved.
-fn decode(rest: &mut &[u8], away: u32) -> Option<(Question, Arc<Answer>)> {
-    let [kind, left, overdue, len] = [(); 4].map(|()| take_number(rest));
-    let ([.., compact, grade], left) = (kind?.to_be_bytes(), left?);
-    let (grade, message) = (
-        *Grade::ALL.get(usize::from(grade))?,
-        Message::parse(rest.split_off(..len? as usize)?).ok()?,
-    );
-    let mut sections = Sections {
-        answer: RrSet::group(&message.answer),
-        authority: RrSet::group(&message.authority),
-    };
-    sections.sets_mut().for_each(|set| set.ttl = set.ttl.saturating_sub(away));
-    let (question, status) = (
-        message.question?,
-        if grade > Grade::Insecure { Status::Secure } else { Status::Insecure },
-    );
-    let answer = Answer::new(&question, message.rcode, &sections, status, Instant::now())
-        .graded(Some(grade))
-        .with_compact_nxdomain(compact != 0)
-        .lasting_at_most(left.saturating_sub(away))
-        .overdue_by(overdue?.saturating_add(away.saturating_sub(left)));
-    Some((question, Arc::new(answer)))
-}
-
-fn take_number(rest: &mut &[u8]) -> Option<u32> {
-    rest.split_off(..4)?.try_into().ok().map(u32::from_be_bytes)
 }

@@ -12,13 +12,15 @@ mod failure;
 mod job;
 mod renewal;
 mod resolve;
+mod sharing;
+mod stored;
 pub mod trace;
 mod verifier;
 
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use arc_swap::ArcSwap;
+use arc_swap::{ArcSwap, ArcSwapOption};
 use pqdns_cache::{Answer, Capacities, InFlight, Store};
 use pqdns_dnssec::Validator;
 use pqdns_metrics::{Metrics, State};
@@ -36,6 +38,7 @@ use denials::Denials;
 use failure::Failure;
 use job::{SharedTrust, StoredTrust};
 pub use renewal::Caching;
+use sharing::Membership;
 use verifier::Verifier;
 
 /// Holds all that one question's budget can bring.
@@ -91,6 +94,7 @@ pub struct Resolver {
     answers: Store<Arc<Answer>>,
     boxes: Boxes,
     denials: Denials,
+    membership: ArcSwapOption<Membership>,
     caching: Caching,
     prefetches: Arc<Semaphore>,
     questions: InFlight<Question, Arc<Answer>>,
@@ -124,6 +128,7 @@ impl Resolver {
                 environment.seed,
             ),
             denials: Denials::new(capacities.denials),
+            membership: ArcSwapOption::empty(),
             caching: settings.caching,
             prefetches: Arc::new(Semaphore::new(renewal::MAX_PREFETCHES)),
             validator: ArcSwap::from_pointee(settings.validator),
@@ -143,6 +148,7 @@ impl Resolver {
             answers: Store::new(capacities.answers),
             boxes: Boxes::new(0, self.boxes.counters.clone()),
             denials: Denials::new(0),
+            membership: ArcSwapOption::empty(),
             caching: Caching { aggressive_nsec: false, ..self.caching },
             prefetches: self.prefetches.clone(),
             questions: InFlight::default(),

@@ -11,6 +11,7 @@ use tokio::time::Instant;
 
 use crate::Resolver;
 use crate::job::{Job, Links};
+use crate::sharing::ROUNDING;
 
 /// How long a client waits for a fresh answer if there is a stale one (section 5).
 pub(crate) const STALE_AFTER: Duration = Duration::from_millis(1800);
@@ -69,13 +70,26 @@ impl Resolver {
         };
         let resolver = self.clone();
         runtime.spawn(async move {
-            let links = Links::Outlasting(expires + Duration::from_secs(1));
-            let chain = Job::start(&resolver).using(links).follow(&question).await;
-            if chain.is_usable() {
-                resolver.store_outcome(&question, chain.finish(&question));
-            }
+            resolver.renew(&question, expires).await;
             drop(place);
         });
+    }
+
+    async fn renew(self: &Arc<Self>, question: &Question, expires: Instant) {
+        let sharing = self.sharing();
+        if let Some(sharing) = &sharing
+            && let Some(answer) = sharing.borrow(question, expires + ROUNDING).await
+        {
+            self.store(question, answer);
+            return;
+        }
+        let links = Links::Outlasting(expires + Duration::from_secs(1));
+        let chain = Job::start(self).using(links).follow(question).await;
+        if chain.is_usable() {
+            let answer = chain.finish(question);
+            sharing.inspect(|sharing| sharing.lend(question, &answer));
+            self.store_outcome(question, answer);
+        }
     }
 
     /// The expired answer to `question`, made fit to serve. A secure one never outlives its

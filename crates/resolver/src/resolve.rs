@@ -30,7 +30,16 @@ impl Resolver {
             // Boxed, so that ordinary questions do not carry the room that it needs.
             return Box::pin(self.resolve_box(location, question)).await;
         }
-        let chain = Job::start(self).follow(question).await;
+        let sharing = self.sharing();
+        // A denial that is at hand needs no round trip, which matters in a flood of random names.
+        if let Some(sharing) = &sharing
+            && Job::start(self).known_denial(question).is_none()
+            && let Some(answer) = Box::pin(sharing.borrow(question, Instant::now())).await
+        {
+            return self.store(question, answer);
+        }
+        let job = Job::start(self);
+        let chain = job.follow(question).await;
         if matches!(chain.failure(), Some(Failure::Bogus(bogus)) if bogus.cause == Cause::Downgrade)
         {
             self.verifier.metrics.count_downgrade();
@@ -40,6 +49,9 @@ impl Resolver {
         if chain.failure().is_some_and(Failure::is_overload) {
             let held = || answer.held_after(0).lasting_at_most(OVERLOAD_HOLD);
             return self.store(question, self.stale(question).unwrap_or_else(held));
+        }
+        if let Some(sharing) = sharing.filter(|_| job.budget.has_sent()) {
+            sharing.lend(question, &answer);
         }
         self.store_outcome(question, answer)
     }
@@ -56,7 +68,7 @@ impl Resolver {
         self.store(question, answer)
     }
 
-    fn store(&self, question: &Question, answer: Answer) -> Arc<Answer> {
+    pub(crate) fn store(&self, question: &Question, answer: Answer) -> Arc<Answer> {
         let answer = Arc::new(answer);
         self.answers.insert(&question.key(), answer.clone(), answer.weight(), answer.expires());
         answer

@@ -13,8 +13,9 @@ use tokio::runtime::Runtime;
 use crate::config::{Log, LogFormat};
 use crate::demo::Demo;
 use crate::lan::{Lists, NameFiles};
-use crate::listeners::Listeners;
+use crate::listeners::{Inherited, Listeners};
 use crate::network::Wiring;
+use crate::service::{self, News};
 use crate::signals::{Signal, Signals};
 use crate::state::StateFolder;
 use crate::{Config, Server, Shim, ShimSettings, StartError};
@@ -87,21 +88,29 @@ fn serve(
     start: impl FnOnce(Listeners, Config) -> Result<Server, StartError>,
     greeting: fn(&Server) -> String,
 ) -> Result<(), StartError> {
+    let inherited = Inherited::from_environment()?;
     let (runtime, mut signals) = prepare(&config.log)?;
     config.warnings().for_each(|warning| tracing::warn!("{warning}"));
-    let (listeners, threads) = (Listeners::bind(&config)?, config.threads);
+    let (listeners, threads) = (Listeners::take_or_bind(&config, inherited)?, config.threads);
     crate::privileges::settle(&config)?;
-    let server = start(listeners, config)?;
+    let mut server = start(listeners, config)?;
+    if let Some(interval) = service::watchdog_interval() {
+        server.watch(interval, || service::tell(News::Alive))?;
+    }
     for (listener, address) in server.addresses() {
         tracing::info!(%listener, %address, "listening");
     }
     tracing::info!(version = %env!("CARGO_PKG_VERSION"), threads, "ready");
     let _ = io::stdout().write_all(greeting(&server).as_bytes());
+    service::tell(News::Ready);
 
     while runtime.block_on(signals.next()) == Signal::Reload {
+        service::tell(News::Reloading);
         // The outcome is logged.
         let _ = server.reload();
+        service::tell(News::Ready);
     }
+    service::tell(News::Stopping);
     tracing::info!("stopping");
     server.stop();
     Ok(())

@@ -8,6 +8,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use pqdns_cache::Status;
+use pqdns_fleet::{Fleet, Member};
 use pqdns_journal::Journal;
 use pqdns_metrics::Metrics;
 use pqdns_policy::CookieSecret;
@@ -43,10 +44,13 @@ pub enum ReloadError {
 /// Its plain methods read files and may take seconds, so they must not run on a worker.
 pub(crate) struct Keeper {
     pub(crate) shared: Arc<Shared>,
+    pub(crate) fleet: Option<Arc<Fleet>>,
     wiring: Wiring,
     folder: StateFolder,
-    started_with: [(&'static str, String); 10],
+    started_with: Vec<(&'static str, String)>,
     sources: Mutex<Sources>,
+    /// Held while a new resolver takes over the cache, where a flush of the old one would be lost.
+    handover: Mutex<()>,
     /// What the rollover has learned, which must outlast a reload even on a full disk.
     anchors: Arc<Mutex<String>>,
     /// The background work of a new resolver, until it is started.
@@ -107,6 +111,10 @@ impl Keeper {
         let (resolver, anchors) =
             (wiring.resolver(&config, &metrics)?, Arc::new(Mutex::new(folder.anchors())));
         let duties = Mutex::new(Some(duties(&resolver, &config, &anchors, &folder)));
+        let fleet = config.shared_cache.as_ref().map(|shared| {
+            Fleet::new(shared.secret.clone(), shared.timeout, metrics.shared_cache().clone())
+        });
+        fleet.iter().for_each(|fleet| resolver.share_through(fleet.clone()));
         let mut sources = Sources {
             lists: Lists::new(folder.0.clone()),
             config,
@@ -126,10 +134,12 @@ impl Keeper {
         );
         Ok(Arc::new(Self {
             shared,
+            fleet,
             wiring,
             folder,
             started_with,
             sources: Mutex::new(sources),
+            handover: Mutex::default(),
             anchors,
             duties,
             has_new_duties: Notify::new(),
@@ -165,6 +175,8 @@ impl Keeper {
         let duties = duties(&resolver, &config, &self.anchors, &self.folder);
         sources.config = config;
         sources.refresh(&resolver, true);
+        self.fleet.iter().for_each(|fleet| resolver.share_through(fleet.clone()));
+        let _handover = self.handover.lock();
         let flushed = resolver.adopt(&self.shared.resolver());
         remarks.extend(flushed.iter().map(|zone| {
             format!(
@@ -175,6 +187,14 @@ impl Keeper {
         *self.duties.lock() = Some(duties);
         self.has_new_duties.notify_one();
         Ok(remarks)
+    }
+
+    /// Drops all at and below `zone`, in the whole fleet. Returns the number of answers dropped here.
+    pub(crate) fn flush(&self, zone: &Name) -> usize {
+        match &self.fleet {
+            Some(fleet) => fleet.flush(zone, self),
+            None => self.forget(std::slice::from_ref(zone)),
+        }
     }
 
     /// Has every list with a URL fetched again.
@@ -260,6 +280,17 @@ impl Keeper {
             };
             self.blocking(|keeper| keeper.update(accept)).await;
         }
+    }
+}
+
+impl Member for Keeper {
+    fn unix_time(&self) -> u32 {
+        self.shared.resolver().unix_time()
+    }
+
+    fn forget(&self, zones: &[Name]) -> usize {
+        let _handover = self.handover.lock();
+        self.shared.resolver().flush_all(zones)
     }
 }
 

@@ -2,10 +2,11 @@
 
 use std::mem::take;
 use std::net::{IpAddr, SocketAddr, TcpListener, UdpSocket};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
+use pqdns_fleet::Fleet;
 use pqdns_metrics::{Metrics, Snapshot};
 use pqdns_resolver::{Environment, WallClock};
 use pqdns_transport::{
@@ -15,7 +16,6 @@ use pqdns_transport::{
 use pqdns_wire::Name;
 use tokio::sync::watch;
 
-use crate::Config;
 use crate::admin::{Admin, Guard};
 use crate::config::CONTROL_SOCKET;
 use crate::discovery::Discovery;
@@ -25,7 +25,9 @@ use crate::listeners::Listeners;
 use crate::network::Wiring;
 use crate::responder::{RateLimited, Responder};
 use crate::shared::Shared;
+use crate::valkey::{Endpoint, Valkey};
 use crate::workers::{Phase, Task, Workers};
+use crate::{Config, StartError};
 
 /// How long a stop waits for queries that are being resolved.
 const GRACE: Duration = Duration::from_secs(1);
@@ -33,41 +35,8 @@ const GRACE: Duration = Duration::from_secs(1);
 /// For the last replies, and then for the packets that close QUIC connections, to leave.
 const LAST_PACKETS: Duration = Duration::from_millis(20);
 
-/// Why the daemon could not start.
-#[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages describe the variants")]
-pub enum StartError {
-    #[error("cannot listen on {address} for {setting}: {source}{}", advice(source, *address))]
-    Bind { setting: String, address: SocketAddr, source: io::Error },
-    #[error(
-        "cannot become the user {user}: {source}. Start pqdnsd as root, or leave [server] user out"
-    )]
-    User { user: String, source: io::Error },
-    #[error("cannot start: {0}")]
-    System(#[from] io::Error),
-    #[error(transparent)]
-    Tls(#[from] pqdns_tls::TlsError),
-    #[error("cannot build the demo's zones: {0}")]
-    Demo(Box<dyn std::error::Error + Send + Sync>),
-}
-
-fn advice(error: &io::Error, address: SocketAddr) -> String {
-    match error.kind() {
-        io::ErrorKind::AddrInUse => format!(
-            ". Stop the program that has the port (`ss -lntup 'sport = :{}'` shows it), or choose another port",
-            address.port()
-        ),
-        io::ErrorKind::PermissionDenied => {
-            ". A port below 1024 needs root or the capability for it \
-            (`sudo setcap cap_net_bind_service=+ep` on this program). Or choose a port such as 5335"
-                .into()
-        }
-        io::ErrorKind::AddrNotAvailable => {
-            ". No interface has that address: use one that does, or 0.0.0.0 for all".into()
-        }
-        _ => String::new(),
-    }
-}
+/// How long a start waits for the shared cache, whose flushes may take from the restored one.
+const FIRST_CONTACT: Duration = Duration::from_millis(500);
 
 /// A running resolver. Dropping it stops it at once.
 pub struct Server {
@@ -131,7 +100,9 @@ impl Server {
             config.limits_that_fit(),
             background.collect::<Result<_, _>>()?,
             metrics.shed().clone(),
-        );
+        )
+        .behind(config.proxies.clone());
+        let endpoint = config.shared_cache.as_ref().map(|shared| shared.endpoint.clone());
         let control_socket = config.state_dir.as_ref().map(|dir| dir.join(CONTROL_SOCKET));
         let keeper = Keeper::new(config, wiring, gate, metrics)?;
         let shared = keeper.shared.clone();
@@ -161,12 +132,31 @@ impl Server {
                 .get_or_init(|| Discovery::new(certificates.identity, server.addresses.clone()));
         }
 
+        if let Some((fleet, endpoint)) = keeper.fleet.clone().zip(endpoint) {
+            server.join(fleet, endpoint)?;
+        }
         chores.push(Box::pin(keeper.run()));
         for (index, tasks) in tasks.into_iter().enumerate() {
             server.workers.spawn(format!("worker-{index}"), tasks)?;
         }
         server.workers.spawn("admin".into(), chores)?;
         Ok(server)
+    }
+
+    /// A flush walks the whole cache, so it has another thread than the store's replies.
+    fn join(&mut self, fleet: Arc<Fleet>, endpoint: Endpoint) -> io::Result<()> {
+        tracing::info!(store = ?endpoint, "connecting to the shared cache");
+        let store = Valkey(endpoint, self.workers.spawn("store".into(), Vec::new())?);
+        let (keeper, (tried, first_try)) = (self.keeper.clone(), mpsc::channel::<()>());
+        let upkeep = async move { fleet.run(&store, &*keeper, move || drop(tried)).await };
+        self.workers.spawn("fleet".into(), vec![Box::pin(upkeep)])?;
+        let _ = first_try.recv_timeout(FIRST_CONTACT);
+        Ok(())
+    }
+
+    /// Calls `report` after each `interval`, unless a thread is stuck.
+    pub(crate) fn watch(&mut self, interval: Duration, report: fn()) -> io::Result<()> {
+        self.workers.watch(interval, report)
     }
 
     fn listen_plain(
@@ -246,9 +236,9 @@ impl Server {
         self.keeper.reload()
     }
 
-    /// Forgets all that it has learned.
+    /// Forgets all that it has learned, and has those that share its cache do the same.
     pub fn flush(&self) {
-        self.shared.resolver().flush(&Name::root());
+        self.keeper.flush(&Name::root());
     }
 
     /// Its counters, as they are now.

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use tokio::runtime::{Builder, Handle};
@@ -21,15 +22,44 @@ pub(crate) type Task = BoxFuture<'static, io::Result<()>>;
 pub(crate) struct Workers {
     pub(crate) phase: watch::Sender<Phase>,
     threads: Vec<JoinHandle<()>>,
+    /// Those of normal priority. The others may starve in a flood, and are meant to.
+    foreground: Vec<Handle>,
 }
 
 impl Workers {
     pub(crate) fn new() -> Self {
-        Self { phase: watch::Sender::new(Phase::Serving), threads: Vec::new() }
+        Self {
+            phase: watch::Sender::new(Phase::Serving),
+            threads: Vec::new(),
+            foreground: Vec::new(),
+        }
     }
 
-    pub(crate) fn spawn(&mut self, name: String, tasks: Vec<Task>) -> io::Result<()> {
-        self.start(name, tasks, || ()).map(drop)
+    pub(crate) fn spawn(&mut self, name: String, tasks: Vec<Task>) -> io::Result<Handle> {
+        let handle = self.start(name, tasks, || ())?;
+        self.foreground.push(handle.clone());
+        Ok(handle)
+    }
+
+    /// Calls `report` after each `interval`, but only once every thread has shown that it takes work.
+    pub(crate) fn watch(
+        &mut self,
+        interval: Duration,
+        report: impl Fn() + Send + 'static,
+    ) -> io::Result<()> {
+        let watched = self.foreground.clone();
+        let watch = async move {
+            loop {
+                for runtime in &watched {
+                    if runtime.spawn(async {}).await.is_err() {
+                        return Ok(());
+                    }
+                }
+                report();
+                tokio::time::sleep(interval).await;
+            }
+        };
+        self.spawn("watchdog".into(), vec![Box::pin(watch)]).map(drop)
     }
 
     /// A thread that runs only when the workers leave a core free, or nearly so.
@@ -70,5 +100,26 @@ impl Drop for Workers {
     fn drop(&mut self) {
         self.phase.send_replace(Phase::Stopped);
         self.threads.drain(..).for_each(|thread| drop(thread.join()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+
+    #[test]
+    fn the_watchdog_is_silent_while_one_worker_is_stuck() {
+        let (mut workers, (release, stuck), (report, reports)) =
+            (Workers::new(), mpsc::channel::<()>(), mpsc::channel());
+        workers.spawn("free".into(), Vec::new()).unwrap();
+        workers
+            .spawn("stuck".into(), vec![Box::pin(async move { stuck.recv().or(Ok(())) })])
+            .unwrap();
+        workers.watch(Duration::from_millis(1), move || report.send(()).unwrap_or(())).unwrap();
+        let while_stuck = reports.recv_timeout(Duration::from_millis(100));
+        drop(release);
+        assert!(while_stuck.is_err() && reports.recv().is_ok());
     }
 }

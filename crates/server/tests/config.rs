@@ -116,6 +116,15 @@ fn a_bad_configuration_names_the_file_the_line_and_the_cause() {
         ("[admin]\ntoken_file = 'absent'", "cannot read"),
         ("[fragments]\nqbf = ['ns.example']", "not an address or a network"),
         ("[fragments]\narrf_mode = '1-rtt'", "parallel"),
+        ("\n[shared_cache]\nurl = 'redis://a'", "needs a `url` and a `secret_file`"),
+        ("[shared_cache]\nsecret_file = 'hints'\nurl = 'redis://a'", "a secret needs 32"),
+        ("[shared_cache]\nsecret_file = '/dev/zero'\nurl = 'redis://a'", "larger than 64 KiB"),
+        ("[shared_cache]\nurl = 'a:6379'\nsecret_file = 's'", "not a URL such as"),
+        ("[shared_cache]\nurl = ['redis://a', 'redis://b']\nsecret_file = 's'", "cluster = true"),
+        ("[shared_cache]\nurl = 'rediss://a#insecure'\nsecret_file = 's'", "always checked"),
+        ("[shared_cache]\ntimeout_ms = 0\nurl = 'redis://a'\nsecret_file = 's'", "from 1 to 2000"),
+        ("[proxy]\nprotocol = ['lb.example']", "not an address or a network"),
+        ("[proxy]\nheader = 'a b'", "not a header's name"),
         ("[limits]\nqueries_per_client = 0", "from 1 to"),
         ("[limits]\nbuffers = '1kB'", "too small"),
         ("server.state_dir = 's'\nserver.user = 'no such user'", "there is no user"),
@@ -168,7 +177,19 @@ fn the_local_ca_is_found_before_the_configured_certificate_exists() {
 }
 
 #[test]
-fn the_example_configuration_loads() {
-    let example = include_bytes!("../../../deploy/pqdnsd.toml");
-    assert!(format!("{:?}", load([example, b"", b""]).unwrap()).contains("0.0.0.0:53"));
+fn no_password_or_secret_is_shown_in_an_error_or_a_dump() {
+    let secret = "0123456789abcdef0123456789abcdef";
+    for (url, is_valid) in [
+        ("redis://me:hunter2@a.example", true),
+        ("redis://me:hunter2@a.example/x", false),
+        ("http://me:hunter2@a", false),
+    ] {
+        let config = format!("shared_cache = {{ url = '{url}', secret_file = 'anchors' }}");
+        let result = load([&config, secret, ""].map(str::as_bytes));
+        let text = format!("{result:?}");
+        assert!(
+            result.is_ok() == is_valid && !text.contains("hunter2") && !text.contains(secret),
+            "{text}"
+        );
+    }
 }

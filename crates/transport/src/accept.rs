@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
 
-use crate::{Gate, Handler};
+use crate::{Gate, Handler, STALL_TIMEOUT, proxy, unless_stalled};
 
 /// Connections taken before other work gets a turn.
 const ACCEPTS_IN_A_ROW: usize = 8;
@@ -46,27 +46,45 @@ pub(crate) async fn accept_clients<H: Handler, F: Future + Send + 'static>(
     let (listener, gate) = (tokio::net::TcpListener::from_std(listener)?, handler.gate());
     loop {
         for _ in 0..ACCEPTS_IN_A_ROW {
-            let (stream, client) = next_connection(&listener).await;
-            // All who may not ask count as one client.
-            let payer = if handler.admits(client.ip()) {
-                client.ip()
-            } else {
-                Ipv4Addr::UNSPECIFIED.into()
-            };
-            let Some(ticket) = gate.connection(payer) else { continue };
-            let Ok(stream) = stream.into_std() else { continue };
-            let runtime =
-                ticket.background().cloned().unwrap_or_else(tokio::runtime::Handle::current);
-            let (serve, handler, gate) = (serve.clone(), handler.clone(), gate.clone());
-            runtime.spawn(async move {
-                if let Ok(stream) = TcpStream::from_std(stream) {
-                    serve(stream, client, handler, gate).await;
-                }
-                drop(ticket);
-            });
+            let (mut stream, peer) = next_connection(&listener).await;
+            let (handler, gate, serve) = (handler.clone(), gate.clone(), serve.clone());
+            if !gate.proxies.sends_protocol(peer.ip()) {
+                start(stream, peer, handler, gate, serve);
+            } else if let Some(ticket) = gate.connection(peer.ip()) {
+                // The connection is the proxy's own until it has named its client.
+                tokio::spawn(async move {
+                    let client =
+                        unless_stalled(proxy::read_header(&mut stream, peer), STALL_TIMEOUT).await;
+                    drop(ticket);
+                    match client {
+                        Ok(client) => start(stream, client, handler, gate, serve),
+                        Err(error) => gate.note_bad_header(peer.ip(), &error),
+                    }
+                });
+            }
         }
         tokio::task::yield_now().await;
     }
+}
+
+fn start<H: Handler, F: Future + Send + 'static>(
+    stream: TcpStream,
+    client: SocketAddr,
+    handler: Arc<H>,
+    gate: Arc<Gate>,
+    serve: impl FnOnce(TcpStream, SocketAddr, Arc<H>, Arc<Gate>) -> F + Send + 'static,
+) {
+    // All who may not ask count as one client.
+    let is_known = handler.admits(client.ip()) || gate.proxies.forwards(client.ip());
+    let payer = if is_known { client.ip() } else { Ipv4Addr::UNSPECIFIED.into() };
+    let (Some(ticket), Ok(stream)) = (gate.connection(payer), stream.into_std()) else { return };
+    let runtime = ticket.background().cloned().unwrap_or_else(tokio::runtime::Handle::current);
+    runtime.spawn(async move {
+        if let Ok(stream) = TcpStream::from_std(stream) {
+            serve(stream, client, handler, gate).await;
+        }
+        drop(ticket);
+    });
 }
 
 async fn next_connection(listener: &tokio::net::TcpListener) -> (TcpStream, SocketAddr) {

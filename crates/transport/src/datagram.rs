@@ -9,7 +9,7 @@ use tokio::io::Interest;
 use tokio::runtime::Handle;
 use tokio::time::Instant;
 
-use crate::{Client, Handler, Outcome, Splitter};
+use crate::{Client, Gate, Handler, Outcome, Splitter, proxy};
 
 /// Full batches before other work gets a turn. A turn may take milliseconds, and with fewer the
 /// socket overflows in a flood of misses, which loses hits too.
@@ -29,6 +29,7 @@ pub async fn serve_udp_splitting(
     let readiness = tokio::net::UdpSocket::from_std(socket.try_clone()?)?;
     let socket = Arc::new(socket);
     let (mut batch, mut in_a_row) = (Batch::new(), 0);
+    let gate = handler.gate();
     loop {
         readiness.readable().await?;
         let mut received = 0;
@@ -39,7 +40,7 @@ pub async fn serve_udp_splitting(
             if emptied { Err(io::ErrorKind::WouldBlock.into()) } else { Ok(()) }
         });
         if received > 0 {
-            answer_batch(&mut batch, &socket, &*handler, splitter.as_ref());
+            answer_batch(&mut batch, &socket, &*handler, &gate, splitter.as_ref());
         }
         in_a_row = if received == BATCH_LEN { in_a_row + 1 } else { 0 };
         if in_a_row == BATCHES_IN_A_ROW {
@@ -53,18 +54,29 @@ fn answer_batch(
     batch: &mut Batch,
     socket: &Arc<UdpSocket>,
     handler: &impl Handler,
+    gate: &Gate,
     splitter: Option<&Arc<Splitter>>,
 ) {
     let (now, mut hits) = (Instant::now(), 0);
-    for (request, route, out) in batch.requests() {
-        if let Some(replies) = splitter.and_then(|splitter| splitter.take(request, route.peer)) {
+    for (mut request, route, out) in batch.requests() {
+        let mut client = route.peer;
+        if gate.proxies.sends_protocol(client.ip()) {
+            match proxy::strip_header(request, client) {
+                Ok(inner) => (client, request) = inner,
+                Err(error) => {
+                    gate.note_bad_header(client.ip(), &error);
+                    continue;
+                }
+            }
+        }
+        if let Some(replies) = splitter.and_then(|splitter| splitter.take(request, client)) {
             let socket = socket.clone();
             tokio::spawn(async move {
                 replies.await.iter().for_each(|reply| pqdns_udp::send(&socket, route, reply));
             });
             continue;
         }
-        match handler.handle(request, Client::plain(route.peer), now, out) {
+        match handler.handle(request, Client::plain(client), now, out) {
             Outcome::Hit => hits += 1,
             Outcome::Answered | Outcome::Refused | Outcome::Ignored => {}
             Outcome::Pending(reply, runtime) => {

@@ -28,14 +28,18 @@ pub(crate) const OVERLOADED: Refusal =
 const TOO_LARGE: Refusal =
     (StatusCode::PAYLOAD_TOO_LARGE, "a DNS message has at most 65,535 bytes\n");
 
-/// `body` is awaited only for a POST whose headers are right.
+const NO_CLIENT: Refusal =
+    (StatusCode::BAD_REQUEST, "the proxy's header names no client address\n");
+
+/// `body` is awaited only for a POST whose headers are right. `client` is `None` if its proxy's are not.
 pub(crate) async fn respond(
     head: &Parts,
     body: impl Future<Output = Result<Vec<u8>, Refusal>>,
-    client: Client,
+    client: Option<Client>,
     handler: &impl Handler,
 ) -> Response<Bytes> {
     let reply = async {
+        let client = client.ok_or(NO_CLIENT)?;
         let reply = answer_one(handler, &request(head, body).await?, client).await;
         reply.ok_or((StatusCode::BAD_REQUEST, "that is not a DNS query\n"))
     };

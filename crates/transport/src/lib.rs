@@ -11,6 +11,7 @@ mod large;
 mod metered;
 mod observed;
 mod overload;
+mod proxy;
 mod quic;
 mod quic_socket;
 mod remote;
@@ -35,8 +36,9 @@ pub use download::download;
 pub use http::DOH_PATH;
 pub use large::{Fetcher, Peers, Splitter};
 pub use overload::{Gate, Limits, Permission, Ticket};
+pub use proxy::{ForwardingHeader, Proxies};
 pub use remote::{Address, Host, Remote, Transport};
-pub use sockets::{bind_tcp, bind_udp, bind_udp_and_tcp};
+pub use sockets::{bind_tcp, bind_udp, bind_udp_and_tcp, share_tcp, share_udp};
 pub use stream::{serve_dot, serve_tcp};
 pub use tls::Encryption;
 

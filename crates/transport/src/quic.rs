@@ -122,7 +122,9 @@ fn admit(
     gate: &Gate,
 ) -> Option<(Incoming, [Ticket; 2])> {
     let client = incoming.remote_address().ip();
-    if handler.admits(client) {
+    // QUIC has no PROXY header, and without one all of a proxy's clients would pass for the proxy.
+    let proxies = &gate.proxies;
+    if !proxies.sends_protocol(client) && (handler.admits(client) || proxies.forwards(client)) {
         if !incoming.remote_address_validated() && gate.demands_retry() {
             let _ = incoming.retry();
             return None;

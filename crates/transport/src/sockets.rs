@@ -17,22 +17,40 @@ const UNSENT_BYTES: u32 = 32 * 1024;
 
 /// `count` UDP sockets on `address`, ready for [`crate::serve_udp`].
 pub fn bind_udp(address: SocketAddr, count: usize) -> io::Result<Vec<UdpSocket>> {
-    let prepare = |socket: Socket| {
-        let _ = socket.set_recv_buffer_size(RECEIVE_BUFFER);
-        let socket = socket.into();
-        pqdns_udp::configure(&socket).map(|()| socket)
-    };
-    bind_many(address, Type::DGRAM, count)?.into_iter().map(prepare).collect()
+    bind_many(address, Type::DGRAM, count)?.into_iter().map(prepare_udp).collect()
 }
 
 /// `count` TCP listeners on `address`, ready for [`crate::serve_tcp`].
 pub fn bind_tcp(address: SocketAddr, count: usize) -> io::Result<Vec<TcpListener>> {
-    let listen = |socket: Socket| {
-        #[cfg(target_os = "linux")]
-        socket.set_tcp_notsent_lowat(UNSENT_BYTES)?;
-        socket.listen(BACKLOG).map(|()| socket.into())
-    };
-    bind_many(address, Type::STREAM, count)?.into_iter().map(listen).collect()
+    bind_many(address, Type::STREAM, count)?.into_iter().map(prepare_tcp).collect()
+}
+
+/// Like [`bind_udp`], for a socket that someone else has bound. Workers take turns at it.
+pub fn share_udp(socket: UdpSocket, count: usize) -> io::Result<Vec<UdpSocket>> {
+    let socket = prepare_udp(socket.into())?;
+    (0..count).map(|_| socket.try_clone()).collect()
+}
+
+/// The same, like [`bind_tcp`].
+pub fn share_tcp(listener: TcpListener, count: usize) -> io::Result<Vec<TcpListener>> {
+    listener.set_nonblocking(true)?;
+    let listener = prepare_tcp(listener.into())?;
+    (0..count).map(|_| listener.try_clone()).collect()
+}
+
+fn prepare_udp(socket: Socket) -> io::Result<UdpSocket> {
+    // The service manager may have granted more than we can ask for.
+    if !socket.recv_buffer_size().is_ok_and(|size| size >= RECEIVE_BUFFER) {
+        let _ = socket.set_recv_buffer_size(RECEIVE_BUFFER);
+    }
+    let socket = socket.into();
+    pqdns_udp::configure(&socket).map(|()| socket)
+}
+
+fn prepare_tcp(socket: Socket) -> io::Result<TcpListener> {
+    #[cfg(target_os = "linux")]
+    socket.set_tcp_notsent_lowat(UNSENT_BYTES)?;
+    socket.listen(BACKLOG).map(|()| socket.into())
 }
 
 /// Both kinds on one port, and the address that they got.

@@ -6,12 +6,13 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use pqdns_cache::Answer;
 use pqdns_ebox::{EBox, Header, Location, Unusable};
-use pqdns_wire::Question;
+use pqdns_wire::{Question, RrType};
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::{Instant, timeout};
 
 use super::RETRY_SECONDS;
 use crate::job::{Job, Links};
+use crate::sharing::{Kind, ROUNDING, Sharing};
 use crate::{Chain, Resolver};
 
 /// How long a header waits for the rest of its box, so that the client's second round is all hits.
@@ -60,6 +61,14 @@ impl Resolver {
         answers: mpsc::UnboundedSender<Answer>,
         _place: OwnedSemaphorePermit,
     ) {
+        let sharing = self.sharing();
+        if let Some(sharing) = &sharing
+            && let Some(header) = self.borrow_box(sharing, &question).await
+        {
+            self.boxes.counters.count("shared");
+            let _ = answers.send(header);
+            return;
+        }
         // Cached records may be of an older version.
         let job = Job::start(&self).using(Links::None);
         let mut chains = vec![(question.clone(), job.follow(&question).await)];
@@ -67,6 +76,7 @@ impl Resolver {
         match self.complete(&job, &location, &mut chains).await {
             Ok(held) => {
                 self.boxes.counters.count("fetched");
+                sharing.inspect(|sharing| Self::lend_box(sharing, &chains));
                 let _ = answers.send(held);
             }
             Err(fault) => {
@@ -85,6 +95,25 @@ impl Resolver {
                 }
             }
         }
+    }
+
+    /// Holds the box that another instance has checked, if that outlasts ours. Returns its header.
+    async fn borrow_box(&self, sharing: &Sharing<'_>, header: &Question) -> Option<Answer> {
+        let held_until = self.boxes.read(header, |held| held.answers[0].expires() + ROUNDING);
+        let until = held_until.unwrap_or_else(Instant::now);
+        let (questions, answers): (Vec<_>, Vec<_>) =
+            sharing.borrow_all(Kind::Box, header, until).await?.into_iter().unzip();
+        let texts = questions.iter().filter(|question| question.rtype == RrType::TXT).count();
+        let first = Chain::cached(header, answers.first()?, Instant::now())?.finish(header);
+        self.boxes.insert(header, Answer::together(answers.into()), texts);
+        Some(first)
+    }
+
+    fn lend_box(sharing: &Sharing<'_>, chains: &[(Question, Chain)]) {
+        let answers: Vec<_> =
+            chains.iter().map(|(question, chain)| chain.finish(question)).collect();
+        let questions = chains.iter().map(|(question, _)| question);
+        sharing.lend_all(Kind::Box, &questions.zip(&answers).collect::<Vec<_>>());
     }
 
     /// Adds the rest to `chains`, which has the header, and holds the box if it passes its checks.

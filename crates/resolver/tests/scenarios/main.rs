@@ -15,6 +15,7 @@ mod post_quantum;
 mod recursion;
 mod renewal;
 mod servers;
+mod sharing;
 mod signed_limits;
 mod simulation;
 mod tracing;

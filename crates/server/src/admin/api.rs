@@ -72,6 +72,10 @@ impl Admin {
             "lists": self.shared.current.load().lists,
             "cached_answers": now.by("pqdns_cache_entries", "cache").get("answers"),
             "upstreams_up": now.by("pqdns_upstream_up", "upstream"),
+            "shared_cache": self.keeper.fleet.as_ref().map(|_| json!({
+                "up": now.total("pqdns_shared_cache_up") > 0.0,
+                "lookups": now.by("pqdns_shared_cache_lookups_total", "result"),
+            })),
             "dnssec_algorithms": costs("pqdns_dnssec_verifications_total", "pqdns_dnssec_verify_cpu_seconds_total", "algorithm", is_post_quantum),
             "tls_groups": handshakes("group", |name| name.parse().is_ok_and(|group: pqdns_tls::names::Group| group.is_post_quantum())),
             "tls_signatures": handshakes("signature", pqdns_tls::names::is_post_quantum_scheme),

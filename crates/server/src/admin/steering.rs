@@ -51,12 +51,16 @@ impl Admin {
 
     pub(super) async fn flush(&self, parameters: &Parameters) -> Page {
         let zone = parameters.question()?.name;
-        let answers = self
-            .keeper
-            .blocking(move |keeper| keeper.shared.resolver().flush(&zone))
-            .await
-            .ok_or_else(stopping)?;
-        to_json([format!("Dropped {answers} cached answers.")])
+        let answers =
+            self.keeper.blocking(move |keeper| keeper.flush(&zone)).await.ok_or_else(stopping)?;
+        let mut lines = vec![format!("Dropped {answers} cached answers.")];
+        if let Some(fleet) = &self.keeper.fleet {
+            lines.push(String::from(match fleet.has_passed_flushes_on().await {
+                true => "The other instances follow within a second.",
+                false => "The shared cache cannot be reached. The other instances follow once it can, if this one still runs.",
+            }));
+        }
+        to_json(lines)
     }
 
     pub(super) async fn why(&self, parameters: &Parameters) -> Page {

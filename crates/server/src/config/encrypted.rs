@@ -105,7 +105,7 @@ impl Source<'_> {
         })
     }
 
-    fn certificate(
+    pub(super) fn certificate(
         &self,
         certificate: Path,
         key: Path,

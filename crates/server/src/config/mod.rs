@@ -5,7 +5,9 @@ mod lan;
 mod lan_schema;
 mod limits;
 mod monitoring;
+mod proxy;
 mod schema;
+mod shared_cache;
 mod values;
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -17,7 +19,7 @@ use pqdns_dnssec::{Numbering, TrustAnchors, Validator};
 use pqdns_fragment::Method;
 use pqdns_policy::{AccessList, CookieSecret, Dns64, SpecialUse};
 use pqdns_recursor::RootHints;
-use pqdns_transport::{Limits, Peers};
+use pqdns_transport::{Limits, Peers, Proxies};
 use pqdns_wire::text::TextError;
 use pqdns_wire::{Name, text_file};
 
@@ -26,6 +28,7 @@ pub(crate) use encrypted::{Forward, Tls};
 pub(crate) use lan::{Block, Local};
 use monitoring::Admin;
 pub(crate) use schema::{Listen, Log, LogFormat};
+use shared_cache::SharedCache;
 pub use values::parse_network;
 
 const TLS_FOLDER: &str = "tls";
@@ -47,6 +50,8 @@ pub struct Config {
     pub(crate) tls: Tls,
     pub(crate) forward: Vec<Forward>,
     pub(crate) peers: Peers,
+    pub(crate) proxies: Proxies,
+    pub(crate) shared_cache: Option<SharedCache>,
     pub(crate) warm_boxes: Vec<Name>,
     pub(crate) local: Local,
     pub(crate) block: Block,
@@ -88,13 +93,19 @@ impl Config {
             .map(|rule| rule.zone.clone())
             .filter(|zone| !zone.is_root())
             .chain(local.domain.clone());
+        let shared_cache = file.shared_cache.map(|table| source.shared_cache(table)).transpose()?;
+        // Behind one address, a cookie from one instance must be good at the next (RFC 9018).
+        let fleet_cookies =
+            shared_cache.as_ref().map(|shared| CookieSecret(shared.secret.derive("cookies")));
         Ok(Self {
             path: path.map(Into::into),
             demo: None,
             block: source.block(file.block, own_zones, dns64.clone())?,
             local,
             dns64,
-            cookie_secret: file.server.cookie_secret.map(|secret| secret.0),
+            cookie_secret: file.server.cookie_secret.map(|secret| secret.0).or(fleet_cookies),
+            shared_cache,
+            proxies: file.proxy.into(),
             persists_cache: file.cache.persist,
             follows_anchors: file.dnssec.rollover,
             threads: match file.server.threads.0 {
@@ -146,9 +157,9 @@ impl Config {
     }
 
     /// The settings that only a start applies, each as text to compare.
-    pub(crate) fn fixed_settings(&self) -> [(&'static str, String); 10] {
+    pub(crate) fn fixed_settings(&self) -> Vec<(&'static str, String)> {
         let Tls { policy, certificates, names, .. } = &self.tls;
-        [
+        vec![
             ("[server] threads", self.threads.to_string()),
             ("[server] state_dir", format!("{:?}", self.state_dir)),
             ("[server] user", format!("{:?}", self.user)),
@@ -159,6 +170,8 @@ impl Config {
                 format!("{:?}", (policy, certificates, self.demo.is_none().then_some(names))),
             ),
             ("[fragments]", format!("{:?}", self.peers)),
+            ("[proxy]", format!("{:?}", self.proxies)),
+            ("[shared_cache]", format!("{:?}", self.shared_cache)),
             ("[log]", format!("{:?}", self.log)),
             ("[admin]", format!("{:?}", self.admin)),
             ("[query_log]", format!("{:?}", self.journal)),

@@ -35,6 +35,8 @@ pub(super) struct File {
     pub(super) fragments: Fragments,
     pub(super) cache: Cache,
     pub(super) limits: super::limits::Table,
+    pub(super) shared_cache: Option<Spanned<super::shared_cache::Table>>,
+    pub(super) proxy: super::proxy::Table,
     pub(super) log: Log,
     pub(super) local: lan_schema::Local,
     pub(super) block: lan_schema::Block,

@@ -7,7 +7,7 @@ use pqdns_crypto::Algorithm;
 use pqdns_policy::{CookieSecret, Dns64};
 use pqdns_tls::names::{Group, Suite};
 use pqdns_tls::{CertificateName, KeyAlgorithm, PostQuantum};
-use pqdns_transport::Address;
+use pqdns_transport::{Address, ForwardingHeader};
 use pqdns_wire::Name;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
@@ -100,7 +100,16 @@ macro_rules! from_text_by_parsing {
     )*};
 }
 
-from_text_by_parsing!(Address, CertificateName, Dns64, Group, KeyAlgorithm, PostQuantum, Suite);
+from_text_by_parsing!(
+    Address,
+    CertificateName,
+    Dns64,
+    ForwardingHeader,
+    Group,
+    KeyAlgorithm,
+    PostQuantum,
+    Suite
+);
 
 impl FromText for CookieSecret {
     fn from_text(text: &str) -> Result<Self, String> {

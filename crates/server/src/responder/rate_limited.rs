@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pqdns_transport::{Client, Handler, Outcome, Permission};
+use pqdns_transport::{Client, Gate, Handler, Outcome, Permission};
 use pqdns_wire::{Flags, Query, ReplyHead};
 use tokio::time::Instant;
 
@@ -29,6 +29,10 @@ impl Handler for RateLimited {
             (!reply.is_empty()).then_some(reply)
         };
         Outcome::Pending(Box::pin(limited), runtime)
+    }
+
+    fn gate(&self) -> Arc<Gate> {
+        self.0.gate()
     }
 
     fn hits_sent(&self, since: Instant, count: u64) {

@@ -12,7 +12,10 @@ mod lifecycle;
 mod monitoring;
 mod overload;
 mod plain;
+mod proxies;
 mod quic;
+mod shared_cache;
+mod store;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -178,6 +178,7 @@ mod tests {
                 client,
                 handler: Arc::new(Constant),
                 alternative: HeaderValue::from_static("clear"),
+                gate: Arc::default(),
                 allowance: Arc::<Gate>::default().allowance(client.address.ip()),
                 last_request: Instant::now().into(),
             };

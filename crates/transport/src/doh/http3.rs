@@ -13,7 +13,7 @@ use crate::http::{BROKEN_BODY, MAX_HEAD_LEN, append, respond};
 use crate::metered::Metered;
 use crate::overload::Charge;
 use crate::quic::Dialect;
-use crate::{Client, ENCRYPTED_IDLE_TIMEOUT, Encryption, Handler, STALL_TIMEOUT, quic};
+use crate::{Client, ENCRYPTED_IDLE_TIMEOUT, Encryption, Gate, Handler, STALL_TIMEOUT, quic};
 
 /// A peer has a control stream, two for QPACK, and a few of the kinds that it sends to test us.
 pub(crate) const HTTP3: Dialect = Dialect { unidirectional_streams: 8, no_error: 0x100 };
@@ -32,10 +32,13 @@ pub async fn serve_doh3(
         else {
             return;
         };
+        let gate = handler.gate();
         while let Ok(Ok(Some(request))) = timeout(ENCRYPTED_IDLE_TIMEOUT, requests.accept()).await {
             let Some(charge) = allowance.open_stream() else { continue };
-            let (client, handler) = (peer.client(), handler.clone());
-            tokio::spawn(async move { serve_request(request, client, &*handler, charge).await });
+            let (client, handler, gate) = (peer.client(), handler.clone(), gate.clone());
+            tokio::spawn(
+                async move { serve_request(request, client, &*handler, &gate, charge).await },
+            );
         }
     })
     .await
@@ -45,6 +48,7 @@ async fn serve_request(
     request: h3::server::RequestResolver<Metered<h3_quinn::Connection>, Bytes>,
     client: Client,
     handler: &impl Handler,
+    gate: &Gate,
     charge: Charge,
 ) -> Result<(), StreamError> {
     let Ok(request) = timeout(STALL_TIMEOUT, request.resolve_request()).await else {
@@ -58,7 +62,9 @@ async fn serve_request(
         }
         Ok(bytes)
     };
-    let (head, body) = respond(&request.into_parts().0, body, client, handler).await.into_parts();
+    let (head, ()) = request.into_parts();
+    let client = gate.proxies.client_of(client, &head.headers);
+    let (head, body) = respond(&head, body, client, handler).await.into_parts();
     let Some(body) = charge.hold(body) else {
         stream.stop_stream(Code::H3_EXCESSIVE_LOAD);
         return Ok(());

@@ -19,7 +19,7 @@ use tokio::time::{Instant, sleep_until};
 use crate::accept::accept_clients;
 use crate::http::{Refusal, respond};
 use crate::overload::{Allowance, Charge};
-use crate::{Client, ENCRYPTED_IDLE_TIMEOUT, Encryption, Handler};
+use crate::{Client, ENCRYPTED_IDLE_TIMEOUT, Encryption, Gate, Handler};
 pub(crate) use http1::read_body;
 pub(crate) use http3::HTTP3;
 pub use http3::serve_doh3;
@@ -34,16 +34,16 @@ pub async fn serve_doh(
     let alternative = HeaderValue::try_from(alternative).map_err(io::Error::other)?;
     let encryption = Arc::new(encryption);
     accept_clients(listener, handler, move |stream, client, handler, gate| async move {
-        if handler.admits(client.ip())
+        if (handler.admits(client.ip()) || gate.proxies.forwards(client.ip()))
             && let Some((stream, client)) = encryption.accept(stream, client, &gate).await
         {
             let (allowance, last_request) =
                 (gate.allowance(client.address.ip()), Instant::now().into());
-            let service = Service { client, handler, alternative, allowance, last_request };
+            let service = Service { client, handler, alternative, gate, allowance, last_request };
             if stream.get_ref().1.alpn_protocol() != Some(b"h2") {
                 http1::serve(stream, &service).await;
             } else if http2::serve(stream, &service).await.is_err() {
-                gate.penalise(client.address.ip());
+                service.gate.penalise(client.address.ip());
             }
         }
     })
@@ -55,6 +55,7 @@ struct Service<H> {
     client: Client,
     handler: Arc<H>,
     alternative: HeaderValue,
+    gate: Arc<Gate>,
     allowance: Allowance,
     last_request: Mutex<Instant>,
 }
@@ -74,7 +75,8 @@ impl<H: Handler> Service<H> {
         head: &Parts,
         body: impl Future<Output = Result<Vec<u8>, Refusal>>,
     ) -> Response<Bytes> {
-        let mut response = respond(head, body, self.client, &*self.handler).await;
+        let client = self.gate.proxies.client_of(self.client, &head.headers);
+        let mut response = respond(head, body, client, &*self.handler).await;
         response.headers_mut().insert(ALT_SVC, self.alternative.clone());
         response
     }

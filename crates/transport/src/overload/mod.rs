@@ -19,6 +19,8 @@ pub(crate) use allowance::{Allowance, Charge};
 pub use rate::Permission;
 use rate::{Pace, ReplyRate};
 
+use crate::Proxies;
+
 /// From this many handshakes in progress, a QUIC client must first prove its address.
 const QUIC_RETRY_FROM: usize = 64;
 
@@ -80,6 +82,7 @@ pub struct Gate {
     background: Vec<Handle>,
     turn: AtomicUsize,
     shed: ShedCounters,
+    pub(crate) proxies: Proxies,
 }
 
 /// One kind of work.
@@ -129,7 +132,18 @@ impl Gate {
             background,
             turn: AtomicUsize::new(0),
             shed,
+            proxies: Proxies::default(),
         }
+    }
+
+    /// Lets `proxies` name their clients, which are then judged and limited in their place.
+    pub fn behind(self, proxies: Proxies) -> Self {
+        Self { proxies, ..self }
+    }
+
+    pub(crate) fn note_bad_header(&self, proxy: IpAddr, error: &std::io::Error) {
+        self.shed.count_bad_proxy_header();
+        tracing::debug!(%proxy, %error, "a listed proxy sent no usable header");
     }
 
     /// A place for a query that must wait for other servers.

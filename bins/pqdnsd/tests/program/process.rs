@@ -1,29 +1,14 @@
 //! The program as a process: the demo, the log, `--check` and SIGTERM.
-#![cfg(unix)]
 
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::net::UdpSocket;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use pqdns_wire::{Flags, Message, Question, Rcode, RrType};
 
-/// Ends the daemon even if the test fails.
-struct Daemon(Child);
-
-impl Drop for Daemon {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
-
-fn pqdnsd(folder: &tempfile::TempDir, config: &str, flag: &str) -> Command {
-    fs::write(folder.path().join("config"), config).unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_pqdnsd"));
-    command.arg(flag).arg("--config").arg(folder.path().join("config"));
-    command
-}
+use crate::{Daemon, pqdnsd};
 
 #[test]
 fn each_query_that_the_demo_prints_does_as_it_says_and_sigterm_stops_it_cleanly() {

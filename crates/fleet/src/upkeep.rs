@@ -1,0 +1,134 @@
+//! Keeps the connection to the store, and passes flushes on.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use pqdns_wire::Name;
+use tokio::time::{sleep, timeout};
+
+use crate::flushes::{Flushes, MEMORY};
+use crate::{Connection, Fleet, MAX_ENTRY_LEN, PATIENCE, Store, within_patience};
+
+/// Between looks at the list of flushes, which also show that the store is up, and between tries to connect.
+const INTERVAL: Duration = Duration::from_secs(1);
+
+/// No entry's subject is this short.
+const FLUSHES: &[u8] = b"flushes";
+
+/// The instance that a [`Fleet`] works for.
+pub trait Member: Sync {
+    /// Seconds since 1970.
+    fn unix_time(&self) -> u32;
+
+    /// Drops all at and below `zones` from its own caches, and returns the number of answers.
+    fn forget(&self, zones: &[Name]) -> usize;
+}
+
+impl Fleet {
+    /// Flushes `zone` in `member` at once, and in the others as soon as the store can be reached.
+    /// Returns the number of answers that `member` dropped.
+    pub fn flush(&self, zone: &Name, member: &impl Member) -> usize {
+        let answers = self.learn(member, |flushes| flushes.add(zone.clone(), member.unix_time()));
+        self.has_news.notify_one();
+        answers
+    }
+
+    /// Waits a moment for the store to have every flush so far, and tells whether it has.
+    pub async fn has_passed_flushes_on(&self) -> bool {
+        let mut stored = self.stored.subscribe();
+        let has_all = stored.wait_for(|stored| self.known.load().missing_from(stored).is_empty());
+        timeout(PATIENCE, has_all).await.is_ok()
+    }
+
+    fn learn(&self, member: &impl Member, change: impl FnOnce(&mut Flushes)) -> usize {
+        let _alone = self.flushing.lock();
+        let before = self.known.load_full();
+        let mut after = (*before).clone();
+        change(&mut after);
+        let (zones, after) = (after.missing_from(&before), Arc::new(after));
+        // In this order, nothing from before a flush comes in from the store or goes out to it.
+        self.known.store(after.clone());
+        let answers = if zones.is_empty() { 0 } else { member.forget(&zones) };
+        self.applied.store(after);
+        answers
+    }
+
+    /// Connects to `store`, again whenever that is lost, and applies the flushes of other members.
+    /// It calls `has_tried` after its first try, and never ends.
+    pub async fn run<T>(
+        &self,
+        store: &impl Store,
+        member: &impl Member,
+        has_tried: impl FnOnce(),
+    ) -> T {
+        let (mut has_tried, mut last_error) = (Some(has_tried), None);
+        self.counters.set_up(false);
+        loop {
+            let connection = self.connect(store, member).await;
+            has_tried.take().into_iter().for_each(|has_tried| has_tried());
+            let error = match connection {
+                Ok(connection) => {
+                    last_error = None;
+                    self.attend(&**connection, member).await.to_string()
+                }
+                Err(error) => error.to_string(),
+            };
+            self.connection.store(None);
+            self.counters.set_up(false);
+            if last_error.as_ref() != Some(&error) {
+                tracing::warn!(%error, "the shared cache cannot be used, so this instance resolves by itself");
+            }
+            last_error = Some(error);
+            sleep(INTERVAL).await;
+        }
+    }
+
+    async fn connect(
+        &self,
+        store: &impl Store,
+        member: &impl Member,
+    ) -> io::Result<Arc<Box<dyn Connection>>> {
+        let connection = Arc::new(within_patience(store.connect()).await?);
+        self.exchange_flushes(&**connection, member).await?;
+        self.failures.store(0, Relaxed);
+        self.connection.store(Some(connection.clone()));
+        self.counters.set_up(true);
+        tracing::info!(secret_fingerprint = ?self.secret, "the shared cache is in use");
+        Ok(connection)
+    }
+
+    /// Returns why the connection is given up.
+    async fn attend(&self, connection: &dyn Connection, member: &impl Member) -> io::Error {
+        loop {
+            let _ = timeout(INTERVAL, self.has_news.notified()).await;
+            if self.connection.load().is_none() {
+                return io::Error::other("lookups fail, or take longer than `timeout_ms`");
+            }
+            if let Err(error) = self.exchange_flushes(connection, member).await {
+                return error;
+            }
+        }
+    }
+
+    async fn exchange_flushes(
+        &self,
+        connection: &dyn Connection,
+        member: &impl Member,
+    ) -> io::Result<()> {
+        let place = self.secret.place_of(FLUSHES);
+        let sealed = within_patience(connection.get(&place, MAX_ENTRY_LEN)).await?;
+        let opened = self.secret.open(&place, sealed);
+        let mut stored = opened.and_then(|bytes| Flushes::from_bytes(&bytes)).unwrap_or_default();
+        self.learn(member, |flushes| flushes.merge(&stored, member.unix_time()));
+        let known = self.known.load_full();
+        if !known.missing_from(&stored).is_empty() {
+            let sealed = self.secret.seal(&place, known.to_bytes()).ok_or(io::ErrorKind::Other)?;
+            within_patience(connection.set(&place, &sealed, MEMORY)).await?;
+            stored = (*known).clone();
+        }
+        self.stored.send_replace(stored);
+        Ok(())
+    }
+}
