@@ -4,6 +4,7 @@
 //! lacks anything. So a flush arrives despite a race of writers, an outage or an emptied store.
 
 use std::collections::BTreeMap;
+use std::slice;
 
 use pqdns_wire::Name;
 
@@ -11,7 +12,7 @@ use pqdns_wire::Name;
 pub(crate) const MEMORY: u32 = pqdns_cache::MAX_TTL + 3600;
 
 /// Beyond this many, one flush of everything stands for them all.
-const MAX_ZONES: usize = 256;
+pub(crate) const MAX_ZONES: usize = 256;
 
 /// The number of each zone's last flush. That is its time, raised if need be above all earlier
 /// ones, so that their order does not depend on clocks.
@@ -34,6 +35,8 @@ impl Flushes {
 
     fn tidy(&mut self, now: u32) {
         self.0.retain(|_, number| now.saturating_sub(*number) < MEMORY);
+        let all = self.clone();
+        self.0.retain(|zone, number| all.last_of(zone.parent().as_slice()) < *number);
         if self.0.len() > MAX_ZONES {
             self.0 = [(Name::root(), self.next_number())].into();
         }
@@ -45,14 +48,21 @@ impl Flushes {
 
     /// The number of the last flush that took any of `names`, or 0.
     pub(crate) fn last_of(&self, names: &[Name]) -> u32 {
-        let covering =
-            self.0.iter().filter(|(zone, _)| names.iter().any(|name| name.is_within(zone)));
-        covering.map(|(_, &number)| number).max().unwrap_or(0)
+        if self.0.is_empty() {
+            return 0;
+        }
+        names
+            .iter()
+            .flat_map(Name::ancestry)
+            .filter_map(|zone| self.0.get(&zone).copied())
+            .max()
+            .unwrap_or(0)
     }
 
     /// The zones whose flush `other` does not have.
     pub(crate) fn missing_from(&self, other: &Self) -> Vec<Name> {
-        let missing = self.0.iter().filter(|&(zone, number)| other.0.get(zone) < Some(number));
+        let missing =
+            self.0.iter().filter(|&(zone, number)| other.last_of(slice::from_ref(zone)) < *number);
         missing.map(|(zone, _)| zone.clone()).collect()
     }
 
@@ -102,7 +112,10 @@ mod tests {
         (0..MAX_ZONES).for_each(|number| flushes.add(name(&format!("n{number}")), NOW));
         let mut behind = flushes.clone();
         flushes.add(name("last"), NOW);
+        let replayed = behind.clone();
         behind.merge(&flushes, NOW);
+        behind.merge(&replayed, NOW);
+        assert_eq!(behind, flushes);
         assert_eq!(behind.missing_from(&Flushes::default()), [Name::root()]);
         behind.merge(&flushes, NOW + 2 * MEMORY);
         assert_eq!(behind, Flushes::default());

@@ -6,6 +6,7 @@ mod flushes;
 mod secret;
 mod upkeep;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -72,6 +73,8 @@ pub struct Fleet {
     applied: ArcSwap<Flushes>,
     /// Held while those two change.
     flushing: Mutex<()>,
+    /// Our own that have not yet been numbered against the store's list.
+    unconfirmed: Mutex<BTreeSet<Name>>,
     /// Those that the store had at the last look.
     stored: tokio::sync::watch::Sender<Flushes>,
     has_news: Notify,
@@ -101,6 +104,7 @@ impl Fleet {
             known: ArcSwap::default(),
             applied: ArcSwap::default(),
             flushing: Mutex::default(),
+            unconfirmed: Mutex::default(),
             stored: Default::default(),
             has_news: Notify::new(),
             counters,

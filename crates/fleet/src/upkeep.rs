@@ -8,7 +8,7 @@ use std::time::Duration;
 use pqdns_wire::Name;
 use tokio::time::{sleep, timeout};
 
-use crate::flushes::{Flushes, MEMORY};
+use crate::flushes::{Flushes, MAX_ZONES, MEMORY};
 use crate::{Connection, Fleet, MAX_ENTRY_LEN, PATIENCE, Store, within_patience};
 
 /// Between looks at the list of flushes, which also show that the store is up, and between tries to connect.
@@ -16,6 +16,8 @@ const INTERVAL: Duration = Duration::from_secs(1);
 
 /// No entry's subject is this short.
 const FLUSHES: &[u8] = b"flushes";
+
+const FILE_FORMAT: &str = "pqdns flushes, format 1\n";
 
 /// The instance that a [`Fleet`] works for.
 pub trait Member: Sync {
@@ -31,6 +33,11 @@ impl Fleet {
     /// Returns the number of answers that `member` dropped.
     pub fn flush(&self, zone: &Name, member: &impl Member) -> usize {
         let answers = self.learn(member, |flushes| flushes.add(zone.clone(), member.unix_time()));
+        let mut unconfirmed = self.unconfirmed.lock();
+        unconfirmed.insert(zone.clone());
+        if unconfirmed.len() > MAX_ZONES {
+            *unconfirmed = [Name::root()].into();
+        }
         self.has_news.notify_one();
         answers
     }
@@ -38,8 +45,29 @@ impl Fleet {
     /// Waits a moment for the store to have every flush so far, and tells whether it has.
     pub async fn has_passed_flushes_on(&self) -> bool {
         let mut stored = self.stored.subscribe();
-        let has_all = stored.wait_for(|stored| self.known.load().missing_from(stored).is_empty());
+        let has_all = stored.wait_for(|stored| {
+            self.unconfirmed.lock().is_empty() && self.known.load().missing_from(stored).is_empty()
+        });
         timeout(PATIENCE, has_all).await.is_ok()
+    }
+
+    /// The flushes that its caches have been through, as the contents of a file.
+    pub fn save_flushes(&self) -> Option<Vec<u8>> {
+        let sealed = self.secret.seal(FILE_FORMAT, self.applied.load().to_bytes())?;
+        Some([FILE_FORMAT.as_bytes(), &sealed].concat())
+    }
+
+    /// Takes up [`Self::save_flushes`] at a start, with the cache that was saved after it. Those flushes
+    /// are then not applied again, nor undone by a store that was rolled back. Returns whether it could.
+    pub fn restore_flushes(&self, file: &[u8]) -> bool {
+        let read = || {
+            let sealed = file.strip_prefix(FILE_FORMAT.as_bytes())?;
+            Flushes::from_bytes(&self.secret.open(FILE_FORMAT, sealed.into())?)
+        };
+        let Some(flushes) = read().map(Arc::new) else { return false };
+        self.known.store(flushes.clone());
+        self.applied.store(flushes);
+        true
     }
 
     fn learn(&self, member: &impl Member, change: impl FnOnce(&mut Flushes)) -> usize {
@@ -117,11 +145,21 @@ impl Fleet {
         connection: &dyn Connection,
         member: &impl Member,
     ) -> io::Result<()> {
-        let place = self.secret.place_of(FLUSHES);
+        let (place, unconfirmed) = (self.secret.place_of(FLUSHES), self.unconfirmed.lock().clone());
         let sealed = within_patience(connection.get(&place, MAX_ENTRY_LEN)).await?;
         let opened = self.secret.open(&place, sealed);
         let mut stored = opened.and_then(|bytes| Flushes::from_bytes(&bytes)).unwrap_or_default();
-        self.learn(member, |flushes| flushes.merge(&stored, member.unix_time()));
+        self.learn(member, |flushes| {
+            // An earlier flush that we had not heard of may have the same number as ours, or a higher one.
+            let is_hidden = |zone: &&Name| {
+                let zone = std::slice::from_ref(*zone);
+                stored.last_of(zone) >= flushes.last_of(zone)
+            };
+            let hidden: Vec<_> = unconfirmed.iter().filter(is_hidden).collect();
+            flushes.merge(&stored, member.unix_time());
+            hidden.into_iter().for_each(|zone| flushes.add(zone.clone(), member.unix_time()));
+        });
+        self.unconfirmed.lock().retain(|zone| !unconfirmed.contains(zone));
         let known = self.known.load_full();
         if !known.missing_from(&stored).is_empty() {
             let sealed = self.secret.seal(&place, known.to_bytes()).ok_or(io::ErrorKind::Other)?;

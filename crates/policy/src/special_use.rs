@@ -83,15 +83,7 @@ impl SpecialUse {
             return None;
         }
         let content = self.content(question, &zone);
-        let denied = !matches!(content, Content::Records(_));
-        let authority = denied.then(|| made_up_soa(&zone, TTL));
-        Some(Step {
-            question: question.clone(),
-            content,
-            authority: authority.into_iter().collect(),
-            zone,
-            server: None,
-        })
+        Some(made_up_step(question, content, zone, TTL))
     }
 
     fn content(&self, Question { name, rtype }: &Question, zone: &Name) -> Content {
@@ -112,6 +104,13 @@ impl SpecialUse {
             _ => Content::NxDomain,
         }
     }
+}
+
+/// A step that no server sent. A denial gets an SOA with `ttl`.
+pub(crate) fn made_up_step(question: &Question, content: Content, zone: Name, ttl: u32) -> Step {
+    let is_denial = matches!(content, Content::NoData | Content::NxDomain);
+    let authority = is_denial.then(|| made_up_soa(&zone, ttl)).into_iter().collect();
+    Step { question: question.clone(), content, authority, zone, server: None }
 }
 
 /// The SOA of RFC 6303 section 3, which lets a client cache a local denial for `ttl`.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pqdns_cache::{Answer, Status};
+use pqdns_crypto::Digest;
 use pqdns_dnssec::records::signatures_last;
 use pqdns_fleet::{Entry, Epoch, Fleet};
 use pqdns_wire::{Name, Question};
@@ -23,6 +24,7 @@ const CLOCK_TOLERANCE: u32 = 5;
 
 pub(crate) struct Membership {
     fleet: Arc<Fleet>,
+    scope: String,
     settings_hash: Vec<u8>,
 }
 
@@ -41,16 +43,19 @@ pub(crate) struct Sharing<'a> {
 }
 
 impl Resolver {
-    /// From now on, looks in `fleet` on a miss, and puts what it finds elsewhere there.
-    pub fn share_through(&self, fleet: Arc<Fleet>) {
-        let membership = Membership { fleet, settings_hash: self.settings_hash() };
+    /// From now on, looks in `fleet` on a miss, and puts what it finds elsewhere there. It shares
+    /// only with resolvers that have the same settings and the same `scope`.
+    pub fn share_through(&self, fleet: Arc<Fleet>, scope: String) {
+        let settings_hash =
+            Digest::Sha256.of(&[&self.settings_hash(), scope.as_bytes()]).as_ref().into();
+        let membership = Membership { fleet, scope, settings_hash };
         self.membership.store(Some(Arc::new(membership)));
     }
 
     /// After the anchors have changed.
     pub(crate) fn renew_membership(&self) {
         if let Some(membership) = self.membership.load_full() {
-            self.share_through(membership.fleet.clone());
+            self.share_through(membership.fleet.clone(), membership.scope.clone());
         }
     }
 

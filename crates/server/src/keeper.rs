@@ -114,7 +114,9 @@ impl Keeper {
         let fleet = config.shared_cache.as_ref().map(|shared| {
             Fleet::new(shared.secret.clone(), shared.timeout, metrics.shared_cache().clone())
         });
-        fleet.iter().for_each(|fleet| resolver.share_through(fleet.clone()));
+        fleet
+            .iter()
+            .for_each(|fleet| resolver.share_through(fleet.clone(), config.sharing_scope()));
         let mut sources = Sources {
             lists: Lists::new(folder.0.clone()),
             config,
@@ -126,7 +128,7 @@ impl Keeper {
         folder.remove_leftovers();
         sources.refresh(&resolver, true);
         if sources.config.persists_cache {
-            folder.restore_cache(&resolver, sources.config.resolver.cache_size);
+            folder.restore_cache(&resolver, fleet.as_deref(), sources.config.resolver.cache_size);
         }
         let (shared, started_with) = (
             Shared::new(sources.generation(resolver), gate, metrics, journal),
@@ -175,7 +177,9 @@ impl Keeper {
         let duties = duties(&resolver, &config, &self.anchors, &self.folder);
         sources.config = config;
         sources.refresh(&resolver, true);
-        self.fleet.iter().for_each(|fleet| resolver.share_through(fleet.clone()));
+        self.fleet.iter().for_each(|fleet| {
+            resolver.share_through(fleet.clone(), sources.config.sharing_scope())
+        });
         let _handover = self.handover.lock();
         let flushed = resolver.adopt(&self.shared.resolver());
         remarks.extend(flushed.iter().map(|zone| {
@@ -204,7 +208,7 @@ impl Keeper {
 
     pub(crate) fn save_cache(&self) {
         if self.sources.lock().config.persists_cache {
-            self.folder.save_cache(&self.shared.resolver());
+            self.folder.save_cache(|| self.shared.resolver(), self.fleet.as_deref());
         }
     }
 

@@ -1,5 +1,6 @@
-//! Tells systemd how the resolver is. Without systemd, it does nothing.
+//! Tells systemd how the resolver is, as sd_notify(3) describes. Without systemd, it does nothing.
 
+use std::env;
 use std::time::Duration;
 
 /// A step in the life of the process.
@@ -12,32 +13,47 @@ pub(crate) enum News {
     Alive,
 }
 
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 pub(crate) fn tell(news: News) {
-    use sd_notify::{NotifyState, notify};
-    let result = match news {
-        News::Ready => notify(&[NotifyState::Ready]),
+    use std::os::linux::net::SocketAddrExt;
+    use std::os::unix::ffi::OsStrExt;
+    use std::os::unix::net::{SocketAddr, UnixDatagram};
+
+    let Some(name) = env::var_os("NOTIFY_SOCKET") else { return };
+    let text = match news {
+        News::Ready => "READY=1".into(),
         News::Reloading => {
-            NotifyState::monotonic_usec_now().and_then(|now| notify(&[NotifyState::Reloading, now]))
+            let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
+            format!(
+                "RELOADING=1\nMONOTONIC_USEC={}",
+                Duration::try_from(now).unwrap_or_default().as_micros()
+            )
         }
-        News::Stopping => notify(&[NotifyState::Stopping]),
-        News::Alive => notify(&[NotifyState::Watchdog]),
+        News::Stopping => "STOPPING=1".into(),
+        News::Alive => "WATCHDOG=1".into(),
     };
-    if let Err(error) = result {
+    let send = || {
+        let address = match name.as_bytes().strip_prefix(b"@") {
+            Some(name) => SocketAddr::from_abstract_name(name)?,
+            None => SocketAddr::from_pathname(&name)?,
+        };
+        let socket = UnixDatagram::unbound()?;
+        socket.set_write_timeout(Some(Duration::from_secs(1)))?;
+        socket.send_to_addr(text.as_bytes(), &address)
+    };
+    if let Err(error) = send() {
         tracing::warn!(%error, "cannot notify the service manager");
     }
 }
 
-/// How often [`News::Alive`] is due, if at all. Two in a row may then be late.
-#[cfg(unix)]
-pub(crate) fn watchdog_interval() -> Option<Duration> {
-    sd_notify::watchdog_enabled().filter(|limit| !limit.is_zero()).map(|limit| limit / 3)
-}
-
-#[cfg(not(unix))]
+#[cfg(not(target_os = "linux"))]
 pub(crate) fn tell(_: News) {}
 
-#[cfg(not(unix))]
+/// How often [`News::Alive`] is due, if at all: three times within the watchdog's limit.
 pub(crate) fn watchdog_interval() -> Option<Duration> {
-    None
+    let number = |name| env::var(name).ok()?.parse::<u64>().ok();
+    let is_ours = number("WATCHDOG_PID").is_none_or(|id| id == u64::from(std::process::id()));
+    number("WATCHDOG_USEC")
+        .filter(|&limit| is_ours && limit > 0)
+        .map(|limit| Duration::from_micros(limit) / 3)
 }

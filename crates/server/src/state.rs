@@ -3,11 +3,14 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use pqdns_fleet::Fleet;
 use pqdns_resolver::Resolver;
 use pqdns_wire::text_file::{self, Readers};
 
 const CACHE: &str = "cache";
+const FLUSHES: &str = "cache.flushes";
 const ANCHORS: &str = "anchors.state";
 
 #[derive(Clone)]
@@ -15,7 +18,14 @@ pub(crate) struct StateFolder(pub(crate) Option<PathBuf>);
 
 impl StateFolder {
     /// `size` is that of the cache, which bounds what is read.
-    pub(crate) fn restore_cache(&self, resolver: &Resolver, size: usize) {
+    pub(crate) fn restore_cache(&self, resolver: &Resolver, fleet: Option<&Fleet>, size: usize) {
+        if let Some(fleet) = fleet
+            && self.read(FLUSHES, 1 << 20).is_some_and(|file| !fleet.restore_flushes(&file))
+        {
+            tracing::warn!(
+                "the saved flushes are not used: they are damaged, or of another secret or format"
+            );
+        }
         match self.read(CACHE, 4 * size as u64).map(|file| resolver.restore_cache(&file)) {
             Some(Ok(answers)) => tracing::info!(answers, "restored the cache"),
             Some(Err(cause)) => tracing::warn!(%cause, "the saved cache is not used"),
@@ -23,8 +33,18 @@ impl StateFolder {
         }
     }
 
-    pub(crate) fn save_cache(&self, resolver: &Resolver) {
-        self.write(CACHE, &resolver.save_cache());
+    /// The saved flushes are never newer than the saved cache, or it would escape them at a start.
+    pub(crate) fn save_cache(
+        &self,
+        resolver: impl FnOnce() -> Arc<Resolver>,
+        fleet: Option<&Fleet>,
+    ) {
+        let flushes = fleet.and_then(Fleet::save_flushes);
+        if self.write(CACHE, &resolver().save_cache())
+            && let Some(flushes) = flushes
+        {
+            self.write(FLUSHES, &flushes);
+        }
     }
 
     pub(crate) fn anchors(&self) -> String {
@@ -67,10 +87,13 @@ impl StateFolder {
         None
     }
 
-    fn write(&self, name: &str, bytes: &[u8]) {
-        let Some(path) = self.0.as_ref().map(|folder| folder.join(name)) else { return };
-        if let Err(error) = text_file::write(&path, bytes, Readers::Owner) {
-            tracing::warn!(file = %path.display(), %error, "cannot save state");
-        }
+    /// Returns whether it is written.
+    fn write(&self, name: &str, bytes: &[u8]) -> bool {
+        let Some(path) = self.0.as_ref().map(|folder| folder.join(name)) else { return false };
+        text_file::write(&path, bytes, Readers::Owner)
+            .inspect_err(
+                |error| tracing::warn!(file = %path.display(), %error, "cannot save state"),
+            )
+            .is_ok()
     }
 }

@@ -121,7 +121,7 @@ fn a_bad_configuration_names_the_file_the_line_and_the_cause() {
         ("[shared_cache]\nsecret_file = '/dev/zero'\nurl = 'redis://a'", "larger than 64 KiB"),
         ("[shared_cache]\nurl = 'a:6379'\nsecret_file = 's'", "not a URL such as"),
         ("[shared_cache]\nurl = ['redis://a', 'redis://b']\nsecret_file = 's'", "cluster = true"),
-        ("[shared_cache]\nurl = 'rediss://a#insecure'\nsecret_file = 's'", "always checked"),
+        ("[shared_cache]\nurl = 'rediss://a#insecure'\nsecret_file = 's'", "takes no `#`"),
         ("[shared_cache]\ntimeout_ms = 0\nurl = 'redis://a'\nsecret_file = 's'", "from 1 to 2000"),
         ("[proxy]\nprotocol = ['lb.example']", "not an address or a network"),
         ("[proxy]\nheader = 'a b'", "not a header's name"),
@@ -178,6 +178,11 @@ fn the_local_ca_is_found_before_the_configured_certificate_exists() {
 
 #[test]
 fn no_password_or_secret_is_shown_in_an_error_or_a_dump() {
+    let misplaced = load([b"shared_cache = 'redis://:hunter2@a'", b"", b""]).unwrap_err();
+    assert!(
+        misplaced.contains("expected a table") && !misplaced.contains("hunter2"),
+        "{misplaced}"
+    );
     let secret = "0123456789abcdef0123456789abcdef";
     for (url, is_valid) in [
         ("redis://me:hunter2@a.example", true),

@@ -5,7 +5,8 @@ use std::fs;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream, UdpSocket};
 use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixDatagram;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::process::Command;
 use std::time::Duration;
 
@@ -19,7 +20,14 @@ const PATIENCE: Option<Duration> = Some(Duration::from_secs(60));
 #[test]
 fn it_serves_the_sockets_that_it_is_given_and_reports_each_step() {
     let folder = tempfile::tempdir().unwrap();
-    let manager = UnixDatagram::bind(folder.path().join("notify")).unwrap();
+    let path = folder.path().join("notify").display().to_string();
+    live(&UnixDatagram::bind(&path).unwrap(), &path);
+    let unnamed = SocketAddr::from_abstract_name(&path).unwrap();
+    live(&UnixDatagram::bind_addr(&unnamed).unwrap(), &format!("@{path}"));
+}
+
+fn live(manager: &UnixDatagram, its_name: &str) {
+    let folder = tempfile::tempdir().unwrap();
     manager.set_read_timeout(PATIENCE).unwrap();
     let both = |tcp: TcpListener| Some((UdpSocket::bind(tcp.local_addr().ok()?).ok()?, tcp));
     let (udp, tcp) = (0..10).find_map(|_| both(TcpListener::bind("127.0.0.1:0").ok()?)).unwrap();
@@ -47,7 +55,7 @@ fn it_serves_the_sockets_that_it_is_given_and_reports_each_step() {
         ])
         .arg(program.get_program())
         .args(program.get_args())
-        .env("NOTIFY_SOCKET", folder.path().join("notify"))
+        .env("NOTIFY_SOCKET", its_name)
         .env("WATCHDOG_USEC", "300000")
         .stdin(OwnedFd::from(tcp))
         .stdout(OwnedFd::from(udp))

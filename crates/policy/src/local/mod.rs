@@ -11,8 +11,8 @@ pub use hosts::parse_hosts;
 pub use leases::parse_leases;
 use pqdns_wire::{Content, Name, Question, Record, RrSet, RrType, Step};
 
-use crate::made_up_soa;
 use crate::special_use::LOCALHOST;
+use crate::special_use::{made_up_soa, made_up_step};
 
 /// Short, since addresses change with their leases.
 pub const TTL: u32 = 60;
@@ -176,15 +176,7 @@ impl LocalNames {
             .clone()
             .filter(|domain| name.is_within(domain))
             .unwrap_or_else(|| name.clone());
-        let authority =
-            matches!(content, Content::NoData | Content::NxDomain).then(|| made_up_soa(&zone, TTL));
-        Some(Step {
-            question: question.clone(),
-            content,
-            authority: authority.into_iter().collect(),
-            zone,
-            server: None,
-        })
+        Some(made_up_step(question, content, zone, TTL))
     }
 }
 

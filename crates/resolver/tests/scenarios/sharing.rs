@@ -83,7 +83,7 @@ impl Instance {
         let (world, secret) =
             (World::on(internet.clone(), configure), Secret::new(&[7; 32]).unwrap());
         let fleet = Fleet::new(secret.into(), TIMEOUT, Metrics::default().shared_cache().clone());
-        world.resolver.share_through(fleet.clone());
+        world.resolver.share_through(fleet.clone(), String::new());
         let (running, store, own) = (fleet.clone(), store.clone(), Own(world.resolver.clone()));
         tokio::spawn(async move { running.run::<()>(&store, &own, || {}).await });
         world.wait(1).await;
@@ -269,4 +269,18 @@ async fn an_e_box_is_fetched_and_checked_once_and_is_flushed_whole() {
     first.flush("a.tld");
     first.world.wait(2).await;
     assert!(second.fetches("ebox-0.a.tld TXT").await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn of_two_flushes_in_one_second_the_later_is_not_lost() {
+    let (internet, store) = internet();
+    let (first, second) =
+        (Instance::new(&internet, &store).await, Instance::new(&internet, &store).await);
+    tokio::time::sleep(Duration::from_millis(100)).await;
+    first.flush("b.tld");
+    assert!(first.fetches("www.b.tld").await);
+    second.flush("b.tld");
+    assert!(second.fleet.has_passed_flushes_on().await);
+    first.world.wait(2).await;
+    assert!(first.fetches("www.b.tld").await && !second.fetches("www.b.tld").await);
 }

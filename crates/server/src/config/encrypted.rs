@@ -36,6 +36,13 @@ impl Config {
         self.tls.policy = policy;
     }
 
+    /// What instances must agree on to share answers, beside what the resolver knows itself.
+    pub(crate) fn sharing_scope(&self) -> String {
+        let rules: BTreeSet<_> =
+            self.forward.iter().map(|rule| format!("{} {}", rule.zone, rule.assurance)).collect();
+        rules.into_iter().collect()
+    }
+
     /// A warning for each TLS algorithm in it that is not standard, or is slow.
     pub(super) fn algorithm_warnings(&self) -> impl Iterator<Item = String> {
         let policies = self.forward.iter().map(|rule| &rule.policy).chain([&self.tls.policy]);
@@ -69,6 +76,8 @@ pub(crate) struct Forward {
     /// `None` only if nothing in the rule is encrypted.
     pub(crate) roots: Option<Roots>,
     pub(crate) checking_disabled: bool,
+    /// What its upstreams must prove, as text to compare. An unsigned answer rests on nothing else.
+    assurance: String,
 }
 
 type Path = Option<Spanned<PathBuf>>;
@@ -89,7 +98,11 @@ impl Source<'_> {
         );
         let first = self.certificate(table.certificate, table.key)?;
         let second = self.certificate(table.second_certificate, table.second_key)?;
-        let (certificates, algorithms): (Vec<_>, _) = first.into_iter().chain(second).unzip();
+        let (certificates, algorithms): (Vec<_>, _) = first
+            .into_iter()
+            .chain(second)
+            .map(|(files, loaded)| (files, loaded.algorithm()))
+            .unzip();
         if !certificates.is_empty() && !table.names.is_empty() {
             return Err(self.invalid_at(
                 start,
@@ -109,7 +122,7 @@ impl Source<'_> {
         &self,
         certificate: Path,
         key: Path,
-    ) -> Result<Option<(Files, KeyAlgorithm)>, ConfigError> {
+    ) -> Result<Option<(Files, Certificate)>, ConfigError> {
         let Some(certificate) = certificate else {
             return key.map_or(Ok(None), |key| {
                 Err(self.invalid_at(key.span().start, "this key has no certificate"))
@@ -119,7 +132,20 @@ impl Source<'_> {
         let files = Files { certificate: self.resolve(certificate.get_ref()), key };
         let loaded = Certificate::load(&files)
             .map_err(|error| self.invalid_at(certificate.span().start, error))?;
-        Ok(Some((files, loaded.algorithm())))
+        Ok(Some((files, loaded)))
+    }
+
+    /// Those in `ca`, or else the system's. `start` is where its table is.
+    pub(super) fn roots(
+        &self,
+        ca: Option<&Spanned<PathBuf>>,
+        start: usize,
+    ) -> Result<Roots, ConfigError> {
+        match ca {
+            Some(ca) => Roots::load(&self.resolve(ca.get_ref()))
+                .map_err(|error| self.invalid_at(ca.span().start, error)),
+            None => Roots::system("").map_err(|error| self.invalid_at(start, error)),
+        }
     }
 
     /// Adds the rules' insecure zones to `dnssec`.
@@ -172,20 +198,13 @@ impl Source<'_> {
                 "{plain} is not encrypted, so it cannot meet `signatures`"
             )));
         }
-        let roots = match table.ca {
-            Some(path) => Some(
-                Roots::load(&self.resolve(path.get_ref()))
-                    .map_err(|error| self.invalid_at(path.span().start, error))?,
-            ),
-            None if upstreams
-                .iter()
-                .chain(&bootstrap)
-                .all(|address| !address.transport.is_encrypted()) =>
-            {
-                None
-            }
-            None => Some(Roots::system("").map_err(|error| invalid(error.to_string()))?),
-        };
+        let needs_roots = table.ca.is_some()
+            || upstreams.iter().chain(&bootstrap).any(|address| address.transport.is_encrypted());
+        let roots = needs_roots.then(|| self.roots(table.ca.as_ref(), start)).transpose()?;
+        let ca =
+            table.ca.map(|ca| self.read(&ca, |text| Ok(text.trim().to_owned()))).transpose()?;
+        let signatures: Vec<_> = table.signatures.iter().map(|key| key.0.scheme().name()).collect();
+        let assurance = format!("{upstreams:?} {:?} {signatures:?} {ca:?}\n", table.post_quantum.0);
         let quic = upstreams
             .iter()
             .chain(&bootstrap)
@@ -199,6 +218,7 @@ impl Source<'_> {
                 .map_err(|error| invalid(error.to_string()))?
                 .accepting(unwrap_all(table.signatures)),
             roots,
+            assurance,
             checking_disabled: validating,
         })
     }

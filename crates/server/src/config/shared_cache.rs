@@ -1,19 +1,22 @@
 //! The `[shared_cache]` table.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use pqdns_crypto::Digest;
 use pqdns_fleet::Secret;
-use pqdns_tls::Roots;
+use pqdns_tls::{ClientTls, Policy, PostQuantum};
 use pqdns_wire::text::TextError;
 use pqdns_wire::text_file;
-use redis::{ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, TlsCertificates};
+use redis::{ConnectionInfo, IntoConnectionInfo};
+use rustls::ClientConfig;
+use rustls::sign::SingleCertAndKey;
 use serde::Deserialize;
 use toml::Spanned;
+use url::Url;
 
 use super::{ConfigError, Source};
 use crate::valkey::Endpoint;
@@ -44,7 +47,7 @@ enum Urls {
     Many(Vec<String>),
 }
 
-/// Its `Debug` text shows no secret, and differs if anything that matters does.
+/// Its `Debug` text shows no secret, and differs if any setting does.
 #[derive(Clone, Debug)]
 pub(crate) struct SharedCache {
     pub(crate) endpoint: Endpoint,
@@ -63,12 +66,18 @@ impl Source<'_> {
         let password =
             table.password_file.as_ref().map(|path| self.read(path, parse_password)).transpose()?;
         let invalid_url = |cause: String| self.invalid_at(url.span().start, cause);
-        let nodes =
+        let (nodes, is_tls) =
             nodes(url.get_ref(), table.cluster, password.as_deref()).map_err(invalid_url)?;
-        let tls = self.store_tls(&table)?;
-        if tls.is_some() && !matches!(nodes[0].addr(), ConnectionAddr::TcpTls { .. }) {
-            return Err(invalid_url("`ca` and `certificate` need a rediss:// URL".into()));
+        if !is_tls && (table.ca.is_some() || table.certificate.is_some() || table.key.is_some()) {
+            return Err(invalid_url("`ca`, `certificate` and `key` need a rediss:// URL".into()));
         }
+        let tls = is_tls.then(|| self.store_tls(&table, start)).transpose()?;
+        let login = nodes[0].redis_settings();
+        let files = [&table.ca, &table.certificate].map(|path| path.as_ref().map(Spanned::get_ref));
+        let access = format!(
+            "{:?}",
+            (login.username(), login.password(), login.db(), table.cluster, is_tls, files)
+        );
         let timeout = table.timeout_ms.unwrap_or(Spanned::new(0..0, DEFAULT_TIMEOUT_MS));
         if !(1..=MAX_TIMEOUT_MS).contains(timeout.get_ref()) {
             let cause = format!("`timeout_ms` must be from 1 to {MAX_TIMEOUT_MS}");
@@ -82,7 +91,7 @@ impl Source<'_> {
             )
         })?;
         Ok(SharedCache {
-            fingerprint: secret.derive(&describe_login(&nodes[0], table.cluster, tls.as_ref())),
+            fingerprint: secret.derive(&access),
             endpoint: Endpoint::new(nodes, table.cluster, tls)
                 .map_err(|error| invalid_url(error.to_string()))?,
             secret: Arc::new(secret),
@@ -90,33 +99,30 @@ impl Source<'_> {
         })
     }
 
-    fn store_tls(&self, table: &Table) -> Result<Option<TlsCertificates>, ConfigError> {
-        let pem = |path| self.read(path, |text| Ok(text.as_bytes().to_vec()));
-        // Our own readers say what is wrong with a file. The client would only fail to connect.
-        self.certificate(table.certificate.clone(), table.key.clone())?;
-        if let Some(ca) = &table.ca {
-            Roots::load(&self.resolve(ca.get_ref()))
-                .map_err(|error| self.invalid_at(ca.span().start, error))?;
+    fn store_tls(&self, table: &Table, start: usize) -> Result<ClientConfig, ConfigError> {
+        let invalid = |error| self.invalid_at(start, error);
+        let roots = self.roots(table.ca.as_ref(), start)?;
+        let policy = Policy::new(PostQuantum::Prefer, None, None).map_err(invalid)?;
+        let mut config = Arc::unwrap_or_clone(
+            ClientTls::new(&policy, Some(&roots), "").map_err(invalid)?.config(),
+        );
+        config.alpn_protocols.clear();
+        if let Some((_, certificate)) =
+            self.certificate(table.certificate.clone(), table.key.clone())?
+        {
+            config.client_auth_cert_resolver =
+                Arc::new(SingleCertAndKey::from(certificate.certified().clone()));
         }
-        let client_tls = match &table.certificate {
-            Some(chain) => Some(ClientTlsConfig {
-                client_cert: pem(chain)?,
-                client_key: pem(table.key.as_ref().unwrap_or(chain))?,
-            }),
-            None => None,
-        };
-        let root_cert = table.ca.as_ref().map(pem).transpose()?;
-        Ok((client_tls.is_some() || root_cert.is_some())
-            .then_some(TlsCertificates { client_tls, root_cert }))
+        Ok(config)
     }
 }
 
-/// An error never repeats a URL, which may hold a password.
+/// The nodes, and whether they speak TLS. An error never repeats a URL, which may hold a password.
 fn nodes(
     urls: &Urls,
     is_cluster: bool,
     password: Option<&str>,
-) -> Result<Vec<ConnectionInfo>, String> {
+) -> Result<(Vec<ConnectionInfo>, bool), String> {
     let urls = match urls {
         Urls::One(url) => std::slice::from_ref(url),
         Urls::Many(urls) => urls,
@@ -124,44 +130,38 @@ fn nodes(
     if urls.is_empty() || urls.len() > 1 && !is_cluster {
         return Err("give one URL, or with `cluster = true`, one or more".into());
     }
-    let node = |url: &String| {
-        let node = url.trim().into_connection_info().map_err(|error| {
-            format!("this is not a URL such as \"redis://192.0.2.1:6379\", \"rediss://cache.example\" or \"unix:///run/valkey.sock\": {error}")
-        })?;
-        let login = node.redis_settings().clone();
-        match (password, login.password()) {
-            _ if matches!(node.addr(), ConnectionAddr::TcpTls { insecure: true, .. }) => {
-                Err("the store's certificate is always checked: name its CA with `ca`".into())
-            }
-            (Some(_), Some(_)) => Err("the URL has a password, and so has `password_file`".into()),
-            (Some(password), None) => Ok(node.set_redis_settings(login.set_password(password))),
-            (None, _) => Ok(node),
-        }
-    };
-    urls.iter().map(node).collect()
+    let (nodes, are_tls): (Vec<_>, Vec<bool>) =
+        urls.iter().map(|url| node(url, password)).collect::<Result<_, _>>()?;
+    if are_tls.contains(&!are_tls[0]) {
+        return Err("either every node has TLS, or none".into());
+    }
+    Ok((nodes, are_tls[0]))
 }
 
-fn describe_login(
-    node: &ConnectionInfo,
-    is_cluster: bool,
-    tls: Option<&TlsCertificates>,
-) -> String {
-    let login = node.redis_settings();
-    let chain = tls.and_then(|tls| tls.client_tls.as_ref()).map(|client| &client.client_cert[..]);
-    let files =
-        [chain, tls.and_then(|tls| tls.root_cert.as_deref())].map(Option::unwrap_or_default);
-    let is_tls = matches!(node.addr(), ConnectionAddr::TcpTls { .. });
-    format!(
-        "{:?}",
-        (
-            login.username(),
-            login.password(),
-            login.db(),
-            is_cluster,
-            is_tls,
-            Digest::Sha256.of(&files).as_ref()
+fn node(url: &str, password: Option<&str>) -> Result<(ConnectionInfo, bool), String> {
+    let not_a_url = |cause: &dyn Display| {
+        format!(
+            "this is not a URL such as \"redis://192.0.2.1:6379\", \"rediss://cache.example\" or \"unix:///run/valkey.sock\": {cause}"
         )
-    )
+    };
+    let mut url = Url::parse(url.trim()).map_err(|error| not_a_url(&error))?;
+    if url.fragment().is_some() {
+        return Err(
+            "this URL takes no `#`: write it as %23 in a password, and name a private CA with `ca`"
+                .into(),
+        );
+    }
+    // TLS is ours to add, so the client is not told of it.
+    let is_tls = matches!(url.scheme(), "rediss" | "valkeys") && url.set_scheme("redis").is_ok();
+    let node = url.into_connection_info().map_err(|error| not_a_url(&error))?;
+    let login = node.redis_settings().clone();
+    match (password, login.password()) {
+        (Some(_), Some(_)) => Err("the URL has a password, and so has `password_file`".into()),
+        (Some(password), None) => {
+            Ok((node.set_redis_settings(login.set_password(password)), is_tls))
+        }
+        (None, _) => Ok((node, is_tls)),
+    }
 }
 
 fn parse_password(text: &str) -> Result<String, TextError> {

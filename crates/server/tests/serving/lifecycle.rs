@@ -21,7 +21,7 @@ fn append_config(running: &Running, text: &str) {
 }
 
 /// Stops cleanly, lets `meanwhile` change the state folder, and starts again.
-fn restart(
+pub(crate) fn restart(
     running: Running,
     internet: &Arc<Internet>,
     meanwhile: impl FnOnce(&std::path::Path),

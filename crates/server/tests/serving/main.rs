@@ -88,7 +88,10 @@ impl Running {
     }
 
     fn on(internet: &Arc<Internet>, config: &str) -> Self {
-        let folder = tempfile::tempdir().unwrap();
+        Self::within(tempfile::tempdir().unwrap(), internet, config)
+    }
+
+    fn within(folder: tempfile::TempDir, internet: &Arc<Internet>, config: &str) -> Self {
         let listeners = ["dns", "dot", "doh", "doq"]
             .map(|key| format!("listen.{key} = ['127.0.0.1:0']\n"))
             .concat();

@@ -14,7 +14,7 @@ use tokio::net::{TcpStream, UdpSocket};
 
 use crate::doh::http1;
 use crate::lan::eventually;
-use crate::{PATIENCE, Running, ask, framed, query};
+use crate::{PATIENCE, Running, ask, framed, query, quic};
 
 const ALLOWED: [u8; 4] = [10, 1, 0, 1];
 const CHILD: [u8; 4] = [10, 2, 0, 1];
@@ -62,7 +62,7 @@ async fn over_stream(running: &Running, transport: Transport, header: &[u8]) -> 
 #[tokio::test]
 async fn the_client_in_a_proxy_header_is_the_one_that_is_allowed_and_grouped() {
     let running = Running::new(&format!("{CLIENTS}\nproxy.protocol = ['127.0.0.1']"));
-    let health_check = b"\r\n\r\n\0\r\nQUIT\n\x20\0\0\0".to_vec();
+    let health_check = b"\r\n\r\n\0\r\nQUIT\n\x20\x11\0\0".to_vec();
     for (header, expected) in [
         (header(ALLOWED), Rcode::NOERROR),
         (header(CHILD), Rcode::NXDOMAIN),
@@ -119,5 +119,29 @@ async fn a_listed_proxy_names_the_client_of_each_request() {
         ("X-Forwarded-For: 10.1.0.1, unknown\r\n", None),
     ] {
         assert_eq!(over_https(&running, headers).await, expected, "{headers}");
+    }
+}
+
+#[tokio::test]
+async fn it_does_so_over_http3_too() {
+    let running = Running::new(&format!(
+        "{CLIENTS}\nproxy = {{ forwarded_for = ['127.0.0.1'], header = 'Forwarded' }}"
+    ));
+    let connection =
+        quic::connect(&quic::client(&running, Transport::Doh3), &running, Transport::Doh3).await;
+    let (_driver, mut sender) =
+        h3::client::new(h3_quinn::Connection::new(connection)).await.unwrap();
+    for (client, expected) in
+        [("for=10.1.0.1", Rcode::NOERROR), ("for=198.51.100.1", Rcode::REFUSED)]
+    {
+        let url = format!(
+            "https://localhost/dns-query?dns={}",
+            BASE64URL_NOPAD.encode(&query("www.tld"))
+        );
+        let request = hyper::Request::get(url).header("forwarded", client).body(()).unwrap();
+        let mut stream = sender.send_request(request).await.unwrap();
+        stream.recv_response().await.unwrap();
+        let body = stream.recv_data().await.unwrap().unwrap();
+        assert_eq!(Message::parse(bytes::Buf::chunk(&body)).unwrap().rcode, expected);
     }
 }

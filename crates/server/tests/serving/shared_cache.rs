@@ -2,7 +2,8 @@
 #![cfg(target_os = "linux")]
 
 use std::fs;
-use std::net::UdpSocket;
+use std::io::Write;
+use std::net::{TcpListener, UdpSocket};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
@@ -14,6 +15,7 @@ use pqdns_wire::{Flags, Message};
 use pqdns_zone::ZoneSpec;
 
 use crate::lan::eventually;
+use crate::lifecycle::restart;
 use crate::store::{PASSWORD, Store};
 use crate::{PATIENCE, Running, framed, query};
 
@@ -26,16 +28,13 @@ fn internet() -> Arc<Internet> {
     Internet::new([post_quantum, unsigned("b.tld", 4, "* A 10.0.0.2")])
 }
 
-/// `table` has the keys beside the files, which the instance reads only at its start.
+/// `table` has the keys beside the files.
 fn start_with(internet: &Arc<Internet>, table: &str, secret: &[u8], password: &str) -> Running {
-    let files = tempfile::tempdir().unwrap();
-    fs::write(files.path().join("secret"), secret).unwrap();
-    fs::write(files.path().join("password"), format!("{password}\r\n")).unwrap();
-    let folder = files.path().display();
-    let table = format!(
-        "[shared_cache]\nsecret_file = '{folder}/secret'\npassword_file = '{folder}/password'\n{table}"
-    );
-    Running::on(internet, &table)
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("secret"), secret).unwrap();
+    fs::write(folder.path().join("password"), format!("{password}\r\n")).unwrap();
+    let files = "secret_file = 'secret'\npassword_file = 'password'";
+    Running::within(folder, internet, &format!("[shared_cache]\n{files}\n{table}"))
 }
 
 /// With a timeout that a busy machine does not reach.
@@ -228,5 +227,62 @@ fn tls_checks_both_ends_and_a_store_that_refuses_us_stops_nothing() {
         let running = start_with(&internet, &table, SECRET.as_bytes(), password);
         assert_eq!(resolve(&running, "www.a.tld"), ("10.0.0.1".into(), true));
         assert_eq!(counted(&running, "lookups", "down"), 1.0);
+    }
+}
+
+#[test]
+fn a_restart_neither_repeats_a_flush_nor_lets_an_old_store_undo_it() {
+    let (store, internet) = (Store::start(""), internet());
+    let running = join(&internet, &at(&store));
+    share(&running, "www.b.tld");
+    store.ask::<()>(&format!("COPY {0} {0} DB 1", store.keys()[0]));
+    running.server.flush();
+    eventually(|| store.keys().len() == 2);
+    share(&running, "www.a.tld");
+
+    let running = restart(running, &internet, |_| ());
+    eventually(|| is_up(&running));
+    resolve(&running, "www.a.tld");
+    assert_eq!(running.metric("pqdns_shared_cache_lookups_total", &[]), 0.0);
+
+    let running = restart(running, &internet, |_| store.ask("SWAPDB 0 1"));
+    eventually(|| is_up(&running));
+    resolve(&running, "www.b.tld");
+    assert_eq!(counted(&running, "lookups", "outdated"), 1.0);
+}
+
+#[test]
+fn forwarders_share_only_if_their_upstream_must_prove_the_same() {
+    let (store, internet) = (Store::start(""), internet());
+    let upstream = Running::on(&internet, "");
+    let (url, ca) = (upstream.url(Transport::Dot), upstream.ca(true));
+    for (rest, result) in [("", "miss"), ("post_quantum = 'require'", "miss"), ("", "hit")] {
+        let rule = format!("[[forward]]\nupstreams = ['{url}']\nca = '{}'\n{rest}", ca.display());
+        let running = join(&internet, &format!("{}\n{rule}", at(&store)));
+        assert_eq!(resolve(&running, "www.b.tld").0, "10.0.0.1");
+        eventually(|| {
+            counted(&running, "writes", "ok") + counted(&running, "lookups", "hit") == 1.0
+        });
+        assert_eq!(counted(&running, "lookups", result), 1.0);
+    }
+}
+
+#[test]
+fn a_store_whose_reply_never_ends_is_cut_off() {
+    for (mode, start, piece) in
+        [("", "$3000000000", "x"), ("cluster = true", "*3000000000", ":1\r\n")]
+    {
+        let (listener, internet) = (TcpListener::bind("127.0.0.1:0").unwrap(), internet());
+        let table = format!("{mode}\nurl = 'redis://{}'", listener.local_addr().unwrap());
+        let store = std::thread::spawn(move || {
+            let (mut stream, mebibyte) =
+                (listener.accept().unwrap().0, piece.repeat((1 << 20) / piece.len()));
+            write!(stream, "{start}\r\n").unwrap();
+            (0..100).take_while(|_| stream.write_all(mebibyte.as_bytes()).is_ok()).count()
+        });
+        let running = start_with(&internet, &table, SECRET.as_bytes(), PASSWORD);
+        assert_eq!(resolve(&running, "www.a.tld"), ("10.0.0.1".into(), true));
+        // The rest is in the kernel's buffers.
+        assert!(store.join().unwrap() < 50);
     }
 }

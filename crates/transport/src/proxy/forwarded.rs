@@ -39,16 +39,17 @@ impl Proxies {
         if !self.forwards(peer.address.ip()) {
             return Some(peer);
         }
-        let (lines, mut client) = (headers.get_all(&self.header.0), peer);
-        for hop in lines.iter().rev().flat_map(|line| split_from_end(line.as_bytes(), b',')) {
+        let (lines, mut client) = (headers.get_all(&self.header.0), None);
+        let hops = lines.iter().rev().flat_map(|line| split_from_end(line.as_bytes(), b','));
+        for hop in hops.filter(|hop| !hop.is_empty()) {
             let node = if self.header.0 == FORWARDED { for_parameter(hop)? } else { hop };
-            // The proxy's key exchange with us says nothing of the client's with it.
-            client = Client::plain(parse_node(node)?);
-            if !self.forwards(client.address.ip()) {
+            let address = *client.insert(parse_node(node)?);
+            if !self.forwards(address.ip()) {
                 break;
             }
         }
-        Some(client)
+        // The proxy's key exchange with us says nothing of the client's with it.
+        client.map(Client::plain).or((!headers.contains_key(&self.header.0)).then_some(peer))
     }
 }
 
@@ -112,6 +113,7 @@ mod tests {
             (list, &["\"nonsense, ::ffff:192.0.2.1"], Some("192.0.2.1")),
             (list, &["127.0.0.1, unknown"], None),
             (list, &[""], None),
+            (list, &["192.0.2.1,"], Some("192.0.2.1")),
             (
                 standard,
                 &["for=127.0.0.1, For=\"[2001:db8::1]:_a\";proto=https"],

@@ -12,11 +12,19 @@ const FIXED_LEN: usize = 16;
 /// With every optional field, real ones have a few hundred bytes.
 const MAX_LEN: usize = 4096;
 
+/// The signature and the command of a health check.
+const LOCAL: &[u8] = b"\r\n\r\n\0\r\nQUIT\n\x20";
+
 const CONFIG: ParseConfig = ParseConfig { include_tlvs: false, allow_v1: false, allow_v2: true };
 
 /// The client that the header names, and the bytes after it. A health check names none, and is
 /// the proxy's own.
 pub(crate) fn strip_header(bytes: &[u8], proxy: SocketAddr) -> io::Result<(SocketAddr, &[u8])> {
+    // Its other fields are to be ignored, which the parser does not do.
+    if let Some(&[_, high, low]) = bytes.strip_prefix(LOCAL).and_then(<[u8]>::first_chunk) {
+        let len = FIXED_LEN + usize::from(u16::from_be_bytes([high, low]));
+        return Ok((proxy, bytes.get(len..).ok_or_else(not_a_header)?));
+    }
     let (header, len) = ProxyHeader::parse(bytes, CONFIG).map_err(|_| not_a_header())?;
     let client = header.proxied_address().map_or(proxy, |addresses| addresses.source);
     Ok(((client.ip().to_canonical(), client.port()).into(), &bytes[len..]))
@@ -30,9 +38,9 @@ pub(crate) async fn read_header(
     let mut bytes = vec![0; FIXED_LEN];
     stream.read_exact(&mut bytes).await?;
     let len = FIXED_LEN + usize::from(u16::from_be_bytes([bytes[14], bytes[15]]));
-    if len > MAX_LEN
-        || !matches!(ProxyHeader::parse(&bytes, CONFIG), Ok(_) | Err(Error::BufferTooShort))
-    {
+    let may_be_one = bytes.starts_with(LOCAL)
+        || matches!(ProxyHeader::parse(&bytes, CONFIG), Ok(_) | Err(Error::BufferTooShort));
+    if len > MAX_LEN || !may_be_one {
         return Err(not_a_header());
     }
     bytes.resize(len, 0);

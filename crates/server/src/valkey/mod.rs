@@ -1,5 +1,8 @@
 //! Valkey or Redis as the store of the shared cache.
 
+mod node;
+
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -7,11 +10,15 @@ use futures_util::future::BoxFuture;
 use pqdns_fleet::{Connection, Store};
 use redis::aio::ConnectionLike;
 use redis::cluster::ClusterClient;
-use redis::io::tcp::TcpSettings;
-use redis::{
-    AsyncConnectionConfig, Client, ConnectionInfo, RedisError, RedisResult, TlsCertificates,
-};
+use redis::cluster_async::Connect;
+use redis::{ConnectionInfo, RedisError, RedisResult};
+use rustls::ClientConfig;
 use tokio::runtime::Handle;
+
+use node::Node;
+
+/// For one node. It is short, so that a cluster's dead nodes leave time for the others.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Ends the client's own work on a request that we have given up. It is above our every timeout.
 const ABANDON_AFTER: Duration = Duration::from_secs(3);
@@ -20,13 +27,14 @@ const ABANDON_AFTER: Duration = Duration::from_secs(3);
 #[derive(Clone)]
 pub(crate) struct Endpoint {
     kind: Kind,
+    tls: Option<Arc<ClientConfig>>,
     /// Its addresses, with no password.
     label: String,
 }
 
 #[derive(Clone)]
 enum Kind {
-    Single(Box<Client>),
+    Single(Box<ConnectionInfo>),
     Cluster(Box<ClusterClient>),
 }
 
@@ -35,40 +43,30 @@ impl Endpoint {
     pub(crate) fn new(
         nodes: Vec<ConnectionInfo>,
         is_cluster: bool,
-        tls: Option<TlsCertificates>,
+        tls: Option<ClientConfig>,
     ) -> RedisResult<Self> {
         let label = nodes.iter().map(|node| node.addr().to_string()).collect::<Vec<_>>().join(",");
-        let tcp = TcpSettings::default().set_nodelay(true);
         let kind = match &nodes[..] {
-            [node] if !is_cluster => {
-                let node = node.clone().set_tcp_settings(tcp);
-                Kind::Single(Box::new(match tls {
-                    Some(tls) => Client::build_with_tls(node, tls)?,
-                    None => Client::open(node)?,
-                }))
-            }
+            [node] if !is_cluster => Kind::Single(node.clone().into()),
             _ => {
                 // Enough to follow a slot that moves. Waiting for a failover is no quicker than resolving.
                 let builder =
                     ClusterClient::builder(nodes).retries(2).min_retry_wait(1).max_retry_wait(10);
-                let builder = builder.tcp_settings(tcp).response_timeout(ABANDON_AFTER);
-                Kind::Cluster(Box::new(
-                    tls.into_iter().fold(builder, |builder, tls| builder.certs(tls)).build()?,
-                ))
+                Kind::Cluster(builder.response_timeout(ABANDON_AFTER).build()?.into())
             }
         };
-        Ok(Self { kind, label })
+        Ok(Self { kind, tls: tls.map(Arc::new), label })
     }
 
     async fn connect(self) -> RedisResult<Box<dyn Connection>> {
+        node::TLS.set(self.tls);
         Ok(match self.kind {
-            Kind::Single(client) => {
-                let config = AsyncConnectionConfig::new().set_response_timeout(Some(ABANDON_AFTER));
-                Box::new(Session(
-                    client.get_multiplexed_async_connection_with_config(&config).await?,
-                ))
+            Kind::Single(node) => {
+                Box::new(Session(Node::connect_with_config(*node, Default::default()).await?))
             }
-            Kind::Cluster(client) => Box::new(Session(client.get_async_connection().await?)),
+            Kind::Cluster(client) => {
+                Box::new(Session(client.get_async_generic_connection::<Node>().await?))
+            }
         })
     }
 }
@@ -79,7 +77,7 @@ impl fmt::Debug for Endpoint {
     }
 }
 
-/// An endpoint, and the runtime that reads and writes its connections.
+/// An endpoint, and the single-threaded runtime that serves its connections alone.
 pub(crate) struct Valkey(pub(crate) Endpoint, pub(crate) Handle);
 
 impl Store for Valkey {
