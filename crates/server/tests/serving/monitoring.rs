@@ -1,4 +1,5 @@
 //! Prometheus, a browser and a dnstap reader, each against a running resolver.
+#![cfg(target_os = "linux")]
 
 use std::fs;
 use std::net::TcpListener;
@@ -12,6 +13,8 @@ use pqdns_zone::ZoneSpec;
 use serde_json::Value;
 
 use crate::admin::http;
+use crate::shared_cache::{at, join};
+use crate::store::Store;
 use crate::{PATIENCE, Running, ask};
 
 const DEPLOY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy");
@@ -60,13 +63,13 @@ async fn prometheus_scrapes_cleanly_and_every_panel_and_alert_has_data() {
         ..signed("a.tld", 3, "* A 10.0.0.1")
     }]);
     let upstream = Running::on(&internet, "");
-    let running = Running::on(
-        &internet,
-        &format!(
-            "query_log.file = 'log'\nblock.deny = ['ads.tld']\n[[forward]]\nzone = 'a.tld'\nupstreams = ['{}']",
-            upstream.url(Transport::Udp)
-        ),
+    let store = Store::start("");
+    let config = format!(
+        "{}\n[query_log]\nfile = 'log'\n[block]\ndeny = ['ads.tld']\n[[forward]]\nzone = 'a.tld'\nupstreams = ['{}']",
+        at(&store),
+        upstream.url(Transport::Udp)
     );
+    let running = join(&internet, &config);
     let (folder, admin) = (running.folder.path(), running.server.address("admin").unwrap());
     let config = fs::read_to_string(format!("{DEPLOY}/prometheus/prometheus.yml")).unwrap();
     let config = config

@@ -38,14 +38,14 @@ fn start_with(internet: &Arc<Internet>, table: &str, secret: &[u8], password: &s
 }
 
 /// With a timeout that a busy machine does not reach.
-fn join(internet: &Arc<Internet>, table: &str) -> Running {
+pub(crate) fn join(internet: &Arc<Internet>, table: &str) -> Running {
     let running =
         start_with(internet, &format!("timeout_ms = 2000\n{table}"), SECRET.as_bytes(), PASSWORD);
     eventually(|| is_up(&running));
     running
 }
 
-fn at(store: &Store) -> String {
+pub(crate) fn at(store: &Store) -> String {
     format!("url = '{}'", store.url())
 }
 
