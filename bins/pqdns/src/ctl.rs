@@ -12,7 +12,7 @@ use tokio::net::UnixStream;
 
 use crate::admin::{Call, parameters_of};
 use crate::query::parse_question;
-use crate::{or_installed, printable};
+use crate::{or_installed, printable, runs_own_resolver};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -20,7 +20,7 @@ pub(crate) struct Arguments {
     command: Command,
 
     /// pqdnsd's configuration, to find its state folder [default: /etc/pqdns/pqdnsd.toml, unless you run a pqdnsd of your own]
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(short, long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
 
     /// Its control socket [default: control.sock in the state folder]
@@ -69,13 +69,9 @@ enum Command {
 pub(crate) async fn run(
     Arguments { command, config, socket }: Arguments,
 ) -> Result<String, Box<dyn Error>> {
-    let runs_as_this_user = || {
-        let own = Config::load_control_socket(None).ok().flatten();
-        own.is_some_and(|path| std::os::unix::net::UnixStream::connect(path).is_ok())
-    };
     let path = match socket {
         Some(path) => path,
-        None => Config::load_control_socket(or_installed(config, runs_as_this_user).as_deref())?
+        None => Config::load_control_socket(or_installed(config, runs_own_resolver).as_deref())?
             .ok_or("there is no state folder: give --config or --socket")?,
     };
     let stream = UnixStream::connect(&path).await.map_err(|error| {
@@ -151,10 +147,11 @@ fn describe(status: &Value) -> String {
     }
     if let Some(is_up) = status["shared_cache"]["up"].as_bool() {
         let lookups = status["shared_cache"]["lookups"].as_object().into_iter().flatten();
-        let counts: String =
-            lookups.map(|(result, count)| format!(", {} {result}", number(count))).collect();
-        lines
-            .push(format!("shared:    the store is {}{counts}", if is_up { "up" } else { "down" }));
+        let counts: Vec<_> =
+            lookups.map(|(result, count)| format!("{} {result}", number(count))).collect();
+        let state = if is_up { "up" } else { "down, and the log says why" };
+        let counts = if counts.is_empty() { "none".into() } else { counts.join(", ") };
+        lines.push(format!("shared:    the store is {state}; lookups: {counts}"));
     }
     lines.join("\n") + "\n"
 }

@@ -72,6 +72,15 @@ fn or_installed(given: Option<PathBuf>, has_own: impl FnOnce() -> bool) -> Optio
     })
 }
 
+/// Whether a pqdnsd runs with this user's default state folder.
+fn runs_own_resolver() -> bool {
+    #[cfg(unix)]
+    if let Ok(Some(path)) = pqdns_server::Config::load_control_socket(None) {
+        return std::os::unix::net::UnixStream::connect(path).is_ok();
+    }
+    false
+}
+
 /// Text from a server must not drive the terminal.
 fn printable(text: &str) -> String {
     text.replace(|character: char| character.is_control() && character != '\n', "\u{fffd}")

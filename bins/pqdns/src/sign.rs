@@ -43,7 +43,7 @@ pub(crate) struct Arguments {
     #[arg(long)]
     nsec3: bool,
 
-    /// Leave unsigned delegations out of the NSEC3 chain
+    /// Leave unsigned delegations out of the NSEC3 chain; needs --nsec3
     #[arg(long, requires = "nsec3")]
     opt_out: bool,
 

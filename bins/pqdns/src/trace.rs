@@ -13,7 +13,7 @@ use tokio::net::TcpStream;
 
 use crate::admin::{Call, parameters_of};
 use crate::query::parse_question;
-use crate::{printable, say};
+use crate::{or_installed, printable, runs_own_resolver, say};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -23,7 +23,7 @@ pub(crate) struct Arguments {
 
     /// pqdnsd's configuration. The resolver that runs with it is asked, and if none does, the trace
     /// runs here with its settings
-    #[arg(long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE")]
     config: Option<PathBuf>,
 
     /// Ask the resolver with this admin port, and no other [default: 127.0.0.1:9153]
@@ -55,7 +55,12 @@ pub(crate) async fn run(arguments: Arguments) -> Result<String, Box<dyn Error>> 
 }
 
 async fn fetch(arguments: &Arguments, question: &Question) -> Result<Trace, Box<dyn Error>> {
-    let config = Config::load(arguments.config.as_deref())?;
+    let config = match &arguments.config {
+        Some(path) => Config::load(Some(path))?,
+        // The installed one may name files that this user cannot read.
+        None => Config::load(or_installed(None, runs_own_resolver).as_deref())
+            .or_else(|_| Config::load(None))?,
+    };
     let (configured, own_token) = config.admin_access().unzip();
     let token = match &arguments.token_file {
         Some(path) => {

@@ -116,6 +116,8 @@ fn ctl_steers_the_resolver_and_reports_a_bad_configuration() {
         ("block.deny = ['www.tld']", "reload", "Reloaded."),
         ("block.lists = ['absent']", "reload", "line 5: cannot read"),
         ("bad", "reload", "line 5"),
+        ("bad", "status", "blocking:  on"),
+        ("cache.sise = 1", "status", "blocking:  on"),
         ("", "why www.tld", "www.tld. is blocked by deny."),
         ("", "pause 2h", "paused for 7200 s"),
         ("", "status", "list:      deny: 1 rules"),

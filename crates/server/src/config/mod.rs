@@ -180,20 +180,21 @@ impl Config {
     }
 
     /// The control socket of the resolver that runs with the file at `path`. The files that it
-    /// names are not read, so that a reload can report what is wrong with them.
+    /// names are not read, and other faults are passed over, since the resolver runs on despite them.
     pub fn load_control_socket(path: Option<&Path>) -> Result<Option<PathBuf>, ConfigError> {
-        Ok(Self::load_state_dir(path)?.map(|dir| dir.join(CONTROL_SOCKET)))
-    }
-
-    fn load_state_dir(path: Option<&Path>) -> Result<Option<PathBuf>, ConfigError> {
         let source = Source::open(path)?;
-        Ok(source.state_dir(&source.parse()?))
+        let dir = match parse::salvage_state_dir(&source.text) {
+            Some(dir) => Some(source.resolve(dir.as_ref())),
+            None => source.state_dir(&source.parse()?),
+        };
+        Ok(dir.map(|dir| dir.join(CONTROL_SOCKET)))
     }
 
     /// Where the local CA is kept under the file at `path`. The files that it names are not read,
     /// since they may be the ones about to be made.
     pub fn load_tls_folder(path: Option<&Path>) -> Result<Option<PathBuf>, ConfigError> {
-        Ok(Self::load_state_dir(path)?.map(|dir| dir.join(TLS_FOLDER)))
+        let source = Source::open(path)?;
+        Ok(source.state_dir(&source.parse()?).map(|dir| dir.join(TLS_FOLDER)))
     }
 
     /// Where this host reaches the admin port, and the token that it needs if that can be read.

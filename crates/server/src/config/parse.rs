@@ -21,6 +21,13 @@ pub(super) fn parse(text: &str) -> Result<File, TextError> {
     File::deserialize(toml::de::Deserializer::from(table)).map_err(explain)
 }
 
+/// `[server] state_dir`, if that much can be read of a file with faults.
+pub(super) fn salvage_state_dir(text: &str) -> Option<String> {
+    let mut table = DeTable::parse_recoverable(text).0.into_inner();
+    lower_case_keys(&mut table, text).ok()?;
+    Some(table.get("server")?.get_ref().get("state_dir")?.get_ref().as_str()?.into())
+}
+
 fn lower_case_keys(table: &mut DeTable, text: &str) -> Result<(), TextError> {
     for (mut key, mut value) in std::mem::take(table) {
         key.get_mut().to_mut().make_ascii_lowercase();

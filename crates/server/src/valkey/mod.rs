@@ -130,5 +130,5 @@ fn explain(error: RedisError) -> io::Error {
         _ => "",
     };
     let text: String = error.to_string().chars().take(300).collect();
-    io::Error::other(text.replace(char::is_control, " ") + advice)
+    io::Error::other(text.replace(char::is_control, " ").replace('"', "") + advice)
 }

@@ -1,20 +1,20 @@
 //! Keeps the running resolver current: reloads, changed files, downloads, anchors and the saved cache.
 
+mod downloads;
+
 use std::io;
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use pqdns_cache::Status;
 use pqdns_fleet::{Fleet, Member};
 use pqdns_journal::Journal;
 use pqdns_metrics::Metrics;
 use pqdns_policy::CookieSecret;
 use pqdns_resolver::Resolver;
 use pqdns_transport::Gate;
-use pqdns_wire::{Name, Question, RrType};
+use pqdns_wire::Name;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
@@ -260,31 +260,6 @@ impl Keeper {
             }
         }
     }
-
-    async fn download_lists(self: &Arc<Self>) {
-        loop {
-            // The lock is busy only while lists are read, and the next turn will do.
-            let due = self.sources.try_lock().and_then(|sources| {
-                Some((
-                    sources.lists.next_due(sources.config.block.refresh)?,
-                    sources.config.block.max_download,
-                ))
-            });
-            let Some(((spec, url), limit)) = due else {
-                sleep(POLL_INTERVAL).await;
-                continue;
-            };
-            let body = pqdns_transport::download(&url, limit, |name| {
-                addresses(self.shared.resolver(), name)
-            })
-            .await;
-            let accept = move |sources: &mut Sources, _: &Resolver| {
-                sources.lists.downloaded(&spec, &url, body);
-                true
-            };
-            self.blocking(|keeper| keeper.update(accept)).await;
-        }
-    }
 }
 
 impl Member for Keeper {
@@ -318,25 +293,4 @@ fn duties(
     Box::pin(async {
         tokio::join!(following, warming);
     })
-}
-
-/// From our own resolver, since the system's may be us and not yet set up. No list applies.
-async fn addresses(resolver: Arc<Resolver>, name: Name) -> io::Result<Vec<IpAddr>> {
-    let (mut addresses, mut reason) = (Vec::new(), None);
-    for question in [RrType::A, RrType::AAAA].map(|rtype| Question::new(name.clone(), rtype)) {
-        let answer = resolver.resolve(question.clone()).await;
-        let sections = answer
-            .sections(&question, Instant::now())
-            .filter(|_| answer.status() <= Status::Insecure);
-        addresses.extend(
-            sections
-                .iter()
-                .flat_map(|sections| &sections.answer)
-                .flat_map(|set| set.addresses().take(2)),
-        );
-        reason = reason.or(answer.reason().map(|reason| reason.text.clone()));
-    }
-    reason
-        .filter(|_| addresses.is_empty())
-        .map_or(Ok(addresses), |reason| Err(io::Error::other(reason)))
 }
