@@ -4,7 +4,6 @@
 //! lacks anything. So a flush arrives despite a race of writers, an outage or an emptied store.
 
 use std::collections::BTreeMap;
-use std::slice;
 
 use pqdns_wire::Name;
 
@@ -36,7 +35,7 @@ impl Flushes {
     fn tidy(&mut self, now: u32) {
         self.0.retain(|_, number| now.saturating_sub(*number) < MEMORY);
         let all = self.clone();
-        self.0.retain(|zone, number| all.last_of(zone.parent().as_slice()) < *number);
+        self.0.retain(|zone, number| all.last_of(&zone.parent()) < *number);
         if self.0.len() > MAX_ZONES {
             self.0 = [(Name::root(), self.next_number())].into();
         }
@@ -47,12 +46,12 @@ impl Flushes {
     }
 
     /// The number of the last flush that took any of `names`, or 0.
-    pub(crate) fn last_of(&self, names: &[Name]) -> u32 {
+    pub(crate) fn last_of<'a>(&self, names: impl IntoIterator<Item = &'a Name>) -> u32 {
         if self.0.is_empty() {
             return 0;
         }
         names
-            .iter()
+            .into_iter()
             .flat_map(Name::ancestry)
             .filter_map(|zone| self.0.get(&zone).copied())
             .max()
@@ -61,8 +60,7 @@ impl Flushes {
 
     /// The zones whose flush `other` does not have.
     pub(crate) fn missing_from(&self, other: &Self) -> Vec<Name> {
-        let missing =
-            self.0.iter().filter(|&(zone, number)| other.last_of(slice::from_ref(zone)) < *number);
+        let missing = self.0.iter().filter(|&(zone, number)| other.last_of([zone]) < *number);
         missing.map(|(zone, _)| zone.clone()).collect()
     }
 

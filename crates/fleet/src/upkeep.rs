@@ -151,10 +151,7 @@ impl Fleet {
         let mut stored = opened.and_then(|bytes| Flushes::from_bytes(&bytes)).unwrap_or_default();
         self.learn(member, |flushes| {
             // An earlier flush that we had not heard of may have the same number as ours, or a higher one.
-            let is_hidden = |zone: &&Name| {
-                let zone = std::slice::from_ref(*zone);
-                stored.last_of(zone) >= flushes.last_of(zone)
-            };
+            let is_hidden = |&zone: &&Name| stored.last_of([zone]) >= flushes.last_of([zone]);
             let hidden: Vec<_> = unconfirmed.iter().filter(is_hidden).collect();
             flushes.merge(&stored, member.unix_time());
             hidden.into_iter().for_each(|zone| flushes.add(zone.clone(), member.unix_time()));

@@ -25,7 +25,10 @@ type Sockets = (Vec<UdpSocket>, Vec<TcpListener>);
 
 /// The sockets that the process was started with, until a listener with their address takes them.
 #[derive(Default)]
-pub(crate) struct Inherited(Sockets);
+pub(crate) struct Inherited {
+    udp: Vec<UdpSocket>,
+    tcp: Vec<TcpListener>,
+}
 
 impl Listeners {
     pub(crate) fn bind(config: &Config) -> Result<Self, StartError> {
@@ -79,7 +82,7 @@ impl Inherited {
                 })?),
             }
         }
-        Ok(Self((udp, tcp)))
+        Ok(Self { udp, tcp })
     }
 
     /// That many sockets of each kind, and the address that they got.
@@ -96,14 +99,14 @@ impl Inherited {
         let mut bound = address;
         // UDP comes first, so that whoever waits for the TCP port to open loses no datagram.
         if udp_count > 0 {
-            udp = match self.0.0.extract_if(.., |socket| is_there(socket.local_addr())).next() {
+            udp = match self.udp.extract_if(.., |socket| is_there(socket.local_addr())).next() {
                 Some(socket) => share_udp(socket, udp_count)?,
                 None => bind_udp(address, udp_count)?,
             };
             bound = udp[0].local_addr()?;
         }
         if tcp_count > 0 {
-            tcp = match self.0.1.extract_if(.., |socket| is_there(socket.local_addr())).next() {
+            tcp = match self.tcp.extract_if(.., |socket| is_there(socket.local_addr())).next() {
                 Some(socket) => share_tcp(socket, tcp_count)?,
                 None => bind_tcp(address, tcp_count)?,
             };
@@ -113,8 +116,8 @@ impl Inherited {
     }
 
     fn close_the_rest(self) {
-        let udp = self.0.0.iter().map(|socket| ("UDP", socket.local_addr()));
-        for (kind, address) in udp.chain(self.0.1.iter().map(|socket| ("TCP", socket.local_addr())))
+        let udp = self.udp.iter().map(|socket| ("UDP", socket.local_addr()));
+        for (kind, address) in udp.chain(self.tcp.iter().map(|socket| ("TCP", socket.local_addr())))
         {
             let address = address.map(|address| address.to_string()).unwrap_or_default();
             tracing::warn!(

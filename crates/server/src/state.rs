@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use pqdns_fleet::Fleet;
 use pqdns_resolver::Resolver;
@@ -33,14 +32,9 @@ impl StateFolder {
         }
     }
 
-    /// The saved flushes are never newer than the saved cache, or it would escape them at a start.
-    pub(crate) fn save_cache(
-        &self,
-        resolver: impl FnOnce() -> Arc<Resolver>,
-        fleet: Option<&Fleet>,
-    ) {
-        let flushes = fleet.and_then(Fleet::save_flushes);
-        if self.write(CACHE, &resolver().save_cache())
+    /// `flushes` are written only after the cache, or an older one would escape them at a start.
+    pub(crate) fn save_cache(&self, resolver: &Resolver, flushes: Option<Vec<u8>>) {
+        if self.write(CACHE, &resolver.save_cache())
             && let Some(flushes) = flushes
         {
             self.write(FLUSHES, &flushes);

@@ -198,3 +198,9 @@ fn no_password_or_secret_is_shown_in_an_error_or_a_dump() {
         );
     }
 }
+
+#[test]
+fn the_example_configuration_loads() {
+    let example = include_bytes!("../../../deploy/pqdnsd.toml");
+    assert!(format!("{:?}", load([example, b"", b""]).unwrap()).contains("0.0.0.0:53"));
+}

@@ -75,7 +75,7 @@ fn start<H: Handler, F: Future + Send + 'static>(
     serve: impl FnOnce(TcpStream, SocketAddr, Arc<H>, Arc<Gate>) -> F + Send + 'static,
 ) {
     // All who may not ask count as one client.
-    let is_known = handler.admits(client.ip()) || gate.proxies.forwards(client.ip());
+    let is_known = gate.proxies.may_connect(client.ip(), &*handler);
     let payer = if is_known { client.ip() } else { Ipv4Addr::UNSPECIFIED.into() };
     let (Some(ticket), Ok(stream)) = (gate.connection(payer), stream.into_std()) else { return };
     let runtime = ticket.background().cloned().unwrap_or_else(tokio::runtime::Handle::current);

@@ -9,7 +9,7 @@ use hyper::http::request::Parts;
 use hyper::{Method, Response, StatusCode};
 use pqdns_wire::{MAX_MESSAGE_LEN, reply_lifetime};
 
-use crate::{Client, Handler, STALL_TIMEOUT, answer_one};
+use crate::{Client, Handler, Proxies, STALL_TIMEOUT, answer_one};
 
 pub(crate) const MEDIA_TYPE: &str = "application/dns-message";
 
@@ -31,15 +31,16 @@ const TOO_LARGE: Refusal =
 const NO_CLIENT: Refusal =
     (StatusCode::BAD_REQUEST, "the proxy's header names no client address\n");
 
-/// `body` is awaited only for a POST whose headers are right. `client` is `None` if its proxy's are not.
+/// `body` is awaited only for a POST whose headers are right.
 pub(crate) async fn respond(
     head: &Parts,
     body: impl Future<Output = Result<Vec<u8>, Refusal>>,
-    client: Option<Client>,
+    peer: Client,
+    proxies: &Proxies,
     handler: &impl Handler,
 ) -> Response<Bytes> {
     let reply = async {
-        let client = client.ok_or(NO_CLIENT)?;
+        let client = proxies.client_of(peer, &head.headers).ok_or(NO_CLIENT)?;
         let reply = answer_one(handler, &request(head, body).await?, client).await;
         reply.ok_or((StatusCode::BAD_REQUEST, "that is not a DNS query\n"))
     };

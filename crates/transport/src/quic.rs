@@ -124,7 +124,7 @@ fn admit(
     let client = incoming.remote_address().ip();
     // QUIC has no PROXY header, and without one all of a proxy's clients would pass for the proxy.
     let proxies = &gate.proxies;
-    if !proxies.sends_protocol(client) && (handler.admits(client) || proxies.forwards(client)) {
+    if !proxies.sends_protocol(client) && proxies.may_connect(client, handler) {
         if !incoming.remote_address_validated() && gate.demands_retry() {
             let _ = incoming.retry();
             return None;

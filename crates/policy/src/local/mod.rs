@@ -11,8 +11,7 @@ pub use hosts::parse_hosts;
 pub use leases::parse_leases;
 use pqdns_wire::{Content, Name, Question, Record, RrSet, RrType, Step};
 
-use crate::special_use::LOCALHOST;
-use crate::special_use::{made_up_soa, made_up_step};
+use crate::special_use::{LOCALHOST, made_up_soa, made_up_step};
 
 /// Short, since addresses change with their leases.
 pub const TTL: u32 = 60;

@@ -73,10 +73,9 @@ impl Resolver {
         let job = Job::start(&self).using(Links::None);
         let mut chains = vec![(question.clone(), job.follow(&question).await)];
         let _ = answers.send(chains[0].1.finish(&question));
-        match self.complete(&job, &location, &mut chains).await {
+        match self.complete(&job, &location, &mut chains, sharing).await {
             Ok(held) => {
                 self.boxes.counters.count("fetched");
-                sharing.inspect(|sharing| Self::lend_box(sharing, &chains));
                 let _ = answers.send(held);
             }
             Err(fault) => {
@@ -109,19 +108,13 @@ impl Resolver {
         Some(first)
     }
 
-    fn lend_box(sharing: &Sharing<'_>, chains: &[(Question, Chain)]) {
-        let answers: Vec<_> =
-            chains.iter().map(|(question, chain)| chain.finish(question)).collect();
-        let questions = chains.iter().map(|(question, _)| question);
-        sharing.lend_all(Kind::Box, &questions.zip(&answers).collect::<Vec<_>>());
-    }
-
-    /// Adds the rest to `chains`, which has the header, and holds the box if it passes its checks.
+    /// Adds the rest to `chains`, which has the header, and holds and shares the box if it passes its checks.
     async fn complete(
         &self,
         job: &Job<'_>,
         location: &Location,
         chains: &mut Vec<(Question, Chain)>,
+        sharing: Option<Sharing<'_>>,
     ) -> Result<Answer, Unusable> {
         let first = chains[0].1.box_record(&chains[0].0)?.ok_or(Unusable::Absent)?;
         let header = Header::parse(&first, self.clock.unix_time().into())?;
@@ -151,11 +144,12 @@ impl Resolver {
         let lifetime = shortest_ttl.saturating_sub(start.elapsed().as_secs() as u32).min(valid_for);
         chains.iter_mut().for_each(|(_, chain)| chain.cap_ttls(lifetime));
         let finish = |(question, chain): &(Question, Chain)| chain.finish(question);
-        self.boxes.insert(
-            &chains[0].0,
-            Answer::together(chains.iter().map(finish).collect()),
-            texts,
-        );
+        let answers = Answer::together(chains.iter().map(finish).collect());
+        if let Some(sharing) = sharing {
+            let questions = chains.iter().map(|(question, _)| question);
+            sharing.lend_all(Kind::Box, &questions.zip(&answers).collect::<Vec<_>>());
+        }
+        self.boxes.insert(&chains[0].0, answers, texts);
         Ok(finish(&chains[0]))
     }
 }

@@ -75,6 +75,10 @@ impl Instance {
         Self::with(internet, store, |_, _| {}).await
     }
 
+    async fn pair(internet: &Arc<Internet>, store: &Memory) -> (Self, Self) {
+        (Self::new(internet, store).await, Self::new(internet, store).await)
+    }
+
     async fn with(
         internet: &Arc<Internet>,
         store: &Memory,
@@ -112,8 +116,7 @@ fn internet() -> (Arc<Internet>, Memory) {
 #[tokio::test(start_paused = true)]
 async fn another_instance_gives_the_same_reply_with_no_query_and_no_signature_check() {
     let (internet, store) = internet();
-    let (first, second) =
-        (Instance::new(&internet, &store).await, Instance::new(&internet, &store).await);
+    let (first, second) = Instance::pair(&internet, &store).await;
     for text in ["www.a.tld", "alias.a.tld", "gone.a.tld", "www.a.tld MX", "gone.b.tld"] {
         assert!(first.fetches(text).await);
         first.world.wait(20).await;
@@ -183,8 +186,7 @@ async fn instances_with_other_anchors_or_rules_share_nothing_and_failures_are_ne
 #[tokio::test(start_paused = true)]
 async fn a_flush_takes_a_zone_and_aliases_into_it_from_everyone_even_if_the_store_rolls_back() {
     let (internet, store) = internet();
-    let (first, second) =
-        (Instance::new(&internet, &store).await, Instance::new(&internet, &store).await);
+    let (first, second) = Instance::pair(&internet, &store).await;
     for text in ["www.a.tld", "alias.a.tld", "www.b.tld MX"] {
         assert!(first.fetches(text).await && !second.fetches(text).await);
     }
@@ -201,8 +203,7 @@ async fn a_flush_takes_a_zone_and_aliases_into_it_from_everyone_even_if_the_stor
 #[tokio::test(start_paused = true)]
 async fn work_that_began_before_a_flush_is_not_taken_up_after_it() {
     let (internet, store) = internet();
-    let (first, second) =
-        (Instance::new(&internet, &store).await, Instance::new(&internet, &store).await);
+    let (first, second) = Instance::pair(&internet, &store).await;
     let flush = async {
         tokio::time::sleep(Duration::from_millis(5)).await;
         first.flush(".");
@@ -215,8 +216,7 @@ async fn work_that_began_before_a_flush_is_not_taken_up_after_it() {
 #[tokio::test(start_paused = true)]
 async fn a_frozen_store_costs_a_few_timeouts_and_gets_the_flush_that_it_missed() {
     let (internet, store) = internet();
-    let (first, second) =
-        (Instance::new(&internet, &store).await, Instance::new(&internet, &store).await);
+    let (first, second) = Instance::pair(&internet, &store).await;
     assert!(second.fetches("www.b.tld").await && first.fetches("warm.b.tld").await);
     store.is_frozen.store(true, Relaxed);
     let mut waits = Vec::new();
@@ -256,8 +256,7 @@ async fn an_e_box_is_fetched_and_checked_once_and_is_flushed_whole() {
     let records = Pki::new("a.tld").pack("a.tld", &Packing::default());
     let text: String = records.iter().map(|record| format!("{record}\n")).collect();
     let (internet, store) = (Internet::new([signed("a.tld", 3, &text)]), Memory::default());
-    let (first, second) =
-        (Instance::new(&internet, &store).await, Instance::new(&internet, &store).await);
+    let (first, second) = Instance::pair(&internet, &store).await;
     assert!(first.fetches("ebox-0.a.tld TXT").await);
     for record in &records {
         let text = format!("{} {}", record.owner, record.rtype);
@@ -274,8 +273,7 @@ async fn an_e_box_is_fetched_and_checked_once_and_is_flushed_whole() {
 #[tokio::test(start_paused = true)]
 async fn of_two_flushes_in_one_second_the_later_is_not_lost() {
     let (internet, store) = internet();
-    let (first, second) =
-        (Instance::new(&internet, &store).await, Instance::new(&internet, &store).await);
+    let (first, second) = Instance::pair(&internet, &store).await;
     tokio::time::sleep(Duration::from_millis(100)).await;
     first.flush("b.tld");
     assert!(first.fetches("www.b.tld").await);

@@ -208,7 +208,9 @@ impl Keeper {
 
     pub(crate) fn save_cache(&self) {
         if self.sources.lock().config.persists_cache {
-            self.folder.save_cache(|| self.shared.resolver(), self.fleet.as_deref());
+            // Taken first, so that the cache has been through all of them.
+            let flushes = self.fleet.as_deref().and_then(Fleet::save_flushes);
+            self.folder.save_cache(&self.shared.resolver(), flushes);
         }
     }
 

@@ -7,6 +7,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
+use crate::Handler;
 pub use forwarded::ForwardingHeader;
 pub(crate) use protocol::{read_header, strip_header};
 
@@ -31,8 +32,13 @@ impl Proxies {
         is_in(&self.protocol, peer)
     }
 
+    /// Whether `peer` is worth a connection: it may ask itself, or may speak for those who do.
+    pub(crate) fn may_connect(&self, peer: IpAddr, handler: &impl Handler) -> bool {
+        handler.admits(peer) || self.forwards(peer)
+    }
+
     #[inline]
-    pub(crate) fn forwards(&self, peer: IpAddr) -> bool {
+    fn forwards(&self, peer: IpAddr) -> bool {
         is_in(&self.forwarding, peer)
     }
 }
