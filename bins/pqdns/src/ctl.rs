@@ -33,6 +33,9 @@ enum Command {
     /// Show counts, lists and upstreams
     Status,
 
+    /// Check the network, the clock, the anchors, clients and files; exits with 1 on a problem
+    Doctor,
+
     /// Apply the configuration file again
     Reload,
 
@@ -86,6 +89,10 @@ pub(crate) async fn run(
                 .send(stream, None)
                 .await?;
             return Ok(printable(&describe(&status)));
+        }
+        Command::Doctor => {
+            let call = Call { method: Method::POST, name: "doctor", parameters: Vec::new() };
+            return crate::doctor::report(&call.send::<Vec<_>>(stream, None).await?);
         }
         Command::Reload => ("reload", Vec::new()),
         Command::Refresh => ("refresh", Vec::new()),

@@ -7,6 +7,8 @@ mod cert;
 mod client;
 #[cfg(unix)]
 mod ctl;
+#[cfg(unix)]
+mod doctor;
 mod ebox;
 mod query;
 mod report;

@@ -112,6 +112,16 @@ impl Answer {
         Self { lifetime, failures: earlier.saturating_add(1), ..self }
     }
 
+    /// Keeps a bogus or failed answer for the least time, and starts the count of failures again.
+    pub fn held_briefly(self) -> Self {
+        Self { lifetime: crate::BRIEF_HOLD.as_secs() as u32, failures: 0, ..self }
+    }
+
+    /// When it was made, if it is bogus or failed.
+    pub fn failed_at(&self) -> Option<Instant> {
+        (self.status >= Status::Bogus).then_some(self.made)
+    }
+
     /// Marks an answer whose records expired `seconds` before it was made.
     pub fn overdue_by(self, seconds: u32) -> Self {
         Self { overdue: seconds, ..self }

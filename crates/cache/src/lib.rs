@@ -18,6 +18,9 @@ pub const MAX_TTL: u32 = 86_400;
 /// No denial is kept longer, so a new name is soon seen.
 pub const MAX_NEGATIVE_TTL: u32 = 3_600;
 
+/// How long a failure is remembered that may be this host's own: the least that RFC 9520 allows.
+pub const BRIEF_HOLD: Duration = Duration::from_secs(1);
+
 /// How long a failure is remembered when `earlier` others came just before it: 5 s, doubling to
 /// 60 s. RFC 9520 allows 300 s, but a home's link comes back and its people are waiting.
 pub fn failure_hold(earlier: u8) -> Duration {

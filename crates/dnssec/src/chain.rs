@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use pqdns_wire::{Content, Grade, Name, Question, Rdata, RrType, Step};
+use pqdns_wire::{Content, Grade, Name, Question, Rdata, RrSet, RrType, Step};
 
 use crate::denial::Finding;
 use crate::keys::{DowngradeRule, ZoneKeys, usable_ds};
 use crate::records::Ds;
-use crate::validator::Retry;
-use crate::{Bogus, Cause, Remark, Security, Source, Validator};
+use crate::retry::Retry;
+use crate::validator::Fault;
+use crate::{Bogus, Cause, Remark, Security, Source, Validator, Verified};
 
 /// The standing of the zone that holds a name: its validated keys, or that it is insecure.
 #[derive(Clone, Debug)]
@@ -46,6 +47,11 @@ impl Trust {
         self.state.as_deref().ok()
     }
 
+    /// Whether both come from one fetch of a zone's keys.
+    pub(crate) fn has_keys_of(&self, other: &Self) -> bool {
+        self.keys().zip(other.keys()).is_some_and(|(own, others)| std::ptr::eq(own, others))
+    }
+
     pub(crate) fn remark(&self) -> Option<Remark> {
         self.state.clone().err().flatten()
     }
@@ -55,11 +61,12 @@ impl Validator {
     /// Works out the [`Trust`] for `name`. It asks `source` only for the trust of proper ancestors,
     /// so shared jobs cannot wait on each other in a circle.
     pub async fn establish<S: Source>(&self, name: &Name, source: &S) -> Result<Trust, S::Error> {
-        let Some((anchor, anchor_ds)) = self.anchors.governing(name) else {
+        let Some((anchor, anchor_ds)) = self.governing(name) else {
             return Ok(Trust::insecure(None, u32::MAX));
         };
         if anchor == name {
-            return self.follow_ds(name, anchor_ds, Grade::PostQuantumChain, source).await;
+            let trust = self.follow_ds(name, anchor_ds, Grade::PostQuantumChain, source).await;
+            return trust.map_err(Fault::into_error);
         }
         let cut = source.cut_above(name);
         let above = source
@@ -69,14 +76,34 @@ impl Validator {
             return Ok(above);
         }
 
-        let step = match source.ds_from_referral(name) {
-            Some(step) => step,
-            None => source.fetch(&Question::new(name.clone(), RrType::DS), &[]).await?,
+        let question = Question::new(name.clone(), RrType::DS);
+        let Some(remembered) = source.ds_from_referral(name) else {
+            let step = source.fetch(&question, &[]).await?;
+            return self.trust_from_ds(&step, source).await.map_err(Fault::into_error);
         };
-        let verified = self.validate(&step, source).await?;
-        let (security, finding, grade) =
-            (verified.security().clone(), verified.finding, verified.grade());
-        let step = verified.into_step();
+        match self.trust_from_ds(&remembered, source).await {
+            // The zone may have changed its keys, and its parent the DS, since the referral.
+            Err(Fault::Data(bogus))
+                if matches!(bogus.cause, Cause::NoMatchingKey | Cause::UnknownKey) =>
+            {
+                let fresh = source.fetch(&question, &[]).await.ok();
+                let fresh =
+                    fresh.filter(|fresh| ds_data(fresh) != ds_data(&remembered)).ok_or(bogus)?;
+                Box::pin(self.trust_from_ds(&fresh, source)).await.map_err(Fault::into_error)
+            }
+            result => result.map_err(Fault::into_error),
+        }
+    }
+
+    /// `step` is the parent's word on a DS. The fault is `Data` if the child's keys do not fit it.
+    async fn trust_from_ds<S: Source>(
+        &self,
+        step: &Step,
+        source: &S,
+    ) -> Result<Trust, Fault<S::Error>> {
+        let name = &step.question.name;
+        let verified = self.validate(step, source).await.map_err(Fault::Chain)?;
+        let Verified { step, security, grade, finding } = verified;
         let trust = match (security, &step.content) {
             (Security::Insecure(remark), _) => Trust::insecure(remark, u32::MAX),
             _ if finding == Finding::UnsignedDelegation => Trust::insecure(None, u32::MAX),
@@ -84,7 +111,7 @@ impl Validator {
                 self.follow_ds(name, &ds.rdata, grade, source).await?
             }
             // An alias or a plain denial: the name is no zone cut, and lies in the signer's zone.
-            _ => source.trust(&step.zone).await?,
+            _ => source.trust(&step.zone).await.map_err(Fault::Chain)?,
         };
         Ok(trust.lasting_at_most(step.ttl().unwrap_or(0)))
     }
@@ -95,12 +122,13 @@ impl Validator {
         ds: &[Rdata],
         ds_grade: Grade,
         source: &S,
-    ) -> Result<Trust, S::Error> {
+    ) -> Result<Trust, Fault<S::Error>> {
         let ds = match usable_ds(zone, ds, &self.numbering) {
             Ok(ds) => ds,
             Err(remark) => return Ok(Trust::insecure(Some(remark), u32::MAX)),
         };
-        let mut step = source.fetch(&Question::new(zone.clone(), RrType::DNSKEY), &[]).await?;
+        let question = Question::new(zone.clone(), RrType::DNSKEY);
+        let mut step = source.fetch(&question, &[]).await.map_err(Fault::Chain)?;
         let mut retry = Retry::default();
         loop {
             match self.check_keys(&step, &ds, ds_grade, source).await {
@@ -133,4 +161,8 @@ impl Validator {
         }
         Ok(Trust { state: Ok(Arc::new(keys)), ttl: signed.ttl })
     }
+}
+
+fn ds_data(step: &Step) -> Vec<Vec<u8>> {
+    step.sets().iter().flat_map(RrSet::canonical_rdata).collect()
 }

@@ -15,9 +15,11 @@ mod nsec3;
 mod numbering;
 mod ranges;
 pub mod records;
+mod retry;
 mod rollover;
 mod signature;
 mod validator;
+mod withheld;
 
 pub use anchors::TrustAnchors;
 pub use bogus::{Bogus, Cause, Remark};
@@ -29,3 +31,4 @@ pub use ranges::Ranges;
 pub use rollover::Rollover;
 pub use signature::SignatureCheck;
 pub use validator::{Security, Source, Validator, Verified};
+pub use withheld::Unsigned;

@@ -94,7 +94,7 @@ impl Ranges {
     ) -> Option<Verified> {
         let Question { name, rtype } = question;
         let is_governed =
-            validator.anchors.governing(name).is_some_and(|(anchor, _)| zone.is_within(anchor));
+            validator.governing(name).is_some_and(|(anchor, _)| zone.is_within(anchor));
         let is_plain = !matches!(*rtype, RrType::DS | RrType::ANY | RrType::RRSIG | RrType::NSEC);
         if !is_governed || !is_plain || name.label_count() > zone.label_count() + MAX_DEPTH {
             return None;

@@ -9,8 +9,10 @@ use crate::keys::{Key, ZoneKeys};
 use crate::records::{PRIVATE_OID, RrsigHead, signed_labels};
 use crate::{Bogus, Cause, Source};
 
-/// Servers that sign as they answer may have a clock a little ahead of ours.
-const INCEPTION_GRACE: i32 = 300;
+/// A signer's clock may be ahead of ours, by as much as a mistaken time zone. A signature may start
+/// this much later than now: a tenth of its life, within these bounds. Its end has no such grace.
+const MIN_INCEPTION_GRACE: i32 = 3_600;
+const MAX_INCEPTION_GRACE: i32 = 86_400;
 
 /// One signature to verify. It owns its inputs, so it can run on another thread.
 #[derive(Debug)]
@@ -120,9 +122,9 @@ impl ZoneKeys {
         };
         // The times wrap every 136 years (RFC 4034 section 3.1.5).
         let now = source.unix_time();
-        if head.inception.wrapping_sub(now).cast_signed() > INCEPTION_GRACE
-            && !source.clock_may_be_behind()
-        {
+        let life = head.expiration.wrapping_sub(head.inception).cast_signed();
+        let grace = (life / 10).clamp(MIN_INCEPTION_GRACE, MAX_INCEPTION_GRACE);
+        if head.inception.wrapping_sub(now).cast_signed() > grace && !source.clock_may_be_behind() {
             return Err(Cause::NotYetValid);
         }
         let remaining = u32::try_from(head.expiration.wrapping_sub(now).cast_signed())

@@ -1,14 +1,12 @@
 //! Judges one step of an answer, in the zone that it belongs to.
 
-use pqdns_wire::{Content, Grade, Name, Question, RrSet, RrType, ServerId, Step};
+use pqdns_wire::{Content, Grade, Name, Question, Rdata, RrSet, RrType, ServerId, Step};
 
 use crate::denial::{Claim, Finding, find_proof};
 use crate::keys::ZoneKeys;
 use crate::records::heads;
+use crate::retry::Retry;
 use crate::{Bogus, Cause, Effort, Numbering, Remark, SignatureCheck, Trust, TrustAnchors};
-
-/// How many more servers are asked for data that is bogus. One stale secondary is common.
-const MAX_RETRIES: usize = 4;
 
 /// What the validator needs from outside, on behalf of one question or one shared job.
 pub trait Source: Sync {
@@ -31,6 +29,12 @@ pub trait Source: Sync {
     /// The result of [`Validator::establish`] for `name`, cached and shared.
     fn trust(&self, name: &Name) -> impl Future<Output = Result<Trust, Self::Error>> + Send;
 
+    /// The same, for a zone whose signature names a key that its trust lacks. The zone may have
+    /// added that since, so the source should fetch its keys again, though not often.
+    fn renewed_trust(&self, _zone: &Name) -> impl Future<Output = Option<Trust>> + Send {
+        async { None }
+    }
+
     /// The result of [`SignatureCheck::run`], or `None` if too many checks are waiting.
     fn verify(&self, check: SignatureCheck) -> impl Future<Output = Option<bool>> + Send;
 
@@ -50,6 +54,7 @@ pub struct Validator {
     pub(crate) anchors: TrustAnchors,
     pub(crate) numbering: Numbering,
     pub(crate) refuse_downgrade: bool,
+    private_zones: Vec<Name>,
 }
 
 /// A step that is not bogus. If it is secure, it holds only records whose signatures were checked.
@@ -76,6 +81,15 @@ pub(crate) enum Fault<E> {
     Data(Bogus),
     /// The keys could not be had. That has had its own retries.
     Chain(E),
+}
+
+impl<E: From<Bogus>> Fault<E> {
+    pub(crate) fn into_error(self) -> E {
+        match self {
+            Self::Data(bogus) => bogus.into(),
+            Self::Chain(error) => error,
+        }
+    }
 }
 
 impl<E> From<Bogus> for Fault<E> {
@@ -123,7 +137,25 @@ impl Verified {
 impl Validator {
     /// With `refuse_downgrade`, a zone with a post-quantum DS needs post-quantum signatures.
     pub fn new(anchors: TrustAnchors, numbering: Numbering, refuse_downgrade: bool) -> Self {
-        Self { anchors, numbering, refuse_downgrade }
+        Self { anchors, numbering, refuse_downgrade, private_zones: Vec::new() }
+    }
+
+    /// Leaves `zone` unvalidated, as one to which no chain leads from the root. Any other anchor
+    /// still applies to it.
+    pub fn add_private_zone(&mut self, zone: Name) {
+        self.private_zones.push(zone);
+    }
+
+    /// Whether validation is turned off from `zone` down.
+    pub fn is_exempt(&self, zone: &Name) -> bool {
+        self.anchors.at(zone).is_some_and(<[_]>::is_empty)
+            || self.private_zones.contains(zone) && !self.covers(zone)
+    }
+
+    /// The anchor that governs `name`, with its DS data.
+    pub(crate) fn governing(&self, name: &Name) -> Option<(&Name, &[Rdata])> {
+        let is_private = || self.private_zones.iter().any(|zone| name.is_within(zone));
+        self.anchors.governing(name).filter(|(anchor, _)| !(anchor.is_root() && is_private()))
     }
 
     /// Trusts `anchors` in place of the present ones. Negative anchors stay.
@@ -153,7 +185,7 @@ impl Validator {
 
     /// Whether an anchor applies to `name`.
     pub fn covers(&self, name: &Name) -> bool {
-        self.anchors.governing(name).is_some()
+        self.governing(name).is_some()
     }
 
     /// Judges `step`. If it is bogus, other servers are asked, so the result may be a different step.
@@ -171,11 +203,15 @@ impl Validator {
         }
     }
 
-    async fn judge<S: Source>(&self, step: &Step, source: &S) -> Result<Verified, Fault<S::Error>> {
+    pub(crate) async fn judge<S: Source>(
+        &self,
+        step: &Step,
+        source: &S,
+    ) -> Result<Verified, Fault<S::Error>> {
         let name = step.question.authority_name();
         // Signatures are not themselves signed (RFC 4035 section 2.2).
         let unsignable = step.sets().iter().any(|set| set.rtype == RrType::RRSIG);
-        let Some((anchor, _)) = self.anchors.governing(&name).filter(|_| !unsignable) else {
+        let Some((anchor, _)) = self.governing(&name).filter(|_| !unsignable) else {
             return Ok(Verified::insecure(step, None));
         };
         let start = if step.zone.is_within(anchor) && name.is_within(&step.zone) {
@@ -191,10 +227,22 @@ impl Validator {
                 None => trust = find_hidden_cut(step, &name, trust, source).await,
             }
         }
-        match trust.keys() {
-            Some(keys) => Ok(check(keys, step, source).await?),
-            None => Ok(Verified::insecure(step, trust.remark())),
+        match check_under(&trust, step, source).await {
+            Err(bogus) if bogus.cause == Cause::UnknownKey => {
+                let renewed = source.renewed_trust(&bogus.zone).await;
+                let renewed =
+                    renewed.filter(|renewed| !renewed.has_keys_of(&trust)).ok_or(bogus)?;
+                Ok(Box::pin(check_under(&renewed, step, source)).await?)
+            }
+            result => Ok(result?),
         }
+    }
+}
+
+async fn check_under(trust: &Trust, step: &Step, source: &impl Source) -> Result<Verified, Bogus> {
+    match trust.keys() {
+        Some(keys) => check(keys, step, source).await,
+        None => Ok(Verified::insecure(step, trust.remark())),
     }
 }
 
@@ -219,16 +267,15 @@ fn claimed_signer(step: &Step, name: &Name, zone: &Name) -> Option<Name> {
         .min_by_key(Name::label_count)
 }
 
-/// Unsigned data is bogus unless an unsigned child zone, on the same server, lies in between.
+/// Unsigned data is bogus unless an unsigned child zone, on the same server, lies in between. The
+/// SOA of an unsigned denial says nothing of that, since filters and load balancers make one up.
 async fn find_hidden_cut(
     step: &Step,
     name: &Name,
     mut trust: Trust,
     source: &impl Source,
 ) -> Trust {
-    let owner =
-        witnesses(step).first().filter(|set| !matches!(set.rtype, RrType::NSEC | RrType::NSEC3));
-    let lowest = owner.map_or(name.clone(), |set| name.common_ancestor(&set.owner));
+    let lowest = step.sets().first().map_or(name.clone(), |set| name.common_ancestor(&set.owner));
     let highest = trust.keys().map_or(0, |keys| keys.zone.label_count());
     for labels in highest + 1..=lowest.label_count() {
         match source.trust(&lowest.suffix(labels)).await {
@@ -242,23 +289,25 @@ async fn find_hidden_cut(
 
 /// Verifies the step's records and whatever proof they need, and drops the rest.
 async fn check(keys: &ZoneKeys, step: &Step, source: &impl Source) -> Result<Verified, Bogus> {
-    let mut checker =
-        Checker { keys, step, source, kept: Vec::new(), ttl: u32::MAX, finding: Finding::Proven };
+    let mut checker = Checker {
+        keys,
+        step,
+        source,
+        content: step.content.clone(),
+        kept: Vec::new(),
+        ttl: u32::MAX,
+        finding: Finding::Proven,
+    };
     for set in step.sets() {
         if let Some(parent) = checker.verify(set).await? {
             checker.prove(&set.owner, Claim::Wildcard(&parent)).await?;
         }
     }
-    let denial = match step.content {
-        Content::NxDomain => Some(Claim::NxDomain),
-        Content::NoData => Some(Claim::NoData(step.question.rtype)),
-        Content::Records(_) | Content::Alias { .. } => None,
-    };
-    if let Some(claim) = denial {
+    if matches!(step.content, Content::NxDomain | Content::NoData) {
         if let Some(soa) = step.authority.iter().find(|set| set.rtype == RrType::SOA) {
             checker.keep(soa).await?;
         }
-        checker.prove(&step.question.name, claim).await?;
+        checker.prove_denial().await?;
     }
     Ok(checker.finish())
 }
@@ -267,6 +316,8 @@ struct Checker<'a, S> {
     keys: &'a ZoneKeys,
     step: &'a Step,
     source: &'a S,
+    /// What is proved, which for a denial may differ from what was claimed.
+    content: Content,
     /// The verified sets of the authority section.
     kept: Vec<RrSet>,
     ttl: u32,
@@ -287,6 +338,21 @@ impl<S: Source> Checker<'_, S> {
             self.kept.push(set.clone());
         }
         Ok(())
+    }
+
+    /// The response code is not signed, so the proof decides. Servers often say NXDOMAIN of a name
+    /// that has only children, and prove that it exists.
+    async fn prove_denial(&mut self) -> Result<(), Bogus> {
+        let Question { name, rtype } = &self.step.question;
+        if matches!(self.content, Content::NxDomain) {
+            match self.prove(name, Claim::NxDomain).await {
+                Err(bogus) if bogus.cause == Cause::UnprovenDenial => {
+                    self.content = Content::NoData
+                }
+                result => return result,
+            }
+        }
+        self.prove(name, Claim::NoData(*rtype)).await
     }
 
     async fn prove(&mut self, name: &Name, claim: Claim<'_>) -> Result<(), Bogus> {
@@ -319,36 +385,11 @@ impl<S: Source> Checker<'_, S> {
         } else {
             self.kept
         };
-        let (question, content) = (self.step.question.clone(), self.step.content.clone());
-        let mut step = Step { question, content, authority, zone, server: self.step.server };
+        let question = self.step.question.clone();
+        let mut step =
+            Step { question, content: self.content, authority, zone, server: self.step.server };
         step.map_ttls(|ttl| ttl.min(self.ttl));
         let grade = if security == Security::Secure { self.keys.grade } else { Grade::Insecure };
         Verified { step, security, grade, finding: self.finding }
-    }
-}
-
-/// Asks other servers for data that proved bogus.
-#[derive(Default)]
-pub(crate) struct Retry {
-    avoid: Vec<ServerId>,
-    count: usize,
-}
-
-impl Retry {
-    /// A replacement for `step`, or `bogus` as the error if there is none.
-    pub(crate) async fn after<S: Source>(
-        &mut self,
-        bogus: Bogus,
-        step: &Step,
-        source: &S,
-    ) -> Result<Step, S::Error> {
-        self.count += 1;
-        if self.count > MAX_RETRIES
-            || matches!(bogus.cause, Cause::TooManyChecks | Cause::TooManyHashes | Cause::Busy)
-        {
-            return Err(bogus.into());
-        }
-        self.avoid.extend(step.server);
-        source.fetch(&step.question, &self.avoid).await.map_err(|_| bogus.into())
     }
 }

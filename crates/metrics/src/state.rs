@@ -25,6 +25,7 @@ pub struct State {
     evictions: IntCounterVec,
     waiting: IntGauge,
     connections: IntGauge,
+    intercepted: IntGauge,
     upstreams: IntGaugeVec,
     certificates: IntGaugeVec,
     dropped: IntCounterVec,
@@ -72,6 +73,10 @@ impl State {
             )),
             connections: registry
                 .add(IntGauge::new("pqdns_connections", "Open connections of clients.")),
+            intercepted: registry.add(IntGauge::new(
+                "pqdns_port_53_intercepted",
+                "Whether another resolver answers in the name servers' place.",
+            )),
             waiting: registry.add(IntGauge::new(
                 "pqdns_waiting_queries",
                 "Client queries that wait for other servers.",
@@ -106,6 +111,11 @@ impl State {
     /// Records how many connections clients have open.
     pub fn set_connections(&self, connections: usize) {
         self.connections.set(connections as i64);
+    }
+
+    /// Records whether port 53 is intercepted.
+    pub fn set_intercepted(&self, is_intercepted: bool) {
+        self.intercepted.set(is_intercepted.into());
     }
 
     /// Records how many client queries wait.

@@ -19,35 +19,48 @@ const PRIVATE: [&str; 9] = [
 
 /// The networks whose queries are answered.
 #[derive(Clone, Debug)]
-pub struct AccessList(Vec<IpNet>);
+pub struct AccessList {
+    networks: Vec<IpNet>,
+    includes_link: bool,
+}
 
 impl AccessList {
     /// Allows exactly `networks`.
     pub fn new(networks: Vec<IpNet>) -> Self {
-        Self(networks)
+        Self { networks, includes_link: false }
+    }
+
+    /// The private networks, the prefixes of this host's own links, and `others`.
+    pub fn lan_and(others: &[IpNet]) -> Self {
+        Self { networks: [Self::default().networks(), others].concat(), includes_link: true }
+    }
+
+    /// Whether the prefixes of this host's links may ask too. They change, so they are not listed.
+    pub fn includes_link(&self) -> bool {
+        self.includes_link
     }
 
     /// The networks that it allows.
     pub fn networks(&self) -> &[IpNet] {
-        &self.0
+        &self.networks
     }
 
     /// Whether nobody may ask.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.networks.is_empty()
     }
 
     /// Whether `client` may ask. An IPv4 address mapped into IPv6 counts as IPv4.
     pub fn allows(&self, client: IpAddr) -> bool {
         let client = client.to_canonical();
-        self.0.iter().any(|network| network.contains(&client))
+        self.networks.iter().any(|network| network.contains(&client))
     }
 }
 
 /// Allows the addresses that cannot come from the Internet.
 impl Default for AccessList {
     fn default() -> Self {
-        Self(PRIVATE.map(|network| network.parse().expect("a valid constant")).into())
+        Self::new(PRIVATE.map(|network| network.parse().expect("a valid constant")).into())
     }
 }
 

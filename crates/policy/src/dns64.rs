@@ -74,7 +74,7 @@ impl Dns64 {
     }
 
     /// The well-known prefix may not carry a private address (RFC 6052 section 3.1).
-    fn embed(&self, v4: [u8; 4]) -> Option<Rdata> {
+    pub(crate) fn embed(&self, v4: [u8; 4]) -> Option<Rdata> {
         let mut octets = self.prefix.addr().octets();
         self.places().into_iter().zip(v4).for_each(|(place, byte)| octets[place] = byte);
         (self.prefix.addr() != WELL_KNOWN || !self.private.allows(Ipv4Addr::from(v4).into()))

@@ -5,6 +5,8 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 
 use pqdns_wire::{Content, Name, Question, RrSet, RrType, Step};
 
+use crate::Dns64;
+
 const TTL: u32 = 3_600;
 pub(crate) const LOCALHOST: &[u8] = b"\x09localhost\0";
 const LOOPBACK_V4: &str = "1.0.0.127.in-addr.arpa";
@@ -31,11 +33,16 @@ const REVERSE_V4: [&str; 9] = [
 ];
 const REVERSE_V6: [&str; 6] = ["d.f", "8.e.f", "9.e.f", "a.e.f", "b.e.f", "8.b.d.0.1.0.0.2"];
 
+/// The name by which a device finds the NAT64 prefix, and its addresses (RFC 8880).
+const IPV4_ONLY: &str = "ipv4only.arpa";
+const IPV4_ONLY_ADDRESSES: [[u8; 4]; 2] = [[192, 0, 0, 170], [192, 0, 0, 171]];
+
 /// The zones that are answered without asking anyone.
 #[derive(Clone, Debug)]
 pub struct SpecialUse {
     zones: HashSet<Name>,
-    loopback_names: [Name; 2],
+    /// The records that those zones have, beside `localhost`'s.
+    sets: Vec<RrSet>,
     forwarded: Vec<Name>,
 }
 
@@ -53,11 +60,37 @@ impl SpecialUse {
             .chain(v4.map(|prefix| prefix + ".in-addr.arpa"))
             .chain(REVERSE_V6.map(|prefix| format!("{prefix}.ip6.arpa")))
             .chain([unspecified_v6, loopback_v6.clone()]);
+        let loopback = |name| RrSet::single(constant(name), RrType::PTR, TTL, LOCALHOST);
         Self {
             zones: zones.map(|zone| constant(&zone)).collect(),
-            loopback_names: [LOOPBACK_V4, &loopback_v6].map(constant),
+            sets: [LOOPBACK_V4, &loopback_v6].map(loopback).into(),
             forwarded: Vec::new(),
         }
+    }
+
+    /// Answers `ipv4only.arpa` too, so that devices find the prefix without the Internet.
+    pub fn add_dns64(&mut self, dns64: &Dns64) {
+        let name = constant(IPV4_ONLY);
+        let set = |rtype, rdata| RrSet {
+            owner: name.clone(),
+            rtype,
+            ttl: TTL,
+            rdata,
+            signatures: Vec::new(),
+        };
+        let embedded = IPV4_ONLY_ADDRESSES.into_iter().filter_map(|address| dns64.embed(address));
+        self.sets.push(set(RrType::A, IPV4_ONLY_ADDRESSES.map(Into::into).into()));
+        self.sets.push(set(RrType::AAAA, embedded.collect()));
+        for reverse in IPV4_ONLY_ADDRESSES.map(|address| Name::reverse_of(address.into())) {
+            self.sets.push(RrSet::single(reverse.clone(), RrType::PTR, TTL, name.as_wire()));
+            self.zones.insert(reverse);
+        }
+        self.zones.insert(name);
+    }
+
+    /// The special zone that holds `name`, even if that is forwarded.
+    pub fn zone_of(&self, name: &Name) -> Option<Name> {
+        name.ancestry().find(|name| self.zones.contains(name))
     }
 
     /// Leaves `zone` to its forward rule. A rule for everything does not take special names, and no
@@ -73,7 +106,7 @@ impl SpecialUse {
 
     /// The answer, if the name is special.
     pub fn answer(&self, question: &Question) -> Option<Step> {
-        let zone = question.name.ancestry().find(|name| self.zones.contains(name))?;
+        let zone = self.zone_of(&question.name)?;
         if zone.as_wire() != LOCALHOST && self.is_forwarded(&question.name) {
             return None;
         }
@@ -91,16 +124,15 @@ impl SpecialUse {
             |rdata: &[u8]| Content::Records(vec![RrSet::single(name.clone(), *rtype, TTL, rdata)]);
         let is_localhost = zone.as_wire() == LOCALHOST;
         let at_apex = name == zone && (is_localhost || zone.label_count() > 1);
+        let own = self.sets.iter().find(|set| set.owner == *name && set.rtype == *rtype);
         match *rtype {
+            _ if let Some(set) = own => Content::Records(vec![set.clone()]),
             RrType::A if is_localhost => record(&Ipv4Addr::LOCALHOST.octets()),
             RrType::AAAA if is_localhost => record(&Ipv6Addr::LOCALHOST.octets()),
-            RrType::PTR if self.loopback_names.contains(name) => record(LOCALHOST),
             RrType::SOA if at_apex => Content::Records(vec![made_up_soa(zone, TTL)]),
             RrType::NS if at_apex => record(zone.as_wire()),
             _ if at_apex || is_localhost => Content::NoData,
-            _ if self.loopback_names.iter().any(|loopback| loopback.is_within(name)) => {
-                Content::NoData
-            }
+            _ if self.sets.iter().any(|set| set.owner.is_within(name)) => Content::NoData,
             _ => Content::NxDomain,
         }
     }

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use pqdns_cache::failure_hold;
-use pqdns_wire::{Content, Question, RrSet, RrType};
+use pqdns_cache::{BRIEF_HOLD, failure_hold};
+use pqdns_wire::{Content, Question, RrSet, RrType, ServerId};
 use tokio::time::Instant;
 
 use crate::delegation::{MAX_ADDRESSES, MIN_TTL, is_plausible};
 use crate::iterate::Lookup;
-use crate::{Cause, Recursor, Usage};
+use crate::{Cause, Findings, Limit, Recursor};
 
 type Addresses = Arc<[IpAddr]>;
 
@@ -22,6 +22,7 @@ pub(crate) struct Found {
     pub(crate) addresses: Vec<IpAddr>,
     ttl: u32,
     name_exists: bool,
+    server: Option<ServerId>,
 }
 
 impl Recursor {
@@ -80,13 +81,31 @@ impl<'a> Lookup<'a> {
                     recursor.remember_addresses(question, addresses.clone(), lifetime(found));
                     return Ok(addresses);
                 }
-                Ok(absent) => recursor.remember_no_addresses(question, lifetime(absent)),
+                Ok(absent) => {
+                    recursor.remember_no_addresses(question, lifetime(absent));
+                    if let Some(ServerId::Authority(denier)) = absent.server {
+                        self.budget.charge_denial(denier);
+                    }
+                }
                 // These say nothing about the name: another question, or another order, may find it.
-                Err(spent @ Cause::Spent(_)) => return Err(spent.clone()),
+                Err(spent @ Cause::Spent(limit)) => {
+                    // Its servers were spared, and another provider's may still have the answer.
+                    if *limit == Limit::FailedLookups {
+                        self.budget.refund_lookup();
+                    }
+                    return Err(spent.clone());
+                }
                 Err(Cause::Cycle) if !self.waiting_on.is_empty() => {}
-                Err(_) => recursor.remember_no_addresses(question, failure_hold(0)),
+                Err(cause) if cause.may_be_outage() => {
+                    recursor.remember_no_addresses(question, BRIEF_HOLD);
+                }
+                Err(cause) => {
+                    recursor.remember_no_addresses(question, failure_hold(0));
+                    if let Cause::Servers { server, .. } = cause {
+                        self.budget.charge_failure(*server);
+                    }
+                }
             }
-            self.budget.absorb(Usage { failed_lookups: 1, ..Usage::default() });
             result.and(Err(Cause::NoAddress))
         })
     }
@@ -95,8 +114,9 @@ impl<'a> Lookup<'a> {
     pub(crate) async fn follow(self, question: &Question) -> Result<Found, Cause> {
         let (mut question, mut ttl) = (question.clone(), u32::MAX);
         loop {
-            self.budget.begin_address_lookup()?;
-            let (first, rest) = self.run(&question).await.map_err(|error| error.cause)?;
+            self.budget.charge_lookup()?;
+            let Findings { first, rest, .. } =
+                self.run(&question).await.map_err(|error| error.cause)?;
             for step in std::iter::once(first).chain(rest) {
                 ttl = ttl.min(step.ttl().unwrap_or(0));
                 if let Content::Alias { target: Some(target), .. } = step.content {
@@ -109,6 +129,7 @@ impl<'a> Lookup<'a> {
                     addresses: addresses.take(MAX_ADDRESSES).collect(),
                     ttl,
                     name_exists,
+                    server: step.server,
                 });
             }
         }

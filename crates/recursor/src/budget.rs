@@ -1,5 +1,7 @@
 //! What one question may make the network do.
 
+use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -10,12 +12,30 @@ pub const MAX_ALIASES: usize = 12;
 
 /// Against amplification (CAMP). Retries and the validator's queries count.
 const MAX_QUERIES: u32 = 100;
-const MAX_TIME: Duration = Duration::from_secs(7);
 const MAX_BYTES: usize = 512 * 1024;
 
-/// Against referrals that list many servers without glue (NXNS, NRDelegation).
-const MAX_ADDRESS_LOOKUPS: u32 = 16;
-const MAX_FAILED_LOOKUPS: u32 = 5;
+/// Queries to servers that have not replied. It is enough to find the last two of thirteen in both
+/// families. Beyond it a zone still gets one query, so a chain does not fail for its dead servers.
+const MAX_UNANSWERED: usize = 24;
+
+/// A minimised query, and each try at the full name.
+const MAX_UNANSWERED_BY_ONE: usize = 1 + crate::ladder::MAX_ATTEMPTS as usize;
+
+/// Without a usable reply from anyone.
+const MAX_STALL: Duration = Duration::from_secs(7);
+
+/// A long chain on a slow link outlasts its client, and is finished for the next try.
+const MAX_TIME: Duration = Duration::from_secs(30);
+
+/// Against referrals that list many servers without glue (NXNS, NRDelegation). A lookup that leads
+/// to a working server is not counted, so an honest tree may be as deep as it likes.
+const MAX_FRUITLESS_LOOKUPS: u32 = 16;
+
+/// The names of name servers that the servers of any one zone are made to deny.
+const MAX_DENIED_LOOKUPS: usize = 5;
+
+/// Errors from all of those servers cost them more than a denial from one.
+const DENIALS_PER_FAILURE: usize = 3;
 
 /// The limit that a question reached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -23,59 +43,80 @@ const MAX_FAILED_LOOKUPS: u32 = 5;
 pub enum Limit {
     #[error("gave up after {MAX_QUERIES} queries")]
     Queries,
-    #[error("gave up after {} seconds", MAX_TIME.as_secs())]
+    #[error(
+        "gave up after {} seconds without progress, or {} in all",
+        MAX_STALL.as_secs(),
+        MAX_TIME.as_secs()
+    )]
     Time,
     #[error("gave up after receiving {} KiB", MAX_BYTES / 1024)]
     Bytes,
-    #[error("gave up after {MAX_ADDRESS_LOOKUPS} lookups of name server addresses")]
+    #[error("gave up after {MAX_FRUITLESS_LOOKUPS} lookups that led to no working name server")]
     AddressLookups,
-    #[error("gave up after {MAX_FAILED_LOOKUPS} name servers whose address could not be found")]
+    #[error("gave up after {MAX_DENIED_LOOKUPS} name servers whose address could not be found")]
     FailedLookups,
 }
 
 /// Work that has been done.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
-    pub(crate) queries: u32,
-    pub(crate) bytes: usize,
-    pub(crate) lookups: u32,
-    pub(crate) failed_lookups: u32,
+    queries: u32,
+    bytes: usize,
+    /// Its own queries, and those of others whose replies it waited for.
+    exchanges: u32,
 }
 
 /// The allowance of one client question, or of one shared job.
 #[derive(Debug)]
 pub struct Budget {
-    deadline: Instant,
-    used: Mutex<Usage>,
+    end: Instant,
+    /// Shared with the exchanges that it starts, which run as tasks of their own.
+    account: Arc<Mutex<Account>>,
+}
+
+#[derive(Debug)]
+struct Account {
+    used: Usage,
+    last_progress: Instant,
+    last_lookup: Instant,
+    /// For each query without a reply, who got it.
+    unanswered: Vec<IpAddr>,
+    fruitless_lookups: u32,
+    /// For each name of a name server that does not exist, who said so.
+    deniers: Vec<IpAddr>,
 }
 
 impl Budget {
     /// A full budget, whose time starts now.
     pub fn start() -> Self {
-        Self { deadline: Instant::now() + MAX_TIME, used: Mutex::default() }
+        let now = Instant::now();
+        let account = Account {
+            used: Usage::default(),
+            last_progress: now,
+            last_lookup: now,
+            unanswered: Vec::new(),
+            fruitless_lookups: 0,
+            deniers: Vec::new(),
+        };
+        Self { end: now + MAX_TIME, account: Arc::new(Mutex::new(account)) }
     }
 
     /// What has been used so far.
     pub fn usage(&self) -> Usage {
-        *self.used.lock()
+        self.account.lock().used
     }
 
-    pub(crate) fn deadline(&self) -> Instant {
-        self.deadline
-    }
-
-    /// Whether any query has been charged.
+    /// Whether it has needed the network.
     pub fn has_sent(&self) -> bool {
-        self.usage().queries > 0
+        self.usage().exchanges > 0
     }
 
     /// Charges for work that is already done, such as a shared job's.
     pub fn absorb(&self, work: Usage) {
-        let mut used = self.used.lock();
+        let used = &mut self.account.lock().used;
         used.queries += work.queries;
         used.bytes += work.bytes;
-        used.lookups += work.lookups;
-        used.failed_lookups += work.failed_lookups;
+        used.exchanges += work.exchanges;
     }
 
     /// Whether more work may start.
@@ -83,30 +124,124 @@ impl Budget {
         match self.usage() {
             used if used.queries >= MAX_QUERIES => Err(Limit::Queries),
             used if used.bytes >= MAX_BYTES => Err(Limit::Bytes),
-            _ if Instant::now() >= self.deadline => Err(Limit::Time),
+            _ if Instant::now() >= self.deadline() => Err(Limit::Time),
             _ => Ok(()),
         }
     }
 
     /// Waits for a shared job, but not past the deadline.
     pub async fn wait<T, E>(&self, job: impl Future<Output = Result<T, E>>) -> Result<T, Limit> {
-        // A job is lost only when its worker stops, which to the waiter is the same as a late one.
-        tokio::time::timeout_at(self.deadline, job)
-            .await
-            .ok()
-            .and_then(Result::ok)
-            .ok_or(Limit::Time)
+        wait_until(self.deadline(), job).await
     }
 
-    pub(crate) fn begin_address_lookup(&self) -> Result<(), Limit> {
-        let mut used = self.used.lock();
-        if used.failed_lookups >= MAX_FAILED_LOOKUPS {
-            return Err(Limit::FailedLookups);
+    /// Waits for a job that has a budget of its own, and so ends by itself if it stalls. A result
+    /// that `is_progress` gives this one more time.
+    pub async fn wait_for_job<T, E>(
+        &self,
+        job: impl Future<Output = Result<T, E>>,
+        is_progress: impl FnOnce(&T) -> bool,
+    ) -> Result<T, Limit> {
+        let result = wait_until(self.end, job).await?;
+        if is_progress(&result) {
+            self.note_progress();
         }
-        if used.lookups >= MAX_ADDRESS_LOOKUPS {
+        Ok(result)
+    }
+
+    /// Another handle to the same allowance.
+    pub(crate) fn share(&self) -> Self {
+        Self { end: self.end, account: self.account.clone() }
+    }
+
+    pub(crate) fn deadline(&self) -> Instant {
+        self.end.min(self.account.lock().last_progress + MAX_STALL)
+    }
+
+    /// When it last got a usable reply or began to look up an address.
+    pub(crate) fn last_step(&self) -> Instant {
+        let account = self.account.lock();
+        account.last_progress.max(account.last_lookup)
+    }
+
+    pub(crate) fn note_progress(&self) {
+        self.account.lock().last_progress = Instant::now();
+    }
+
+    pub(crate) fn begin_exchange(&self) {
+        self.account.lock().used.exchanges += 1;
+    }
+
+    pub(crate) fn charge_query(&self) {
+        self.account.lock().used.queries += 1;
+    }
+
+    /// For a query that never left this host.
+    pub(crate) fn refund_query(&self) {
+        self.account.lock().used.queries -= 1;
+    }
+
+    pub(crate) fn charge_bytes(&self, bytes: usize) {
+        self.account.lock().used.bytes += bytes;
+    }
+
+    /// For a query to `server`, until [`Self::note_reply`]. Returns its earlier ones without a reply.
+    pub(crate) fn charge_unanswered(&self, server: IpAddr) -> u8 {
+        let unanswered = &mut self.account.lock().unanswered;
+        let earlier = unanswered.iter().filter(|&&silent| silent == server).count();
+        unanswered.push(server);
+        earlier as u8
+    }
+
+    pub(crate) fn note_reply(&self, server: IpAddr) {
+        self.account.lock().unanswered.retain(|&silent| silent != server);
+    }
+
+    /// Whether `server` may get another query, beside those that nobody has answered.
+    pub(crate) fn may_ask(&self, server: IpAddr, is_first_of_its_zone: bool) -> bool {
+        let unanswered = &self.account.lock().unanswered;
+        match unanswered.iter().filter(|&&silent| silent == server).count() {
+            0 if is_first_of_its_zone => true,
+            own => own < MAX_UNANSWERED_BY_ONE && unanswered.len() < MAX_UNANSWERED,
+        }
+    }
+
+    pub(crate) fn charge_lookup(&self) -> Result<(), Limit> {
+        let mut account = self.account.lock();
+        if account.fruitless_lookups >= MAX_FRUITLESS_LOOKUPS {
             return Err(Limit::AddressLookups);
         }
-        used.lookups += 1;
+        account.fruitless_lookups += 1;
+        account.last_lookup = Instant::now();
         Ok(())
     }
+
+    /// For a lookup that led to a usable reply, or that was stopped before its last query.
+    pub(crate) fn refund_lookup(&self) {
+        let mut account = self.account.lock();
+        account.fruitless_lookups = account.fruitless_lookups.saturating_sub(1);
+    }
+
+    pub(crate) fn charge_denial(&self, denier: IpAddr) {
+        self.account.lock().deniers.push(denier);
+    }
+
+    /// For a name that every server of its zone was asked for in vain.
+    pub(crate) fn charge_failure(&self, last_asked: IpAddr) {
+        self.account.lock().deniers.extend([last_asked; DENIALS_PER_FAILURE]);
+    }
+
+    /// Whether the servers that `is_asked` picks may get another name of a name server.
+    pub(crate) fn check_denials(&self, is_asked: impl Fn(IpAddr) -> bool) -> Result<(), Limit> {
+        let denials =
+            self.account.lock().deniers.iter().filter(|&&denier| is_asked(denier)).count();
+        if denials < MAX_DENIED_LOOKUPS { Ok(()) } else { Err(Limit::FailedLookups) }
+    }
+}
+
+async fn wait_until<T, E>(
+    deadline: Instant,
+    job: impl Future<Output = Result<T, E>>,
+) -> Result<T, Limit> {
+    // A job is lost only when its worker stops, which to the waiter is the same as a late one.
+    tokio::time::timeout_at(deadline, job).await.ok().and_then(Result::ok).ok_or(Limit::Time)
 }

@@ -4,8 +4,11 @@ use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use pqdns_cache::{MAX_TTL, Store};
 use pqdns_wire::{Name, RrSet, Step};
+use rand::Rng;
+use rand::seq::SliceRandom;
 use tokio::time::Instant;
 
 use crate::{RootHints, sizes};
@@ -18,7 +21,8 @@ const MAX_SPARES: usize = 4;
 /// Long enough for the question that found a delegation to validate through it.
 pub(crate) const MIN_TTL: u32 = 5;
 
-/// A zone that is simply broken must not send each question back to its parent.
+/// A zone that is simply broken must not send each question back to its parent (RFC 9520
+/// section 3.3).
 const MIN_AGE_TO_EXPIRE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug)]
@@ -37,6 +41,8 @@ pub(crate) struct Delegation {
     ds: Option<Step>,
     received: Instant,
     expires: Instant,
+    /// When the parent was last asked again, because its servers failed.
+    last_refresh: Mutex<Option<Instant>>,
 }
 
 impl Delegation {
@@ -60,7 +66,45 @@ impl Delegation {
             ds,
             received: now,
             expires,
+            last_refresh: Mutex::default(),
         }
+    }
+
+    /// Puts the servers in a random order in which neighbours are of different providers. All who
+    /// need an address then look up the same name, and the next in line does not share its fate.
+    pub(crate) fn shuffle(&mut self, rng: &mut impl Rng) {
+        self.servers.shuffle(rng);
+        let mut providers = Vec::new();
+        self.servers.sort_by_cached_key(|server| {
+            let provider = server.name.parent();
+            let turn = providers.iter().filter(|&earlier| *earlier == provider).count();
+            providers.push(provider);
+            turn
+        });
+    }
+
+    pub(crate) fn spares(&self) -> &[NameServer] {
+        self.spares.get().map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn lists(&self, name: &Name) -> bool {
+        self.servers.iter().any(|server| server.name == *name)
+    }
+
+    /// Whether it came with a DS. The root counts as signed.
+    pub(crate) fn is_signed(&self) -> bool {
+        self.zone.is_root() || self.ds.as_ref().is_some_and(|step| !step.sets().is_empty())
+    }
+
+    /// Whether a lookup that `began` then may ask the parent again, which it must then do.
+    pub(crate) fn claim_refresh(&self, began: Instant) -> bool {
+        let mut last = self.last_refresh.lock();
+        let is_due =
+            self.received < began && last.is_none_or(|last| last.elapsed() >= MIN_AGE_TO_EXPIRE);
+        if is_due {
+            *last = Some(Instant::now());
+        }
+        is_due
     }
 
     /// Notes the names in the zone's own NS set that the parent does not list.
@@ -68,7 +112,7 @@ impl Delegation {
         if self.spares.get().is_some() {
             return;
         }
-        let unlisted = names.filter(|name| self.servers.iter().all(|server| server.name != *name));
+        let unlisted = names.filter(|name| !self.lists(name));
         let spares: Vec<_> =
             unlisted.take(MAX_SPARES).map(|name| NameServer { name, glue: Vec::new() }).collect();
         if !spares.is_empty() {
@@ -124,6 +168,7 @@ impl Delegations {
             ds: None,
             received: now,
             expires: now,
+            last_refresh: Mutex::default(),
         };
         Self { store: Store::new(capacity), hints: Arc::new(hints) }
     }
@@ -170,6 +215,12 @@ impl Delegations {
             delegation.expires,
         );
         delegation
+    }
+
+    /// The same, for one that was asked for because its servers failed.
+    pub(crate) fn refresh(&self, delegation: Delegation, parent: &Delegation) -> Arc<Delegation> {
+        *delegation.last_refresh.lock() = Some(Instant::now());
+        self.insert(delegation, parent)
     }
 
     pub(crate) fn expire(&self, zone: &Name, now: Instant) {

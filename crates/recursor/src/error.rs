@@ -34,6 +34,23 @@ pub enum Cause {
     Spent(#[from] Limit),
 }
 
+impl Cause {
+    /// Whether a failure of our own link, or of an upstream's, would look the same.
+    pub fn may_be_outage(&self) -> bool {
+        match self {
+            Self::Servers { fault, .. } => matches!(
+                fault,
+                ServerFault::Silent
+                    | ServerFault::HeldDown
+                    | ServerFault::Unreachable(_)
+                    | ServerFault::NoSocket
+            ),
+            Self::Upstream(_) | Self::NoAddress | Self::Spent(Limit::Time) => true,
+            Self::Cycle | Self::Spent(_) => false,
+        }
+    }
+}
+
 /// What one server did wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages describe the variants")]

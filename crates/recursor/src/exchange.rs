@@ -1,4 +1,4 @@
-//! One question to one server: the choice of transport, and the fallbacks from it and from EDNS.
+//! One question to one name server: the ladder's queries, sent and timed.
 
 use std::io::ErrorKind;
 use std::net::IpAddr;
@@ -6,254 +6,163 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-use pqdns_wire::{Edns, Flags, Message, Question, Rcode, UDP_PAYLOAD};
-use tokio::time::{Instant, sleep, timeout};
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
+use pqdns_wire::{Flags, Message, Question, UDP_PAYLOAD};
+use tokio::sync::oneshot;
+use tokio::time::{Instant, timeout};
 
-use crate::cookies::{Jar, Taste};
 use crate::delegation::Delegation;
 use crate::health::Topic;
-use crate::spelling::{Mixed, Spelling, has_letters};
-use crate::{Budget, Exchanged, Limit, Party, Protocol, Recursor, ServerFault, Usage};
+use crate::ladder::{Form, Ladder, Purpose, Start, TcpReason, Way};
+use crate::{Budget, Exchanged, Party, Protocol, Recursor, ServerFault};
+
+/// For how long a reply is still taken, after other servers have been asked as well.
+const LISTENING_TIME: Duration = Duration::from_secs(5);
 
 /// For a handshake, the query, and a few windows or rounds of a large answer.
 const LARGE_ANSWER_TIMEOUT: Duration = Duration::from_secs(4);
 
+/// The least time for an answer that a server has said is large, before another is asked too.
+const LARGE_ANSWER_PATIENCE: Duration = Duration::from_secs(1);
+
+pub(crate) type ExchangeKey = (IpAddr, Question, Purpose, u8);
+pub(crate) type Outcome = Result<Arc<Message>, ServerFault>;
+
+/// How far an exchange has come when there is reason to act.
 #[derive(Clone)]
-pub(crate) struct Exchange {
-    reply: Result<Arc<Message>, ServerFault>,
-    usage: Usage,
+pub(crate) enum Progress {
+    Done(Outcome),
+    /// The reply is overdue, and may still come. The wait ends when nobody holds this.
+    Late(Shared<BoxFuture<'static, Outcome>>),
+}
+
+/// One try at one server.
+pub(crate) struct Try<'a> {
+    pub(crate) server: IpAddr,
+    pub(crate) delegation: &'a Delegation,
+    pub(crate) question: &'a Question,
+    pub(crate) purpose: Purpose,
+    /// The earlier tries at that server.
+    pub(crate) attempt: u8,
 }
 
 impl Recursor {
-    /// Everyone who wants the same of the same server shares one query. Several at once would also
-    /// multiply a forger's chances (RFC 5452 section 5).
-    pub(crate) async fn exchange(
+    /// Everyone who wants the same of the same server shares one query, which its starter pays for.
+    /// Several at once would also multiply a forger's chances (RFC 5452 section 5).
+    pub(crate) fn exchange(
         self: &Arc<Self>,
-        server: IpAddr,
-        delegation: &Delegation,
-        question: &Question,
+        wanted: &Try,
         budget: &Budget,
-    ) -> Result<Result<Arc<Message>, ServerFault>, Limit> {
-        budget.check()?;
-        let job = self.exchanges.join((server, question.clone()), || {
-            let learned = self.sizes.expected(&delegation.zone, question.rtype);
-            let conversation = Conversation {
-                recursor: self.clone(),
-                server,
-                topic: (delegation.zone.clone(), question.rtype),
-                question: question.clone(),
-                expected: learned.unwrap_or_else(|| delegation.guessed_size()),
-                usage: Mutex::default(),
-            };
+    ) -> impl Future<Output = Progress> + use<> {
+        budget.begin_exchange();
+        let key = (wanted.server, wanted.question.clone(), wanted.purpose, wanted.attempt);
+        let job = self.exchanges.join(key, || {
+            let (late, is_late) = oneshot::channel();
+            let mut outcome = Conversation::new(self, wanted, budget, late).run().boxed();
             async move {
-                let reply = conversation.run().await.map(Arc::new);
-                Exchange { reply, usage: conversation.usage.into_inner() }
+                tokio::select! {
+                    biased;
+                    outcome = &mut outcome => Progress::Done(outcome),
+                    _ = is_late => Progress::Late(outcome.shared()),
+                }
             }
         });
-        let exchange = budget.wait(job).await?;
-        budget.absorb(exchange.usage);
-        Ok(exchange.reply)
+        job.map(|progress| progress.unwrap_or(Progress::Done(Err(ServerFault::Silent))))
     }
 }
 
 struct Conversation {
     recursor: Arc<Recursor>,
+    budget: Budget,
     server: IpAddr,
+    is_peer: bool,
     topic: Topic,
     question: Question,
+    start: Start,
     /// A guess at the length of the answer.
     expected: usize,
-    /// An answer in fragments counts as one query.
-    usage: Mutex<Usage>,
-}
-
-/// How the name in a query is written.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Case {
-    Lower,
-    Mixed,
+    late: Option<oneshot::Sender<()>>,
+    /// How and when the query was sent, while its reply is overdue.
+    overdue: Option<(Protocol, Instant)>,
 }
 
 impl Conversation {
-    async fn run(&self) -> Result<Message, ServerFault> {
-        let Recursor { network, health, .. } = &*self.recursor;
-        let prefers_tcp = self.expected > UDP_PAYLOAD.into() || health.is_being_forged(self.server);
-        let result =
-            if prefers_tcp && !network.is_peer(self.server) && health.takes_tcp(self.server) {
-                Box::pin(self.tcp_first()).await
-            } else {
-                self.udp_first().await
-            };
-        match result {
-            Err(fault @ (ServerFault::Forged | ServerFault::WrongCase)) => {
-                Box::pin(self.after_suspect_reply(fault)).await
-            }
-            result => result,
-        }
-    }
-
-    /// A peer's fragments come under names of their own, and its daemon may not keep their case.
-    fn case(&self) -> Case {
-        let Recursor { settings, network, health, .. } = &*self.recursor;
-        let is_mixed = settings.random_case
-            && has_letters(&self.question.name)
-            && !network.is_peer(self.server)
-            && health.with_spelling(self.server, |spelling| spelling.is_mixed());
-        if is_mixed { Case::Mixed } else { Case::Lower }
-    }
-
-    fn note(&self, event: fn(&mut Spelling)) {
-        self.recursor.health.with_spelling(self.server, event);
-    }
-
-    /// TCP gives a reply that no blind forger can touch, and shows whether the server keeps case.
-    async fn after_suspect_reply(&self, fault: ServerFault) -> Result<Message, ServerFault> {
-        let health = &self.recursor.health;
-        let case = if fault == ServerFault::WrongCase { Case::Mixed } else { Case::Lower };
-        match self.over_tcp(Some(Edns::new(true)), case).await {
-            Ok(reply) => {
-                health.note_forgery(self.server);
-                return Ok(reply);
-            }
-            Err(ServerFault::WrongCase) => self.note(Spelling::give_up),
-            Err(_) => {}
-        }
-        // A second mismatch in a row shows the same of a server that has no TCP.
-        match self.udp_first().await {
-            Err(ServerFault::WrongCase) if self.case() == Case::Lower => self.udp_first().await,
-            result => result,
-        }
-    }
-
-    async fn udp_first(&self) -> Result<Message, ServerFault> {
-        let (case, health) = (self.case(), &self.recursor.health);
-        let reply = self.udp_first_in(case).await?;
-        if case == Case::Mixed
-            && health.with_spelling(self.server, |spelling| spelling.doubts(&reply))
-            && let Ok(second) = Box::pin(self.udp_first_in(Case::Lower)).await
-            && second.rcode != reply.rcode
-        {
-            self.note(Spelling::give_up);
-            return Ok(second);
-        }
-        Ok(reply)
-    }
-
-    async fn udp_first_in(&self, case: Case) -> Result<Message, ServerFault> {
-        let mut edns = Some(Edns::new(true));
-        let Some(mut reply) = self.over_udp_with_cookie(case).await? else {
-            let reply = self.over_tcp(edns, Case::Lower).await?;
-            self.recursor.health.with_cookies(self.server, Jar::forget);
-            return Ok(reply);
-        };
-        // The lack of EDNS is never remembered: one forged FORMERR would turn DNSSEC off for a server.
-        if reply.edns.is_none() && matches!(reply.rcode, Rcode::FORMERR | Rcode::NOTIMP) {
-            edns = None;
-            reply = self.over_udp(None, case).await?;
-        }
-        if reply.flags.has(Flags::TC) { self.over_tcp(edns, Case::Lower).await } else { Ok(reply) }
-    }
-
-    /// `None` if the reply cannot be trusted, and the query must go over TCP.
-    async fn over_udp_with_cookie(&self, case: Case) -> Result<Option<Message>, ServerFault> {
-        let Recursor { settings, network, health, .. } = &*self.recursor;
-        if settings.cookies && !network.is_peer(self.server) {
-            for is_last in [false, true] {
-                let edns = health.with_cookies(self.server, Jar::edns);
-                let reply = self.over_udp(Some(edns.clone()), case).await?;
-                match health.with_cookies(self.server, |jar| jar.taste(&edns, &reply)) {
-                    Taste::Good => return Ok(Some(reply)),
-                    Taste::AskAgain if !is_last => {}
-                    _ => break,
-                }
-            }
-            return Ok(None);
-        }
-        self.over_udp(Some(Edns::new(true)), case).await.map(Some)
-    }
-
-    /// If TCP is late or fails, UDP shows whether the server is there, and whether the answer fits
-    /// after all. So a dead server or a blocked port costs one timeout of UDP, not one of TCP.
-    async fn tcp_first(&self) -> Result<Message, ServerFault> {
-        let (health, sent, edns) =
-            (&self.recursor.health, Instant::now(), || Some(Edns::new(true)));
-        let mut tcp = pin!(self.over_tcp(edns(), Case::Lower));
-        let late_udp = async {
-            sleep(health.timeout(self.server, sent)).await;
-            self.over_udp(edns(), self.case()).await
-        };
-        let (reply, tcp_fault) = tokio::select! {
-            biased;
-            result = &mut tcp => match result {
-                Ok(reply) => {
-                    health.replied(self.server, &self.topic, sent.elapsed());
-                    return Ok(reply);
-                }
-                Err(fault) => (self.over_udp(edns(), self.case()).await?, Some(fault)),
+    fn new(
+        recursor: &Arc<Recursor>,
+        wanted: &Try,
+        budget: &Budget,
+        late: oneshot::Sender<()>,
+    ) -> Self {
+        let Try { server, delegation, question, purpose, attempt } = *wanted;
+        let is_peer = recursor.network.is_peer(server);
+        let learned = recursor.sizes.expected(&delegation.zone, question.rtype);
+        let expected = learned.unwrap_or_else(|| delegation.guessed_size());
+        // Paid before the task runs, so that the next try sees it.
+        budget.charge_query();
+        let start = Start {
+            // A peer's fragments come under names of their own, and its daemon knows no options.
+            allowed: Form {
+                edns: true,
+                cookie: recursor.settings.cookies && !is_peer,
+                mixed_case: recursor.settings.random_case && !is_peer,
             },
-            reply = late_udp => (reply?, None),
+            attempt,
+            purpose,
+            needs_signatures: delegation.is_signed() || is_peer,
+            expects_large_answer: expected > UDP_PAYLOAD.into() && !is_peer,
         };
-        if !reply.flags.has(Flags::TC) {
-            health.note_tcp(self.server, false);
-            return Ok(reply);
-        }
-        match tcp_fault {
-            Some(fault) => Err(fault),
-            None => tcp.await,
+        Self {
+            recursor: recursor.clone(),
+            budget: budget.share(),
+            server,
+            is_peer,
+            topic: (delegation.zone.clone(), question.rtype),
+            question: question.clone(),
+            start,
+            expected,
+            late: Some(late),
+            overdue: None,
         }
     }
 
-    async fn over_tcp(&self, edns: Option<Edns>, case: Case) -> Result<Message, ServerFault> {
-        let result = match self.send(Protocol::Tcp, edns, case, LARGE_ANSWER_TIMEOUT).await {
-            Ok(reply) if !reply.flags.has(Flags::TC) => Ok(reply),
-            Err(fault @ (ServerFault::NoSocket | ServerFault::WrongCase)) => return Err(fault),
-            Err(malformed @ ServerFault::Malformed(_)) => Err(malformed),
-            _ => Err(ServerFault::TcpFailed),
-        };
-        self.recursor.health.note_tcp(self.server, result.is_ok());
-        result
-    }
-
-    async fn over_udp(&self, edns: Option<Edns>, case: Case) -> Result<Message, ServerFault> {
-        let (health, sent) = (&self.recursor.health, Instant::now());
-        let (patience, is_peer) =
-            (health.timeout(self.server, sent), self.recursor.network.is_peer(self.server));
-        let (protocol, limit) = if is_peer {
-            (
-                Protocol::Fragments { expected: self.expected, patience },
-                patience + LARGE_ANSWER_TIMEOUT,
-            )
-        } else {
-            (Protocol::Udp, patience)
-        };
-        let result = self.send(protocol, edns, case, limit).await;
-        match &result {
-            Err(ServerFault::Silent) => {
-                health.timed_out(self.server, &self.topic, sent);
-                if case == Case::Mixed {
-                    self.note(Spelling::met_silence);
-                }
+    async fn run(mut self) -> Outcome {
+        let question = self.question.clone();
+        let quirks = self.recursor.health.quirks(self.server);
+        let mut ladder = Ladder::new(&question, Flags::NONE, &self.start, &quirks.lock());
+        loop {
+            let query = ladder.query(&mut quirks.lock());
+            let outcome = self.send(&ladder, query).await;
+            if let Some(outcome) = ladder.hear(outcome, &mut quirks.lock()) {
+                return outcome.map(Arc::new);
             }
-            Err(ServerFault::WrongCase) => self.note(Spelling::mismatched),
-            Err(ServerFault::NoSocket | ServerFault::Forged) => {}
-            Err(ServerFault::Unreachable(_)) => health.unreachable(self.server),
-            // The peer may not have been asked at all.
-            Ok(reply) if is_peer && reply.flags.has(Flags::TC) => {}
-            _ => health.replied(self.server, &self.topic, sent.elapsed()),
+            self.budget.charge_query();
         }
-        result
     }
 
-    async fn send(
+    async fn send(&mut self, ladder: &Ladder<'_>, query: Vec<u8>) -> Result<Message, ServerFault> {
+        let sent = Instant::now();
+        let protocol = match ladder.way() {
+            Way::Tcp(_) => Protocol::Tcp,
+            Way::Usual if self.is_peer => {
+                Protocol::Fragments { expected: self.expected, patience: self.patience(Way::Usual) }
+            }
+            Way::Usual => Protocol::Udp,
+        };
+        let bytes = self.receive(ladder.way(), protocol, query).await;
+        let len = bytes.as_ref().map_or(0, Vec::len);
+        let reply = bytes.and_then(|mut bytes| ladder.read(&mut bytes));
+        self.learn(ladder.way(), &reply, len, sent);
+        self.observe(protocol, sent, reply.as_ref().map(|reply| (reply, len)));
+        reply
+    }
+
+    fn observe(
         &self,
         protocol: Protocol,
-        edns: Option<Edns>,
-        case: Case,
-        limit: Duration,
-    ) -> Result<Message, ServerFault> {
-        let sent = Instant::now();
-        let reply = self.send_unobserved(protocol, edns, case, limit).await;
+        sent: Instant,
+        reply: Result<(&Message, usize), &ServerFault>,
+    ) {
         self.recursor.observer.exchanged(&Exchanged {
             zone: &self.topic.0,
             question: &self.question,
@@ -264,43 +173,95 @@ impl Conversation {
                 Protocol::Fragments { .. } => "fragments",
             },
             time: sent.elapsed(),
-            reply: reply.as_ref().map(|(reply, len)| (reply, *len)).map_err(|fault| fault as _),
+            reply: reply.map_err(|fault| fault as _),
         });
-        reply.map(|(reply, _)| reply)
     }
 
-    async fn send_unobserved(
-        &self,
+    /// How long the server has before another is asked as well.
+    fn patience(&self, way: Way) -> Duration {
+        let health = &self.recursor.health;
+        let datagram = health.patience(self.server, self.start.attempt);
+        let with_handshake = || datagram + health.round_trip(self.server);
+        match way {
+            Way::Usual => datagram,
+            Way::Tcp(TcpReason::Truncated) => (2 * with_handshake()).max(LARGE_ANSWER_PATIENCE),
+            Way::Tcp(_) => with_handshake(),
+        }
+    }
+
+    /// The bytes of the reply. On the way it tells those who wait when that is late.
+    async fn receive(
+        &mut self,
+        way: Way,
         protocol: Protocol,
-        edns: Option<Edns>,
-        case: Case,
-        limit: Duration,
-    ) -> Result<(Message, usize), ServerFault> {
-        let mut query = Message::query(self.question.clone(), Flags::NONE, edns).to_bytes();
-        let mixed = (case == Case::Mixed).then(|| Mixed::write(&self.question.name, &mut query));
-        self.usage.lock().queries += 1;
-        let result =
-            timeout(limit, self.recursor.network.exchange(self.server, protocol, query)).await;
-        let mut bytes = result.unwrap_or_else(|elapsed| Err(elapsed.into())).map_err(|error| {
-            let fault = match error.kind() {
-                ErrorKind::TimedOut => ServerFault::Silent,
-                ErrorKind::QuotaExceeded => ServerFault::NoSocket,
-                ErrorKind::InvalidData if protocol == Protocol::Udp => ServerFault::Forged,
-                kind => ServerFault::Unreachable(kind),
-            };
-            self.usage.lock().queries -= u32::from(fault.sent_nothing());
-            fault
-        })?;
-        self.usage.lock().bytes += bytes.len();
-        if mixed.is_some_and(|mixed| !mixed.is_echoed_in(&mut bytes)) {
-            return Err(ServerFault::WrongCase);
+        query: Vec<u8>,
+    ) -> Result<Vec<u8>, ServerFault> {
+        let recursor = self.recursor.clone();
+        let health = &recursor.health;
+        let sending = health.sending();
+        let (patience, further) = match (protocol, way) {
+            // The network times the first fragment itself.
+            (Protocol::Fragments { patience, .. }, _) => (patience + LARGE_ANSWER_TIMEOUT, None),
+            // UDP is the fallback, and has just shown that it works.
+            (_, Way::Tcp(TcpReason::Suspicion)) => (self.patience(way), None),
+            _ => (self.patience(way), Some(LISTENING_TIME)),
+        };
+        let mut reply = pin!(recursor.network.exchange(self.server, protocol, query));
+        let mut result =
+            timeout(patience, &mut reply).await.unwrap_or_else(|late| Err(late.into()));
+        if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::TimedOut) {
+            match way {
+                Way::Usual => health.timed_out(self.server, &self.topic, sending),
+                Way::Tcp(_) => health.tcp_is_late(self.server),
+            }
+            if let Some(further) = further.filter(|_| sending.time.elapsed() >= patience) {
+                self.late.take().map(|late| late.send(()));
+                self.overdue = Some((protocol, sending.time));
+                result = timeout(further.saturating_sub(patience), reply)
+                    .await
+                    .unwrap_or_else(|late| Err(late.into()));
+                self.overdue = None;
+            }
         }
-        let reply = Message::parse(&bytes).map_err(ServerFault::Malformed)?;
-        if !reply.flags.has(Flags::TC) {
-            let (zone, rtype) = &self.topic;
-            self.recursor.sizes.learn(zone, *rtype, &reply, bytes.len(), self.expected);
+        result.map_err(|error| match error.kind() {
+            ErrorKind::TimedOut => ServerFault::Silent,
+            ErrorKind::QuotaExceeded => ServerFault::NoSocket,
+            ErrorKind::InvalidData if protocol == Protocol::Udp => ServerFault::Forged,
+            kind => ServerFault::Unreachable(kind),
+        })
+    }
+
+    fn learn(&self, way: Way, reply: &Result<Message, ServerFault>, len: usize, sent: Instant) {
+        let Recursor { health, sizes, .. } = &*self.recursor;
+        self.budget.charge_bytes(len);
+        let is_truncated = reply.as_ref().is_ok_and(|reply| reply.flags.has(Flags::TC));
+        match reply {
+            Err(fault) if fault.sent_nothing() => self.budget.refund_query(),
+            Ok(reply) if !is_truncated => {
+                sizes.learn(&self.topic.0, self.topic.1, reply, len, self.expected);
+            }
+            _ => {}
         }
-        Ok((reply, bytes.len()))
+        match (reply, way) {
+            (Err(ServerFault::Unreachable(_)), Way::Usual) => health.unreachable(self.server),
+            // The peer may not have been asked at all.
+            (Ok(_), _) if self.is_peer && is_truncated => {}
+            // A datagram has just timed it.
+            (_, Way::Tcp(TcpReason::Truncated | TcpReason::Suspicion)) => {}
+            (Ok(_) | Err(ServerFault::Malformed(_)), _) => {
+                health.replied(self.server, &self.topic, sent.elapsed());
+            }
+            (Err(_), _) => {}
+        }
+    }
+}
+
+/// A silent server shows in metrics and traces even when another has answered for it.
+impl Drop for Conversation {
+    fn drop(&mut self) {
+        if let Some((protocol, sent)) = self.overdue {
+            self.observe(protocol, sent, Err(&ServerFault::Silent));
+        }
     }
 }
 

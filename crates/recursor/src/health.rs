@@ -6,29 +6,27 @@ use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use pqdns_cache::{Store, failure_hold};
+use pqdns_cache::{BRIEF_HOLD, Store, failure_hold};
 use pqdns_wire::{Name, RrType};
 use tokio::time::Instant;
 
-use crate::cookies::Jar;
-use crate::spelling::Spelling;
+use crate::ladder::Quirks;
 
-const FIRST_TIMEOUT: Duration = Duration::from_millis(400);
-const MIN_TIMEOUT: Duration = Duration::from_millis(250);
-const MAX_TIMEOUT: Duration = Duration::from_millis(3000);
+const FIRST_PATIENCE: Duration = Duration::from_millis(400);
+const MIN_PATIENCE: Duration = Duration::from_millis(250);
+const MAX_PATIENCE: Duration = Duration::from_millis(3000);
 
 /// After this long a server is forgotten, and so measured afresh.
 const MEMORY: Duration = Duration::from_secs(900);
 
-/// Silences in a row after which a server, or a whole address family, is taken to be down.
+/// Failures in a row after which a whole address family is taken to be down.
 const STRIKES: u8 = 3;
-const MAX_SILENCES: usize = 4;
+
+/// For one server.
+const MAX_HOLDS: usize = 4;
 
 /// Added to the rank for a fault, and halved by each good reply.
 const PENALTY: Duration = Duration::from_millis(500);
-
-/// After a forged reply, its server is asked over TCP for this long.
-const FORGERY_TIME: Duration = Duration::from_secs(300);
 
 /// A zone and a query type. Silence is held against a server for one topic alone, since some drop
 /// HTTPS queries, or those for zones that they lack, and answer the rest.
@@ -38,21 +36,33 @@ pub(crate) type Topic = (Name, RrType);
 struct Server {
     /// Smoothed round-trip time and its variation (RFC 6298).
     rtt: Option<(Duration, Duration)>,
-    /// Timeouts since the last reply. Each doubles the next timeout.
-    timeouts: u8,
-    last_timeout: Option<Instant>,
     penalty: Duration,
-    silences: Vec<Silence>,
-    tcp_failed: bool,
-    cookies: Jar,
-    spelling: Spelling,
-    last_forgery: Option<Instant>,
+    holds: Vec<Hold>,
+    quirks: Arc<Mutex<Quirks>>,
 }
 
-struct Silence {
+/// A time in which a server is not asked about a topic.
+struct Hold {
     topic: Topic,
-    count: u8,
-    last: Instant,
+    since: Instant,
+    until: Instant,
+    renewals: u8,
+}
+
+/// The moment at which a query was sent.
+#[derive(Clone, Copy)]
+pub(crate) struct Sending {
+    pub(crate) time: Instant,
+    last_answer: Option<Instant>,
+}
+
+/// A server's place in the order. Lower is better.
+pub(crate) struct Rank {
+    /// `None` for a server that was never tried.
+    pub(crate) delay: Option<Duration>,
+    pub(crate) family_is_down: bool,
+    /// Whether it is to be left alone for this topic (RFC 9520 section 3.2).
+    pub(crate) is_held_down: bool,
 }
 
 pub(crate) struct Health {
@@ -61,6 +71,7 @@ pub(crate) struct Health {
     family_failures: [AtomicU8; 2],
     /// The smoothed round trip to all servers, in microseconds.
     typical_rtt: AtomicU64,
+    last_answer: Mutex<Option<Instant>>,
 }
 
 impl Health {
@@ -69,111 +80,122 @@ impl Health {
             servers: Store::new(capacity),
             family_failures: Default::default(),
             typical_rtt: AtomicU64::new(0),
+            last_answer: Mutex::default(),
         }
     }
 
-    /// Lower is better. A server never tried comes first, so that it gets measured.
-    /// `None` while the server is held down for this topic (RFC 9520 section 3.2).
-    pub(crate) fn rank(&self, address: IpAddr, topic: &Topic, now: Instant) -> Option<Duration> {
-        let family =
-            if self.family_is_down(address.is_ipv6()) { MAX_TIMEOUT } else { Duration::ZERO };
-        let rank = self.read(address, now, |server| {
-            let holds = |silence: &Silence| {
-                let extra = silence.count.checked_sub(STRIKES);
-                silence.topic == *topic
-                    && extra.is_some_and(|extra| now < silence.last + failure_hold(extra))
-            };
-            (!server.silences.iter().any(holds))
-                .then(|| server.rtt.unwrap_or_default().0 + server.penalty)
+    pub(crate) fn rank(&self, address: IpAddr, topic: &Topic, now: Instant) -> Rank {
+        let family_is_down = self.family_is_down(address.is_ipv6());
+        let holds = |hold: &Hold| hold.topic == *topic && now < hold.until;
+        let known = self.read(address, |server| {
+            let is_tried = server.rtt.is_some() || !server.penalty.is_zero();
+            Rank {
+                delay: is_tried.then(|| server.rtt.unwrap_or_default().0 + server.penalty),
+                family_is_down,
+                is_held_down: server.holds.iter().any(holds),
+            }
         });
-        Some(family + rank?)
+        known.unwrap_or(Rank { delay: None, family_is_down, is_held_down: false })
     }
 
     pub(crate) fn family_is_down(&self, ipv6: bool) -> bool {
         self.family_failures[usize::from(ipv6)].load(Relaxed) >= STRIKES
     }
 
-    pub(crate) fn timeout(&self, address: IpAddr, now: Instant) -> Duration {
-        // On a satellite link every server is slow, and the first sign of that is silence.
+    /// When a query of a server never heard from is late. On a satellite link all are slow.
+    pub(crate) fn usual_patience(&self) -> Duration {
         let typical = Duration::from_micros(self.typical_rtt.load(Relaxed));
-        let first = (FIRST_TIMEOUT * if self.family(address).load(Relaxed) > 0 { 2 } else { 1 })
-            .max(2 * typical);
-        self.read(address, now, |server| {
-            let base =
-                server.rtt.map_or(first, |(rtt, variation)| (rtt + 4 * variation).max(rtt * 3 / 2));
-            (base.max(MIN_TIMEOUT) * (1 << server.timeouts.min(4))).min(MAX_TIMEOUT)
-        })
+        (2 * typical).clamp(FIRST_PATIENCE, MAX_PATIENCE)
+    }
+
+    /// When a datagram is late, after `attempt` others to the same server were.
+    pub(crate) fn patience(&self, address: IpAddr, attempt: u8) -> Duration {
+        let first = match self.read(address, |server| server.rtt).flatten() {
+            Some((rtt, variation)) => (rtt + 4 * variation).max(rtt * 3 / 2).max(MIN_PATIENCE),
+            None => self.usual_patience(),
+        };
+        (first * (1 << attempt)).min(MAX_PATIENCE)
+    }
+
+    /// Zero if it is not known.
+    pub(crate) fn round_trip(&self, address: IpAddr) -> Duration {
+        self.read(address, |server| server.rtt).flatten().unwrap_or_default().0
+    }
+
+    /// When the outside last gave a usable reply, which shows that the link was up.
+    pub(crate) fn last_answer(&self) -> Option<Instant> {
+        *self.last_answer.lock()
+    }
+
+    pub(crate) fn note_answer(&self) {
+        *self.last_answer.lock() = Some(Instant::now());
+    }
+
+    pub(crate) fn sending(&self) -> Sending {
+        Sending { time: Instant::now(), last_answer: self.last_answer() }
     }
 
     pub(crate) fn replied(&self, address: IpAddr, topic: &Topic, sample: Duration) {
         self.family(address).store(0, Relaxed);
-        let (typical, micros) = (self.typical_rtt.load(Relaxed), sample.as_micros() as u64);
-        self.typical_rtt
-            .store(if typical == 0 { micros } else { (7 * typical + micros) / 8 }, Relaxed);
+        let micros = sample.as_micros() as u64;
+        let typical = match self.typical_rtt.load(Relaxed) {
+            0 => micros,
+            typical => (7 * typical + micros) / 8,
+        };
+        self.typical_rtt.store(typical, Relaxed);
         self.update(address, |server| {
             server.rtt = Some(server.rtt.map_or((sample, sample / 2), |(rtt, variation)| {
                 ((7 * rtt + sample) / 8, (3 * variation + rtt.abs_diff(sample)) / 4)
             }));
-            server.timeouts = 0;
             server.penalty /= 2;
-            server.silences.retain(|silence| silence.topic != *topic);
+            server.holds.retain(|hold| hold.topic != *topic);
         });
     }
 
-    /// Queries that were in flight together count as one silence, so a burst of loss is not death.
-    pub(crate) fn timed_out(&self, address: IpAddr, topic: &Topic, sent: Instant) {
-        let now = Instant::now();
+    /// A server that a question gave up on, and that is still silent, is left alone for longer. The
+    /// hold grows only while others answer, or it would outlast an outage of our own link.
+    pub(crate) fn timed_out(&self, address: IpAddr, topic: &Topic, sending: Sending) {
         self.unreachable(address);
         self.update(address, |server| {
-            if server.last_timeout.is_some_and(|last| sent < last) {
-                return;
+            // Queries that were in flight together count as one.
+            let is_over = |hold: &&mut Hold| hold.topic == *topic && hold.until <= sending.time;
+            let Some(hold) = server.holds.iter_mut().find(is_over) else { return };
+            let now = Instant::now();
+            if sending.last_answer > Some(hold.since) {
+                hold.until = now + failure_hold(hold.renewals);
+                hold.renewals = hold.renewals.saturating_add(1);
+            } else {
+                hold.until = now + BRIEF_HOLD;
+                hold.renewals = 0;
             }
-            (server.timeouts, server.last_timeout) = (server.timeouts.saturating_add(1), Some(now));
-            let earlier = server.silences.extract_if(.., |silence| silence.topic == *topic).next();
-            let count = earlier.map_or(1, |silence| silence.count.saturating_add(1));
-            server.silences.truncate(MAX_SILENCES - 1);
-            server.silences.insert(0, Silence { topic: topic.clone(), count, last: now });
+            hold.since = now;
         });
     }
 
-    /// Whether TCP is worth trying before UDP has shown it to be needed.
-    pub(crate) fn takes_tcp(&self, address: IpAddr) -> bool {
-        self.read(address, Instant::now(), |server| !server.tcp_failed)
-    }
-
-    pub(crate) fn with_cookies<R>(&self, address: IpAddr, act: impl FnOnce(&mut Jar) -> R) -> R {
-        self.update(address, |server| act(&mut server.cookies))
-    }
-
-    pub(crate) fn with_spelling<R>(
-        &self,
-        address: IpAddr,
-        act: impl FnOnce(&mut Spelling) -> R,
-    ) -> R {
-        self.update(address, |server| act(&mut server.spelling))
-    }
-
-    pub(crate) fn note_forgery(&self, address: IpAddr) {
+    /// For a server that stayed silent until its question failed.
+    pub(crate) fn hold_down(&self, address: IpAddr, topic: &Topic) {
         let now = Instant::now();
-        let earlier = self.update(address, |server| server.last_forgery.replace(now));
-        if earlier.is_none_or(|last| now >= last + FORGERY_TIME) {
-            tracing::debug!(server = %address, "a reply seems forged, so the server is asked over TCP");
-        }
+        self.update(address, |server| {
+            if server.holds.iter().all(|hold| hold.topic != *topic) {
+                let hold =
+                    Hold { topic: topic.clone(), since: now, until: now + BRIEF_HOLD, renewals: 0 };
+                server.holds.truncate(MAX_HOLDS - 1);
+                server.holds.insert(0, hold);
+            }
+        });
     }
 
-    pub(crate) fn is_being_forged(&self, address: IpAddr) -> bool {
-        let now = Instant::now();
-        self.read(address, now, |server| {
-            server.last_forgery.is_some_and(|last| now < last + FORGERY_TIME)
-        })
+    pub(crate) fn tcp_is_late(&self, address: IpAddr) {
+        self.quirks(address).lock().lacks_tcp = true;
+        self.misbehaved(address);
+    }
+
+    pub(crate) fn quirks(&self, address: IpAddr) -> Arc<Mutex<Quirks>> {
+        self.update(address, |server| server.quirks.clone())
     }
 
     pub(crate) fn adopt(&self, other: &Self) {
         self.servers.adopt(&other.servers);
-    }
-
-    pub(crate) fn note_tcp(&self, address: IpAddr, worked: bool) {
-        self.update(address, |server| server.tcp_failed = !worked);
     }
 
     pub(crate) fn unreachable(&self, address: IpAddr) {
@@ -191,16 +213,15 @@ impl Health {
         &self.family_failures[usize::from(address.is_ipv6())]
     }
 
-    fn read<R>(&self, address: IpAddr, now: Instant, read: impl Fn(&Server) -> R) -> R {
-        let known = self.servers.read(&key(address), now, |server| read(&server.lock()));
-        known.unwrap_or_else(|| read(&Server::default()))
+    fn read<R>(&self, address: IpAddr, read: impl FnOnce(&Server) -> R) -> Option<R> {
+        self.servers.read(&key(address), Instant::now(), |server| read(&server.lock()))
     }
 
     fn update<R>(&self, address: IpAddr, update: impl FnOnce(&mut Server) -> R) -> R {
         let now = Instant::now();
         let server = self.servers.get(&key(address), now).unwrap_or_else(|| {
-            let (server, bytes) =
-                (Arc::default(), size_of::<Server>() + MAX_SILENCES * size_of::<Silence>());
+            let server = Arc::default();
+            let bytes = size_of::<Server>() + size_of::<Quirks>() + MAX_HOLDS * size_of::<Hold>();
             self.servers.insert(&key(address), Arc::clone(&server), bytes, now + MEMORY);
             server
         });

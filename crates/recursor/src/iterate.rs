@@ -12,13 +12,14 @@ use crate::forward::Route;
 use crate::minimise::Minimiser;
 use crate::scrub::Reply;
 use crate::zone_query::Persistence;
-use crate::{Budget, Cause, LookupError, Recursor};
+use crate::{Budget, Cause, Findings, LookupError, Recursor};
 
 /// The context of one lookup.
 #[derive(Clone, Copy)]
 pub(crate) struct Lookup<'a> {
     pub(crate) recursor: &'a Arc<Recursor>,
     pub(crate) budget: &'a Budget,
+    pub(crate) began: Instant,
     /// Servers whose answer to this question was bogus.
     pub(crate) avoid: &'a [ServerId],
     /// The servers whose addresses this lookup is part of finding.
@@ -33,6 +34,7 @@ impl<'a> Lookup<'a> {
         Self {
             recursor,
             budget,
+            began: Instant::now(),
             avoid: &[],
             waiting_on: &[],
             bootstrapping: None,
@@ -40,16 +42,32 @@ impl<'a> Lookup<'a> {
         }
     }
 
-    pub(crate) async fn run(self, question: &Question) -> Result<(Step, Vec<Step>), LookupError> {
-        let (first, mut rest) = match self.route(question) {
-            Some((route, peers)) => {
-                let forwarded = Box::pin(self.forward(route, peers, question)).await;
-                forwarded.map_err(|cause| LookupError { zone: route.zone.clone(), cause })?
+    /// A lookup that fails as interception begins or ends is made again, the other way.
+    pub(crate) async fn run(self, question: &Question) -> Result<Findings, LookupError> {
+        let routes = &self.recursor.routes;
+        let was_intercepted = routes.is_intercepted();
+        let mut result = self.forward_or_iterate(question).await;
+        if result.is_err() && routes.rule(&question.authority_name()).is_none() {
+            if was_intercepted {
+                self.recursor.suspect_interception();
             }
-            None => self.iterate(question).await?,
+            if self.recursor.is_intercepted_once_checked(self.budget).await != was_intercepted {
+                result = Box::pin(self.forward_or_iterate(question)).await;
+            }
+        }
+        let mut findings = result?;
+        let trusted = findings.rest.iter().take_while(|step| self.is_senders_to_answer(step));
+        findings.rest.truncate(trusted.count());
+        Ok(findings)
+    }
+
+    async fn forward_or_iterate(self, question: &Question) -> Result<Findings, LookupError> {
+        let Some((route, peers)) = self.route(question) else {
+            return self.iterate(question).await;
         };
-        rest.truncate(rest.iter().take_while(|step| self.is_senders_to_answer(step)).count());
-        Ok((first, rest))
+        self.recursor.check_interception_when_due();
+        let forwarded = Box::pin(self.forward(route, peers, question)).await;
+        forwarded.map_err(|cause| LookupError { zone: route.zone.clone(), cause })
     }
 
     /// A forward rule or a known child zone speaks for its own names.
@@ -65,7 +83,7 @@ impl<'a> Lookup<'a> {
     }
 
     /// Each turn ends the lookup or moves to a zone strictly closer to the name.
-    async fn iterate(self, question: &Question) -> Result<(Step, Vec<Step>), LookupError> {
+    async fn iterate(self, question: &Question) -> Result<Findings, LookupError> {
         let delegations = &self.recursor.delegations;
         let mut delegation = delegations.closest(&question.authority_name(), Instant::now());
         if Arc::ptr_eq(&delegation, delegations.hints()) {
@@ -78,8 +96,11 @@ impl<'a> Lookup<'a> {
             }
             let reply = self.descend(&delegation, question, &mut minimiser).await;
             match reply.map_err(|cause| LookupError { zone: delegation.zone.clone(), cause })? {
-                Reply::Answer(first, rest) => return Ok((first, rest)),
-                Reply::Referral(child) => delegation = delegations.insert(child, &delegation),
+                Reply::Answer(first, rest) => return Ok(Findings { first, rest, block: None }),
+                Reply::Referral(mut child) => {
+                    child.shuffle(&mut *self.recursor.rng.lock());
+                    delegation = delegations.insert(child, &delegation);
+                }
             }
         }
     }

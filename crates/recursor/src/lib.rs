@@ -5,23 +5,22 @@
 //! reply: that is for its caller, which judges each step.
 
 mod addresses;
-mod bootstrap;
 mod budget;
-mod cookies;
 mod delegation;
 mod error;
 mod exchange;
 mod forward;
 mod health;
 mod hints;
+mod interception;
 mod iterate;
+mod ladder;
 mod minimise;
 mod observer;
 mod priming;
 mod scrub;
 mod sizes;
-mod spelling;
-mod upstream;
+mod survey;
 mod zone_query;
 
 use std::io;
@@ -33,7 +32,7 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use pqdns_cache::{Capacities, InFlight, Store};
 use pqdns_metrics::State;
-use pqdns_wire::{Name, Question, ServerId, Step};
+use pqdns_wire::{ExtendedError, Name, Question, ServerId, Step};
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use tokio::time::Instant;
@@ -41,14 +40,14 @@ use tokio::time::Instant;
 pub use budget::{Budget, Limit, MAX_ALIASES, Usage};
 use delegation::Delegations;
 pub use error::{Cause, LookupError, ServerFault};
-pub use forward::ForwardRule;
 use forward::Routes;
+pub use forward::{ForwardRule, Upstream};
 use health::Health;
 pub use hints::RootHints;
 use iterate::Lookup;
 pub use observer::{Exchanged, Observer, Party};
 use sizes::Sizes;
-pub use upstream::Upstream;
+pub use survey::{Destination, Path};
 
 /// How a query travels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,6 +108,18 @@ impl Settings {
     }
 }
 
+/// What one reply had for a question.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Findings {
+    /// The step for the question itself.
+    pub first: Step,
+    /// Any further steps for its aliases.
+    pub rest: Vec<Step>,
+    /// Set if the reply ends in a filtering upstream's block.
+    pub block: Option<ExtendedError>,
+}
+
 /// The iterator and what it has learned. All workers share one.
 pub struct Recursor {
     settings: Settings,
@@ -122,7 +133,8 @@ pub struct Recursor {
     non_cuts: Store<()>,
     health: Health,
     sizes: Sizes,
-    exchanges: InFlight<(IpAddr, Question), exchange::Exchange>,
+    exchanges: InFlight<exchange::ExchangeKey, exchange::Progress>,
+    interception_check: Mutex<Option<interception::Check>>,
     priming: Mutex<priming::Schedule>,
     /// For server choice only. IDs and ports are the network's business.
     rng: Mutex<SmallRng>,
@@ -138,13 +150,14 @@ impl Recursor {
         seed: u64,
     ) -> Arc<Self> {
         Arc::new(Self {
-            routes: Routes::new(&settings.forward),
+            routes: Routes::new(&settings.forward, interception::routes(&settings, &network)),
             delegations: Delegations::new(&settings.hints, capacities.delegations),
             addresses: Store::new(capacities.minor),
             non_cuts: Store::new(capacities.minor),
             health: Health::new(capacities.minor),
             sizes: Sizes::new(capacities.minor),
             exchanges: InFlight::default(),
+            interception_check: Mutex::default(),
             priming: Mutex::default(),
             rng: Mutex::new(SmallRng::seed_from_u64(seed)),
             settings,
@@ -154,9 +167,18 @@ impl Recursor {
     }
 
     /// Asks the zone that holds the answer, at a server that is not in `avoid`.
-    ///
-    /// Returns the first step, and any further steps that the same reply had for its aliases.
     /// `entering` is told of each zone on the way, before that zone is asked.
+    pub async fn find(
+        self: &Arc<Self>,
+        question: &Question,
+        avoid: &[ServerId],
+        budget: &Budget,
+        entering: &(dyn Fn(&Name) + Sync),
+    ) -> Result<Findings, LookupError> {
+        Lookup { avoid, entering, ..Lookup::new(self, budget) }.run(question).await
+    }
+
+    /// The same, giving only the first step and the rest.
     pub async fn lookup(
         self: &Arc<Self>,
         question: &Question,
@@ -164,7 +186,8 @@ impl Recursor {
         budget: &Budget,
         entering: &(dyn Fn(&Name) + Sync),
     ) -> Result<(Step, Vec<Step>), LookupError> {
-        Lookup { avoid, entering, ..Lookup::new(self, budget) }.run(question).await
+        let findings = self.find(question, avoid, budget, entering).await?;
+        Ok((findings.first, findings.rest))
     }
 
     /// One with the same settings and network that has learned nothing.
@@ -176,6 +199,34 @@ impl Recursor {
             capacities,
             self.rng.lock().random(),
         )
+    }
+
+    /// If an upstream's certificate was refused for starting in the future: a twin that forgives that.
+    pub fn despite_the_clock(&self, capacities: Capacities) -> Option<Arc<Self>> {
+        let mut settings = self.settings.clone();
+        let mut has_changed = false;
+        for rule in &mut settings.forward {
+            for upstream in rule.upstreams.iter_mut().chain(&mut rule.bootstrap) {
+                if let Some(forgiving) = upstream.despite_the_clock() {
+                    *upstream = forgiving;
+                    has_changed = true;
+                }
+            }
+        }
+        let seed = self.rng.lock().random();
+        has_changed.then(|| {
+            Self::new(settings, self.network.clone(), self.observer.clone(), capacities, seed)
+        })
+    }
+
+    /// When a name server or a public upstream last gave a usable reply, so the link was up.
+    pub fn last_answer(&self) -> Option<Instant> {
+        self.health.last_answer()
+    }
+
+    /// The zone of the forward rule that takes `name`.
+    pub fn forwarded_zone(&self, name: &Name) -> Option<&Name> {
+        self.routes.rule(name).map(|route| &route.zone)
     }
 
     /// Takes over what `earlier` has learned.
@@ -206,14 +257,17 @@ impl Recursor {
     /// Whether nothing known takes `name` away from `zone`: no zone cut, and no forward rule.
     pub fn is_left_to(&self, zone: &Name, name: &Name) -> bool {
         !self.closest_cut(name).is_below(zone)
-            && self.routes.find(name).is_none_or(|route| zone.is_within(&route.zone))
+            && self.routes.rule(name).is_none_or(|route| zone.is_within(&route.zone))
     }
 
     /// Records what its caches hold, and which upstreams are up.
     pub fn report(&self, state: &State) {
         state.set_cache("delegations", self.delegations.store.usage());
         state.set_cache("addresses", self.addresses.usage());
-        self.routes.peers().for_each(|peer| state.set_upstream(&peer.label, !peer.is_down()));
+        for peer in self.routes.rules().flat_map(|route| &route.peers) {
+            state.set_upstream(&peer.label, !peer.is_down());
+        }
+        state.set_intercepted(self.is_intercepted());
     }
 
     /// The closest known zone cut at or above `name`.

@@ -7,10 +7,13 @@ use std::time::Duration;
 use pqdns_metrics::UpstreamCounters;
 use pqdns_wire::{Flags, Message, Name, Question, Rcode};
 
-/// Is told of each exchange that ends. One that is given up for another is left out.
+/// Is told of each exchange that ends. One with an upstream that is given up for another is left out.
 pub trait Observer: Send + Sync {
     /// Must not block.
     fn exchanged(&self, exchange: &Exchanged);
+
+    /// Is told when [interception](crate::Recursor::is_intercepted) begins or ends.
+    fn interception_changed(&self, _is_intercepted: bool) {}
 }
 
 /// One query to another server.
@@ -51,5 +54,15 @@ impl Observer for UpstreamCounters {
             Err(_) => "no_reply",
         };
         self.record(upstream, transport, result, reply.is_ok().then_some(*time));
+    }
+
+    fn interception_changed(&self, is_intercepted: bool) {
+        if is_intercepted {
+            tracing::warn!(
+                "port 53 is intercepted: another resolver answers in the name servers' place, so questions now go through it. A forward rule to an encrypted upstream avoids it"
+            );
+        } else {
+            tracing::info!("port 53 is no longer intercepted");
+        }
     }
 }

@@ -9,8 +9,8 @@ use pqdns_wire::{Edns, Flags, Message, Name, Question, RrType, ServerId};
 use rand::seq::IteratorRandom;
 use tokio::time::{Instant, timeout};
 
-use crate::cookies::{Jar, Taste};
 use crate::delegation::Delegation;
+use crate::ladder::Echo;
 use crate::scrub::{Reply, Scrubber};
 use crate::{Protocol, Recursor};
 
@@ -51,18 +51,19 @@ impl Recursor {
         let server =
             self.settings.hints.addresses().filter(usable).choose(&mut *self.rng.lock())?;
         let question = Question::new(Name::root(), RrType::NS);
+        let quirks = self.health.quirks(server);
         let mut edns = Edns::new(false);
         if self.settings.cookies {
-            edns.cookie = self.health.with_cookies(server, Jar::edns).cookie;
+            edns.cookie = quirks.lock().jar.cookie();
         }
         let query = Message::query(question.clone(), Flags::NONE, Some(edns.clone())).to_bytes();
         let bytes = timeout(PATIENCE, self.network.exchange(server, Protocol::Udp, query))
             .await
             .ok()?
             .ok()?;
-        let message = Message::parse(&bytes).ok().filter(|reply| {
-            self.health.with_cookies(server, |jar| jar.taste(&edns, reply)) == Taste::Good
-        })?;
+        let message = Message::parse_reply(&bytes)
+            .ok()
+            .filter(|reply| quirks.lock().jar.check(&edns.cookie, reply) == Echo::Right)?;
         let scrubber = Scrubber::new(&message, &question.name, ServerId::Authority(server));
         let Ok(Reply::Answer(step, _)) = scrubber.interpret(&question) else { return None };
         let mut root = scrubber.delegation(step.sets().iter().find(|set| set.rtype == RrType::NS)?);

@@ -109,7 +109,12 @@ impl<'a> Scrubber<'a> {
     /// Whether an answer may come from a cache, or from a server that lacks the zone.
     pub(crate) fn is_doubtful(&self, first: &Step) -> bool {
         let flags = self.message.flags;
-        !flags.has(Flags::AA) && (flags.has(Flags::RA) || first.ttl().is_none())
+        if !flags.has(Flags::AA) {
+            return flags.has(Flags::RA) || first.ttl().is_none();
+        }
+        matches!(first.content, Content::NoData)
+            && !self.has_any_soa()
+            && self.points_elsewhere(&first.question)
     }
 
     /// The servers that the zone lists for itself.
@@ -213,10 +218,20 @@ impl<'a> Scrubber<'a> {
         )
     }
 
-    /// A load balancer that serves one name often believes that it has the whole parent zone.
+    /// A load balancer that serves one name often believes that it has the whole parent zone. The
+    /// root's servers are what a server gives that has no zone at all.
     fn is_misplaced_denial(&self) -> bool {
+        let is_of_parent = |record: &Record| {
+            record.rtype == RrType::NS
+                && !record.owner.is_root()
+                && self.zone.is_below(&record.owner)
+        };
         self.message.flags.has(Flags::AA)
-            && self.message.authority.iter().any(|record| record.rtype == RrType::SOA)
+            && (self.has_any_soa() || self.message.authority.iter().any(is_of_parent))
+    }
+
+    fn has_any_soa(&self) -> bool {
+        self.message.authority.iter().any(|record| record.rtype == RrType::SOA)
     }
 
     fn authority_of(&self, rtype: RrType) -> impl Iterator<Item = &RrSet> {
@@ -226,6 +241,12 @@ impl<'a> Scrubber<'a> {
 
 fn in_bailiwick<'a>(records: impl IntoIterator<Item = &'a Record>, zone: &Name) -> Vec<RrSet> {
     let mut sets = RrSet::group(records.into_iter().filter(|record| record.owner.is_within(zone)));
-    sets.iter_mut().for_each(|set| set.ttl = set.ttl.min(MAX_TTL));
+    for set in &mut sets {
+        set.ttl = set.ttl.min(MAX_TTL);
+        // Load balancers give several aliases for one name. A signature covers them all or none.
+        if matches!(set.rtype, RrType::CNAME | RrType::DNAME) && set.signatures.is_empty() {
+            set.rdata.truncate(1);
+        }
+    }
     sets
 }

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use pqdns_cache::Capacities;
 use pqdns_dnssec::{Bogus, Cause, Rollover, Validator};
 use pqdns_wire::{ExtendedError, InfoCode, Question};
 use tokio::time::sleep;
 
 use crate::job::Job;
-use crate::{Chain, Failure, Resolver};
+use crate::{Chain, Failure, Resolver, TWIN_CACHE_SIZE};
 
 /// Time for the network and the clock to come up.
 const FIRST_CHECK: Duration = Duration::from_secs(300);
@@ -67,23 +68,25 @@ impl Resolver {
         }
     }
 
-    /// A second try at a time server's name whose signatures start in the future. Each is still
-    /// verified, so a forger gains nothing, and one that passes shows that the clock is behind.
+    /// A second try at a time server's name, if its signatures or the upstream's certificate start in
+    /// the future. Each is still verified, so a forger gains nothing, and one that passes shows that
+    /// the clock is behind.
     pub(crate) async fn despite_the_clock(
         &self,
         question: &Question,
         chain: &Chain,
     ) -> Option<Chain> {
-        let is_early =
-            matches!(chain.failure()?, Failure::Bogus(Bogus { cause: Cause::NotYetValid, .. }));
-        if !is_early || !self.time_servers.iter().any(|listed| question.name.is_within(listed)) {
+        let failure = chain.failure()?;
+        if !self.time_servers.iter().any(|listed| question.name.is_within(listed)) {
             return None;
         }
-        let lenient =
-            Arc::new(Self { clock_may_be_behind: true, ..self.twin(self.recursor.clone()) });
+        let is_early = matches!(failure, Failure::Bogus(Bogus { cause: Cause::NotYetValid, .. }));
+        let forgiving = self.recursor.despite_the_clock(Capacities::of(TWIN_CACHE_SIZE));
+        let recursor = forgiving.or_else(|| is_early.then(|| self.recursor.clone()))?;
+        let lenient = Arc::new(Self { clock_may_be_behind: true, ..self.twin(recursor) });
         let mut chain =
             Some(Box::pin(Job::start(&lenient).follow(question)).await).filter(Chain::is_usable)?;
-        tracing::warn!(%question, "the clock is behind, so a time server's name is answered without checking when its signatures start");
+        tracing::warn!(%question, "the clock is behind, so a time server's name is answered without checking when signatures and certificates start");
         chain.cap_ttls(UNTIMED_TTL);
         Some(chain.demoted(ExtendedError::new(
             InfoCode::SIGNATURE_NOT_YET_VALID,

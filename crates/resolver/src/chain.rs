@@ -139,6 +139,10 @@ impl Chain {
         self.aliases
     }
 
+    pub(crate) fn rcode(&self) -> Rcode {
+        self.rcode
+    }
+
     pub(crate) fn is_usable(&self) -> bool {
         self.status <= Status::Insecure
     }
@@ -186,6 +190,17 @@ impl Chain {
             reason: Some(reason),
             ..self
         }
+    }
+
+    /// Adds the `reason` of an upstream's block, which says more than the signature that it lacks.
+    pub(crate) fn blocked(self, reason: Option<ExtendedError>) -> Self {
+        let Some(mut reason) = reason.filter(|_| self.status != Status::Secure) else {
+            return self;
+        };
+        if let Some(failure) = &self.failure {
+            reason.text = format!("{failure}; it seems to be {}", reason.text);
+        }
+        Self { reason: Some(reason), ..self }
     }
 
     pub(crate) fn cap_ttls(&mut self, ttl: u32) {

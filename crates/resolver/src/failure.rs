@@ -4,9 +4,6 @@ use pqdns_dnssec::{Bogus, Cause, Remark};
 use pqdns_recursor::{self as recursor, Limit, LookupError, MAX_ALIASES, ServerFault};
 use pqdns_wire::{ExtendedError, InfoCode, Name};
 
-/// The seconds for which an overload is remembered: the least that RFC 9520 allows.
-pub(crate) const OVERLOAD_HOLD: u32 = 1;
-
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Failure {
     #[error(transparent)]

@@ -8,26 +8,31 @@ mod boxes;
 mod carry_over;
 mod chain;
 mod denials;
+pub mod doctor;
 mod failure;
 mod job;
+mod local;
 mod renewal;
 mod resolve;
 mod sharing;
+mod stale;
 mod stored;
 pub mod trace;
+mod trust;
 mod verifier;
 
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use arc_swap::{ArcSwap, ArcSwapOption};
+use parking_lot::Mutex;
 use pqdns_cache::{Answer, Capacities, InFlight, Store};
 use pqdns_dnssec::Validator;
 use pqdns_metrics::{Metrics, State};
 use pqdns_policy::SpecialUse;
 use pqdns_policy::local::LocalNames;
 use pqdns_recursor::{Network, Recursor};
-use pqdns_wire::{Content, Name, Question, Step};
+use pqdns_wire::{Name, Question};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
@@ -36,9 +41,9 @@ pub use carry_over::Unrestored;
 use chain::Chain;
 use denials::Denials;
 use failure::Failure;
-use job::{SharedTrust, StoredTrust};
 pub use renewal::Caching;
 use sharing::Membership;
+use trust::{Origin, SharedTrust, StoredTrust};
 use verifier::Verifier;
 
 /// Holds all that one question's budget can bring.
@@ -99,7 +104,7 @@ pub struct Resolver {
     prefetches: Arc<Semaphore>,
     questions: InFlight<Question, Arc<Answer>>,
     trusts: Store<StoredTrust>,
-    trust_jobs: InFlight<Name, SharedTrust>,
+    trust_jobs: InFlight<(Name, Origin), SharedTrust>,
     recursor: Arc<Recursor>,
     validator: ArcSwap<Validator>,
     verifier: Verifier,
@@ -108,6 +113,8 @@ pub struct Resolver {
     clock: Arc<dyn WallClock>,
     time_servers: Vec<Name>,
     clock_may_be_behind: bool,
+    /// When a signature last passed, which shows that the clock was right.
+    last_timely_signature: Mutex<Option<Instant>>,
 }
 
 impl Resolver {
@@ -138,6 +145,7 @@ impl Resolver {
             clock: environment.clock,
             time_servers: settings.time_servers,
             clock_may_be_behind: false,
+            last_timely_signature: Mutex::default(),
         })
     }
 
@@ -162,6 +170,7 @@ impl Resolver {
             clock: self.clock.clone(),
             time_servers: Vec::new(),
             clock_may_be_behind: false,
+            last_timely_signature: Mutex::default(),
         }
     }
 
@@ -183,31 +192,6 @@ impl Resolver {
         })
     }
 
-    /// The answer for a local or special name, unless that is an alias, which must be followed.
-    pub fn local(&self, question: &Question) -> Option<Answer> {
-        let step = self
-            .local_step(question)
-            .filter(|step| !matches!(step.content, Content::Alias { .. }))?;
-        Some(Chain::local(step).finish(question))
-    }
-
-    fn local_step(&self, question: &Question) -> Option<Step> {
-        let own =
-            self.local_names.load().answer(question, self.special_use.is_forwarded(&question.name));
-        own.or_else(|| self.special_use.answer(question))
-    }
-
-    /// Whether `name` has local records, or is denied as a part of the local domain.
-    pub fn is_local(&self, name: &Name) -> bool {
-        let names = self.local_names.load();
-        names.holds(name) || names.is_in_domain(name) && !self.special_use.is_forwarded(name)
-    }
-
-    /// Replaces the local names. [`Self::cached`] may still have public answers for them.
-    pub fn set_local_names(&self, names: LocalNames) {
-        self.local_names.store(Arc::new(names));
-    }
-
     /// The time of day, in seconds since 1970.
     pub fn unix_time(&self) -> u32 {
         self.clock.unix_time()
@@ -223,10 +207,10 @@ impl Resolver {
         if self.caching.serve_stale > 0
             && self.answers.read_stale(&question.key(), |_| ()).is_some()
         {
-            match tokio::time::timeout(renewal::STALE_AFTER, &mut job).await {
-                Ok(answer) => return answer.unwrap_or_else(|_| Self::abandoned(&question)),
-                Err(_) if let Some(stale) = self.stale(&question) => return Arc::new(stale),
-                Err(_) => {}
+            tokio::select! {
+                biased;
+                answer = &mut job => return answer.unwrap_or_else(|_| Self::abandoned(&question)),
+                Some(stale) = self.stale_when_due(&question) => return Arc::new(stale),
             }
         }
         job.await.unwrap_or_else(|_| Self::abandoned(&question))

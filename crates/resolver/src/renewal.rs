@@ -1,23 +1,16 @@
-//! How long answers last: TTL bounds, prefetch, and stale answers (RFC 8767).
+//! How long answers last: TTL bounds and prefetch.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use pqdns_cache::{Answer, MAX_NEGATIVE_TTL, MAX_TTL, Status};
-use pqdns_dnssec::records::signatures_last;
-use pqdns_wire::{ExtendedError, Grade, InfoCode, Question, Rcode};
+use pqdns_cache::{MAX_NEGATIVE_TTL, MAX_TTL};
+use pqdns_wire::Question;
 use tokio::runtime::Handle;
 use tokio::time::Instant;
 
 use crate::Resolver;
 use crate::job::{Job, Links};
 use crate::sharing::ROUNDING;
-
-/// How long a client waits for a fresh answer if there is a stale one (section 5).
-pub(crate) const STALE_AFTER: Duration = Duration::from_millis(1800);
-
-/// The TTL of a stale answer, and the time until its servers are tried again (section 4).
-const STALE_TTL: u32 = 30;
 
 /// Prefetches at one time. More are left out, and their names are fetched when they expire.
 pub(crate) const MAX_PREFETCHES: usize = 256;
@@ -90,45 +83,5 @@ impl Resolver {
             sharing.inspect(|sharing| sharing.lend(question, &answer));
             self.store_outcome(question, answer);
         }
-    }
-
-    /// The expired answer to `question`, made fit to serve. A secure one never outlives its
-    /// signatures, and never loses AD, which would let whoever blocks its servers turn DANE off.
-    pub(crate) fn stale(&self, question: &Question) -> Option<Answer> {
-        let (now, window) = (Instant::now(), self.caching.serve_stale);
-        let old = self
-            .answers
-            .read_stale(&question.key(), Arc::clone)
-            .filter(|old| !old.is_fleeting())?;
-        let overdue = old.overdue(now).max(1);
-        let mut sections =
-            (old.status() <= Status::Insecure && old.expires() <= now && overdue < window)
-                .then(|| old.sections(question, now))??;
-        let signed_for = if old.status() == Status::Secure {
-            signatures_last(sections.sets(), self.clock.unix_time())
-        } else {
-            u32::MAX
-        };
-        let ttl = STALE_TTL.min(window - overdue).min(signed_for);
-        sections.sets_mut().for_each(|set| set.ttl = ttl);
-        let code = if old.rcode() == Rcode::NXDOMAIN {
-            InfoCode::STALE_NXDOMAIN
-        } else {
-            InfoCode::STALE_ANSWER
-        };
-        let answer = Answer::new(question, old.rcode(), &sections, old.status(), now)
-            .graded(old.grade())
-            .with_compact_nxdomain(old.is_compact_nxdomain())
-            .because(Some(ExtendedError::new(
-                code,
-                "this answer has expired, and its servers give no new one",
-            )));
-        (ttl > 0).then(|| answer.overdue_by(overdue).lasting_at_most(ttl))
-    }
-
-    /// Bogus data is an answer of a kind, and is not hidden behind an old one.
-    pub(crate) fn stale_instead_of(&self, question: &Question, outcome: &Answer) -> Option<Answer> {
-        (outcome.status() >= Status::Bogus && outcome.grade() != Some(Grade::Bogus))
-            .then(|| self.stale(question))?
     }
 }

@@ -7,18 +7,28 @@
 use std::sync::Arc;
 
 use pqdns_cache::{Answer, Status};
-use pqdns_dnssec::{Cause, Security, Verified};
+use pqdns_dnssec::{Cause, Security, Unsigned, Verified};
 use pqdns_ebox::Location;
 use pqdns_recursor::MAX_ALIASES;
-use pqdns_wire::{Content, Name, Question, RrType, Step};
+use pqdns_wire::{Content, ExtendedError, InfoCode, Name, Question, RrType, ServerId, Step};
 use tokio::time::Instant;
 
-use crate::failure::OVERLOAD_HOLD;
 use crate::job::{Job, Links};
 use crate::{Chain, Failure, Resolver};
 
 /// A link, and the name that it leads on to.
 type Link = (Chain, Option<Name>);
+
+/// The rest of the last reply, which saves asking again.
+#[derive(Default)]
+struct InHand {
+    steps: Vec<Step>,
+    /// Set if its last step is a filtering upstream's block.
+    block: Option<ExtendedError>,
+}
+
+/// For a block that no signature vouches for.
+const UNPROVEN_BLOCK_TTL: u32 = 60;
 
 impl Resolver {
     pub(crate) async fn resolve_and_store(self: &Arc<Self>, question: &Question) -> Arc<Answer> {
@@ -46,9 +56,18 @@ impl Resolver {
         }
         let chain = self.despite_the_clock(question, &chain).await.unwrap_or(chain);
         let answer = chain.finish(question);
-        if chain.failure().is_some_and(Failure::is_overload) {
-            let held = || answer.held_after(0).lasting_at_most(OVERLOAD_HOLD);
-            return self.store(question, self.stale(question).unwrap_or_else(held));
+        if let Some(failure) = chain.failure() {
+            if failure.is_overload() {
+                return self.store(question, self.stale(question).unwrap_or(answer.held_briefly()));
+            }
+            if matches!(failure, Failure::Lookup(_)) {
+                Box::pin(self.fetch_stale_target(question)).await;
+            }
+            let last_failure = self.answers.read_stale(&question.key(), |old| old.failed_at());
+            if job.may_be_our_fault(failure, last_failure.flatten()) {
+                let stale = self.stale_instead_of(question, &answer);
+                return self.store(question, stale.unwrap_or(answer.held_briefly()));
+            }
         }
         if let Some(sharing) = sharing.filter(|_| job.budget.has_sent()) {
             sharing.lend(question, &answer);
@@ -102,8 +121,16 @@ impl Resolver {
 
 impl Job<'_> {
     pub(crate) async fn follow(&self, asked: &Question) -> Chain {
-        let (mut chain, mut question) = (Chain::default(), asked.clone());
-        let mut in_hand = Vec::new();
+        match self.follow_bare_name(asked).await {
+            Some(chain) => chain,
+            None => self.follow_aliases(asked).await,
+        }
+    }
+
+    pub(crate) async fn follow_aliases(&self, asked: &Question) -> Chain {
+        let mut chain = Chain::default();
+        let mut question = asked.clone();
+        let mut in_hand = InHand::default();
         loop {
             let (link, next) = match self.link(&question, asked, &mut in_hand).await {
                 Ok(link) => link,
@@ -121,12 +148,11 @@ impl Job<'_> {
         }
     }
 
-    /// `in_hand` holds the later steps of the last reply, which save asking again.
     async fn link(
         &self,
         question: &Question,
         asked: &Question,
-        in_hand: &mut Vec<Step>,
+        in_hand: &mut InHand,
     ) -> Result<Link, Failure> {
         let resolver = self.resolver;
         if let Some(step) = resolver.local_step(question) {
@@ -141,28 +167,26 @@ impl Job<'_> {
         {
             return Ok((self.bounded(denial), None));
         }
-        let position = in_hand.iter().position(|step| step.question == *question);
+        let position = in_hand.steps.iter().position(|step| step.question == *question);
         let step = match position {
-            Some(position) => in_hand.remove(position),
+            Some(position) => in_hand.steps.remove(position),
             None => {
-                let (first, rest) = self.look_up(question).await?;
-                *in_hand = rest;
-                first
+                let findings = self.look_up(question).await?;
+                *in_hand = InHand { steps: findings.rest, block: findings.block };
+                findings.first
             }
         };
         let verified = match self.validator.validate(&step, self).await {
             Ok(verified) => verified,
             Err(failure) => {
-                if matches!(failure, Failure::Bogus(_)) && !failure.is_overload() {
-                    resolver.recursor.distrust(&step.zone);
-                }
                 let next = target(&step);
-                return Ok((Chain::bogus(step, &failure), next));
+                let block = in_hand.block.take_if(|_| next.is_none());
+                return Ok((Box::pin(self.unverified(step, &failure, block)).await, next));
             }
         };
         if verified.step().server != step.server {
             // The first server's data was bogus, so the rest of its reply is not wanted either.
-            in_hand.clear();
+            *in_hand = InHand::default();
         }
         let next = target(verified.step());
         // Unsigned data that nobody asked for serves this answer alone, or each random name would give
@@ -171,7 +195,7 @@ impl Job<'_> {
         let reusable = (position.is_none() || *verified.security() == Security::Secure)
             && !(next.is_some() && question.rtype == RrType::DS);
         self.remember_denial(&verified);
-        let link = self.bounded(verified);
+        let link = self.bounded(verified).blocked(in_hand.block.take_if(|_| next.is_none()));
         let own_question = Question::new(
             question.name.clone(),
             if next.is_some() { RrType::CNAME } else { question.rtype },
@@ -182,12 +206,46 @@ impl Job<'_> {
         Ok((link, next))
     }
 
+    /// The link for a step that failed validation. It is bogus, unless it is an upstream's block of
+    /// an unsigned zone whose DS was blocked with it. A block leads nowhere, so nothing is at risk
+    /// where the zone is only likely to be unsigned, as long as it hides no record that a client's
+    /// security rests on.
+    async fn unverified(
+        &self,
+        step: Step,
+        failure: &Failure,
+        block: Option<ExtendedError>,
+    ) -> Chain {
+        if !matches!(failure, Failure::Bogus(_)) || failure.is_overload() {
+            return Chain::bogus(step, failure);
+        }
+        self.resolver.recursor.distrust(&step.zone);
+        if !is_empty_or_null_from_upstream(&step) {
+            return Chain::bogus(step, failure);
+        }
+        match self.validator.probe_withheld_ds(&step.question.authority_name(), self).await {
+            Some(Unsigned::Proven) => {}
+            Some(Unsigned::Likely) if matches!(step.question.rtype, RrType::A | RrType::AAAA) => {}
+            _ => return Chain::bogus(step, failure).blocked(block),
+        }
+        let implied = || ExtendedError::new(InfoCode::BLOCKED, "blocked by the upstream");
+        let mut chain = Chain::local(Step { authority: Vec::new(), ..step });
+        chain.cap_ttls(UNPROVEN_BLOCK_TTL);
+        chain.demoted(block.unwrap_or_else(implied))
+    }
+
     fn bounded(&self, verified: Verified) -> Chain {
         Chain::verified(verified).bounded(&self.resolver.caching, self.resolver.clock.unix_time())
     }
 }
 
-fn target(step: &Step) -> Option<Name> {
+fn is_empty_or_null_from_upstream(step: &Step) -> bool {
+    let mut records = step.sets().iter().flat_map(|set| set.records(false));
+    matches!(step.server, Some(ServerId::Upstream(_)))
+        && records.all(|record| record.address().is_some_and(|address| address.is_unspecified()))
+}
+
+pub(crate) fn target(step: &Step) -> Option<Name> {
     match &step.content {
         Content::Alias { target, .. } => target.clone(),
         _ => None,

@@ -116,9 +116,13 @@ fn forward_rule(
         let held_chain =
             move || Some(resolver.get()?.upgrade()?.held_box(domain.as_ref()?)?.chain().clone());
         let is_fragment_peer = matches!(address.host, Host::Address(host) if fetcher.is_peer(host));
+        let over_tcp = (address.transport == Transport::Udp)
+            .then(|| Remote::new(address.over_tcp(), &rule.policy, None, None))
+            .transpose()?;
         Ok::<Arc<dyn Upstream>, TlsError>(Arc::new(RemoteUpstream {
             remote: remote.fetching_with(fetcher).knowing(held_chain),
             is_fragment_peer,
+            over_tcp: over_tcp.map(RemoteUpstream::alone).map(Box::new),
         }))
     };
     Ok(ForwardRule {
@@ -133,6 +137,13 @@ struct RemoteUpstream {
     remote: Remote,
     /// The reference daemons know no EDNS options.
     is_fragment_peer: bool,
+    over_tcp: Option<Box<Self>>,
+}
+
+impl RemoteUpstream {
+    fn alone(remote: Remote) -> Self {
+        Self { remote, is_fragment_peer: false, over_tcp: None }
+    }
 }
 
 impl Upstream for RemoteUpstream {
@@ -157,6 +168,14 @@ impl Upstream for RemoteUpstream {
 
     fn takes_cookies(&self) -> bool {
         self.is_lossy() && !self.is_fragment_peer
+    }
+
+    fn over_tcp(&self) -> Option<&dyn Upstream> {
+        Some(self.over_tcp.as_deref()?)
+    }
+
+    fn despite_the_clock(&self) -> Option<Arc<dyn Upstream>> {
+        Some(Arc::new(Self::alone(self.remote.despite_the_clock()?)))
     }
 
     fn exchange<'a>(

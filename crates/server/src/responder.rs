@@ -18,7 +18,7 @@ use pqdns_wire::{
 use tokio::runtime::Handle;
 use tokio::time::Instant;
 
-use crate::screen::{Asker, Review};
+use crate::screen::{Asker, Review, special_source};
 use crate::shared::{Generation, Shared};
 pub(crate) use rate_limited::RateLimited;
 
@@ -70,7 +70,8 @@ impl Handler for Responder {
     /// A hit allocates nothing, and writes only to this thread's own counters and tap.
     fn handle(&self, request: &[u8], client: Client, now: Instant, out: &mut Vec<u8>) -> Outcome {
         let generation = self.shared.current.load();
-        let (allowed, start) = (generation.access.allows(client.address.ip()), out.len());
+        let allowed = self.shared.allows(&generation, client.address.ip());
+        let start = out.len();
         let arrival = Arrival { request, key: &[], client, time: now };
         let query = match Query::parse(request) {
             Ok(query) => query,
@@ -89,6 +90,7 @@ impl Handler for Responder {
         let (arrival, query) =
             (Arrival { key: &query.key(), ..arrival }, self.dress(query, &cookie));
         if !allowed {
+            self.shared.refusals.note(client.address.ip(), now);
             // The address may be forged, so the text is too short to amplify.
             self.decline(
                 &arrival,
@@ -101,6 +103,9 @@ impl Handler for Responder {
         if let Some(objection) = objection(&query) {
             return self.decline(&arrival, &query, objection, out);
         }
+        if !query.flags().has(Flags::RD) {
+            return self.answer_without_recursion(&generation, &arrival, &query, out);
+        }
         let from_cache = generation.resolver.cached(arrival.key, now, |answer| {
             if !answer.is_cleared_for(generation.screen.version) {
                 return self.screen(&generation, &arrival, &query, Some(answer), out);
@@ -112,7 +117,11 @@ impl Handler for Responder {
     }
 
     fn admits(&self, client: IpAddr) -> bool {
-        self.shared.current.load().access.allows(client)
+        let allowed = self.shared.allows(&self.shared.current.load(), client);
+        if !allowed {
+            self.shared.refusals.note(client, Instant::now());
+        }
+        allowed
     }
 
     fn gate(&self) -> Arc<Gate> {
@@ -184,11 +193,7 @@ impl Responder {
             self.reply(arrival, query, source, answer, out);
             if source == Source::Cache { Outcome::Hit } else { Outcome::Answered }
         };
-        let designation = self
-            .shared
-            .discovery
-            .get()
-            .and_then(|discovery| discovery.answer(&question, asker.address));
+        let designation = self.designation(&question, asker.address);
         if let Some(answer) = designation.or_else(|| resolver.local(&question)) {
             return reply(Source::Local, &answer);
         }
@@ -199,13 +204,42 @@ impl Responder {
         }
         match cached.map(|answer| (answer, screen.review(resolver, &question, answer, asker))) {
             Some((answer, Review::Pass)) => {
-                reply(if answer.is_stale() { Source::Stale } else { Source::Cache }, answer)
+                reply(special_source(answer).unwrap_or(Source::Cache), answer)
             }
             Some((_, Review::Withheld(instead))) => reply(Source::Blocked, &instead),
             Some((_, Review::LacksIpv6)) | None => {
                 self.resolve(generation, arrival, query, (question, asker), out)
             }
         }
+    }
+
+    fn designation(&self, question: &Question, client: IpAddr) -> Option<Answer> {
+        self.shared.discovery.get()?.answer(question, client)
+    }
+
+    /// Only local names are given. The cache would show one client what the others have asked.
+    #[cold]
+    fn answer_without_recursion(
+        &self,
+        generation: &Generation,
+        arrival: &Arrival,
+        query: &Query,
+        out: &mut Vec<u8>,
+    ) -> Outcome {
+        let question = query.to_question();
+        let designation = self.designation(&question, arrival.client.address.ip());
+        let local = designation.or_else(|| generation.resolver.local_without_recursion(&question));
+        let Some(answer) = local else {
+            let reason = "recursion must be asked for";
+            return self.decline(
+                arrival,
+                query,
+                (Rcode::REFUSED, InfoCode::NOT_AUTHORITATIVE, reason),
+                out,
+            );
+        };
+        self.reply(arrival, query, Source::Local, &answer, out);
+        Outcome::Answered
     }
 
     fn resolve(
@@ -364,10 +398,6 @@ fn objection(query: &Query) -> Option<Objection<'static>> {
         ),
         rtype if rtype.is_meta() && rtype != RrType::ANY => {
             (Rcode::FORMERR, InfoCode::INVALID_QUERY_TYPE, "")
-        }
-        // Answering from the cache alone would show one client what the others have asked.
-        _ if !query.flags().has(Flags::RD) => {
-            (Rcode::REFUSED, InfoCode::NOT_AUTHORITATIVE, "recursion must be asked for")
         }
         _ => return None,
     })

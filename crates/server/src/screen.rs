@@ -113,7 +113,7 @@ impl Screen {
                 .as_ref()
                 .is_some_and(|rebinding| rebinding.filter(&question.name, &mut sections));
         if !lacks_ipv6 && !rebinds && !self.blocker.concerns(&names) {
-            if !answer.is_stale() {
+            if special_source(answer).is_none() {
                 answer.clear_for(self.version);
             }
             return Review::Pass;
@@ -164,7 +164,7 @@ impl Screen {
             return (Box::pin(reverse(resolver, question, target)).await, Source::Upstream);
         }
         let answer = resolver.resolve(question.clone()).await;
-        let source = if answer.is_stale() { Source::Stale } else { Source::Upstream };
+        let source = special_source(&answer).unwrap_or(Source::Upstream);
         match self.review(resolver, question, &answer, asker) {
             Review::Pass => (answer, source),
             Review::Withheld(instead) => (instead.into(), Source::Blocked),
@@ -199,6 +199,14 @@ impl Screen {
             ExtendedError::new(InfoCode::SYNTHESIZED, "DNS64"),
         ))
     }
+}
+
+/// How an answer of the resolver's is counted, if not as a plain hit or miss.
+pub(crate) fn special_source(answer: &Answer) -> Option<Source> {
+    if answer.is_stale() {
+        return Some(Source::Stale);
+    }
+    answer.reason().is_some_and(|reason| reason.code.is_block()).then_some(Source::Blocked)
 }
 
 async fn reverse(resolver: &Arc<Resolver>, question: &Question, target: Name) -> Arc<Answer> {

@@ -23,6 +23,7 @@ use crate::encryption::Certificates;
 use crate::keeper::{Keeper, ReloadError};
 use crate::listeners::Listeners;
 use crate::network::Wiring;
+use crate::on_link::Follower;
 use crate::responder::{RateLimited, Responder};
 use crate::shared::Shared;
 use crate::valkey::{Endpoint, Valkey};
@@ -136,6 +137,7 @@ impl Server {
             server.join(fleet, endpoint)?;
         }
         chores.push(Box::pin(keeper.run()));
+        chores.push(Box::pin(Follower::start(shared).run()));
         for (index, tasks) in tasks.into_iter().enumerate() {
             server.workers.spawn(format!("worker-{index}"), tasks)?;
         }

@@ -1,5 +1,6 @@
 //! What all workers share.
 
+use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -13,6 +14,7 @@ use pqdns_transport::Gate;
 
 use crate::discovery::Discovery;
 use crate::lan::ListStatus;
+use crate::refusals::Refusals;
 use crate::screen::Screen;
 
 /// What lasts as long as the process.
@@ -22,6 +24,7 @@ pub(crate) struct Shared {
     pub(crate) metrics: Metrics,
     pub(crate) journal: Journal,
     pub(crate) pause: Pause,
+    pub(crate) refusals: Refusals,
     /// Set before the workers start, if there is an encrypted listener.
     pub(crate) discovery: OnceLock<Discovery>,
 }
@@ -46,11 +49,19 @@ impl Shared {
         Arc::new(Self {
             current,
             gate: Arc::new(gate),
+            refusals: Refusals::new(metrics.shed().clone()),
             metrics,
             journal,
             pause: Pause::default(),
             discovery: OnceLock::new(),
         })
+    }
+
+    /// Whether `client` may ask under `generation`.
+    #[inline]
+    pub(crate) fn allows(&self, generation: &Generation, client: IpAddr) -> bool {
+        let access = &generation.access;
+        access.allows(client) || access.includes_link() && self.gate.is_on_link(client)
     }
 
     pub(crate) fn resolver(&self) -> Arc<Resolver> {

@@ -5,6 +5,7 @@
 mod internet;
 mod pki;
 pub mod simulation;
+pub mod untidy;
 mod upstream;
 mod world;
 

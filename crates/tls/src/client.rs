@@ -2,18 +2,20 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{
-    KeyShareSelection, KeyShareSelector, verify_server_cert_signed_by_trust_anchor,
+    KeyShareSelection, KeyShareSelector, Resumption, verify_server_cert_signed_by_trust_anchor,
     verify_server_name,
 };
 use rustls::crypto::{SupportedKxGroup, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{
-    ClientConfig, DigitallySignedStruct, Error, PeerMisbehaved, RootCertStore, SignatureScheme,
+    CertificateError, ClientConfig, DigitallySignedStruct, Error, PeerMisbehaved, RootCertStore,
+    SignatureScheme,
 };
 
 use crate::certificate::parse_chain;
@@ -60,6 +62,8 @@ impl ClientTls {
             roots: roots.cloned(),
             accepted: Accepted::new(&policy.signatures),
             last_scheme: Mutex::default(),
+            forgives_early: false,
+            was_early: false.into(),
         });
         let restorer = Restorer::around(verifier.clone());
         let mut config = ClientConfig::builder_with_provider(provider)
@@ -79,6 +83,26 @@ impl ClientTls {
         let mut config = (*self.config).clone();
         self.restorer.offer(chain, &mut config);
         Self { config: Arc::new(config), ..self.clone() }
+    }
+
+    /// If the server's certificate was last refused for starting in the future: the same, taking the
+    /// clock to be behind. The chain and the name are still checked, and no session is shared.
+    pub fn despite_the_clock(&self) -> Option<Self> {
+        if !self.verifier.was_early.load(Relaxed) {
+            return None;
+        }
+        let verifier = Arc::new(Verifier {
+            roots: self.verifier.roots.clone(),
+            accepted: self.verifier.accepted.clone(),
+            last_scheme: Mutex::default(),
+            forgives_early: true,
+            was_early: false.into(),
+        });
+        let restorer = Restorer::around(verifier.clone());
+        let mut config = (*self.config).clone();
+        config.dangerous().set_certificate_verifier(restorer.clone());
+        config.resumption = Resumption::disabled();
+        Some(Self { config: Arc::new(config), verifier, restorer })
     }
 
     /// The configuration for rustls.
@@ -127,15 +151,51 @@ struct Verifier {
     roots: Option<Roots>,
     accepted: Accepted,
     last_scheme: Mutex<Option<SignatureScheme>>,
+    forgives_early: bool,
+    /// Whether the last chain was refused for starting in the future.
+    was_early: AtomicBool,
 }
 
+/// More certificates than a chain has.
+const MAX_CLOCK_STEPS: usize = 8;
+
 impl Verifier {
+    fn verify_chain(
+        &self,
+        leaf: &ParsedCertificate,
+        intermediates: &[CertificateDer<'_>],
+        roots: &RootCertStore,
+        now: UnixTime,
+    ) -> Result<(), Error> {
+        let algorithms = &self.accepted.in_chains;
+        let verify_at = |time| {
+            verify_server_cert_signed_by_trust_anchor(leaf, roots, intermediates, time, algorithms)
+        };
+        let mut result = verify_at(now);
+        for _ in (0..MAX_CLOCK_STEPS).filter(|_| self.forgives_early) {
+            let Some(start) = future_start(&result) else { break };
+            result = verify_at(start);
+        }
+        self.was_early.store(future_start(&result).is_some(), Relaxed);
+        result
+    }
+
     fn admit(&self, scheme: SignatureScheme) -> Result<(), Error> {
         *self.last_scheme.lock() = Some(scheme);
         match self.accepted.schemes.contains(&scheme) {
             true => Ok(()),
             false => Err(PeerMisbehaved::SignedHandshakeWithUnadvertisedSigScheme.into()),
         }
+    }
+}
+
+/// When the certificate starts, if it was refused because that is still to come.
+fn future_start(result: &Result<(), Error>) -> Option<UnixTime> {
+    match result {
+        Err(Error::InvalidCertificate(CertificateError::NotValidYetContext {
+            not_before, ..
+        })) => Some(*not_before),
+        _ => None,
     }
 }
 
@@ -150,13 +210,7 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<ServerCertVerified, Error> {
         if let Some(Roots(roots)) = &self.roots {
             let leaf = ParsedCertificate::try_from(leaf)?;
-            verify_server_cert_signed_by_trust_anchor(
-                &leaf,
-                roots,
-                intermediates,
-                now,
-                &self.accepted.in_chains,
-            )?;
+            self.verify_chain(&leaf, intermediates, roots, now)?;
             verify_server_name(&leaf, name)?;
         }
         Ok(ServerCertVerified::assertion())

@@ -6,8 +6,9 @@ use std::net::SocketAddr;
 use pqdns_wire::{HEADER_LEN, is_reply_to};
 use socket2::{Domain, Socket, Type};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpStream, UdpSocket};
+use tokio::net::{TcpSocket, TcpStream, UdpSocket};
 
+use crate::descriptors::unless_short;
 use crate::stream::{first_frame, framed};
 
 /// Well above what we offer, for servers that ignore the offer.
@@ -69,24 +70,16 @@ pub async fn over_tcp(server: SocketAddr, mut query: Vec<u8>) -> io::Result<Vec<
 
 /// Sends `datagram` from a new socket, which takes datagrams from `server` alone.
 pub(crate) fn send_first(server: SocketAddr, datagram: &[u8]) -> io::Result<UdpSocket> {
-    let socket = nonblocking_datagram_socket(server).map_err(name_shortage)?;
+    let socket = unless_short(nonblocking_socket(server, Type::DGRAM))?;
     socket.connect(&server.into())?;
     socket.send(datagram)?;
     UdpSocket::from_std(socket.into())
 }
 
 pub(crate) async fn connect_tcp(server: SocketAddr) -> io::Result<TcpStream> {
-    let stream = TcpStream::connect(server).await.map_err(name_shortage)?;
+    let socket = unless_short(nonblocking_socket(server, Type::STREAM))?;
+    let stream = TcpSocket::from_std_stream(socket.into()).connect(server).await?;
     stream.set_nodelay(true).map(|()| stream)
-}
-
-/// Gives a lack of file descriptors the kind `QuotaExceeded`, so that no server is blamed for it.
-fn name_shortage(error: io::Error) -> io::Error {
-    // ENFILE and EMFILE, which std has no stable kind for.
-    match error.raw_os_error() {
-        Some(23 | 24) if cfg!(unix) => io::Error::new(io::ErrorKind::QuotaExceeded, error),
-        _ => error,
-    }
 }
 
 pub(crate) fn randomise_id(query: &mut [u8]) -> io::Result<()> {
@@ -95,11 +88,11 @@ pub(crate) fn randomise_id(query: &mut [u8]) -> io::Result<()> {
     Ok(())
 }
 
-fn nonblocking_datagram_socket(server: SocketAddr) -> io::Result<Socket> {
+fn nonblocking_socket(server: SocketAddr, kind: Type) -> io::Result<Socket> {
     #[cfg(target_os = "linux")]
-    return Socket::new(Domain::for_address(server), Type::DGRAM.nonblocking(), None);
+    return Socket::new(Domain::for_address(server), kind.nonblocking(), None);
     #[cfg(not(target_os = "linux"))]
-    Socket::new(Domain::for_address(server), Type::DGRAM, None)
+    Socket::new(Domain::for_address(server), kind, None)
         .and_then(|socket| socket.set_nonblocking(true).map(|()| socket))
 }
 

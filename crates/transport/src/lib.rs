@@ -3,6 +3,7 @@
 mod accept;
 pub mod client;
 mod datagram;
+mod descriptors;
 mod doh;
 mod doq;
 mod download;

@@ -30,7 +30,15 @@ pub struct Route {
     /// The other host.
     pub peer: SocketAddr,
     /// Our address, known only on a wildcard socket.
-    local: Option<IpAddr>,
+    local: Option<Local>,
+}
+
+/// Where a datagram arrived.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux tells it"))]
+struct Local {
+    address: IpAddr,
+    interface: u32,
 }
 
 /// A received datagram and the reply to it.

@@ -8,7 +8,7 @@ use libc::{
     c_int, cmsghdr, in_pktinfo, in6_pktinfo, iovec, mmsghdr, msghdr, sockaddr_in, sockaddr_in6,
 };
 
-use crate::{BATCH_LEN, Route, Slot};
+use crate::{BATCH_LEN, Local, Route, Slot};
 
 #[repr(C)]
 union Address {
@@ -96,7 +96,7 @@ pub(crate) fn send<'a>(socket: &UdpSocket, replies: impl Iterator<Item = (Route,
         envelope.payload =
             iovec { iov_base: reply.as_ptr().cast_mut().cast(), iov_len: reply.len() };
         let address_len = envelope.set_peer(route.peer);
-        let control_len = route.local.map_or(0, |local| envelope.set_local(local));
+        let control_len = route.local.map_or(0, |local| envelope.set_local(local, route.peer.ip()));
         envelope.attach(&mut header.msg_hdr, address_len, control_len);
         count += 1;
     }
@@ -137,14 +137,18 @@ impl Envelope {
         .into()
     }
 
-    fn local(&self) -> Option<IpAddr> {
+    fn local(&self) -> Option<Local> {
         // SAFETY: both variants are plain integers, and the union started as zeros.
         let (v4, v6) = unsafe { (self.control.info.v4, self.control.info.v6) };
         match (self.control.header.cmsg_level, self.control.header.cmsg_type) {
-            (libc::IPPROTO_IP, libc::IP_PKTINFO) => {
-                Some(v4.ipi_spec_dst.s_addr.to_ne_bytes().into())
-            }
-            (libc::IPPROTO_IPV6, libc::IPV6_PKTINFO) => Some(v6.ipi6_addr.s6_addr.into()),
+            (libc::IPPROTO_IP, libc::IP_PKTINFO) => Some(Local {
+                address: v4.ipi_spec_dst.s_addr.to_ne_bytes().into(),
+                interface: v4.ipi_ifindex as _,
+            }),
+            (libc::IPPROTO_IPV6, libc::IPV6_PKTINFO) => Some(Local {
+                address: v6.ipi6_addr.s6_addr.into(),
+                interface: v6.ipi6_ifindex as _,
+            }),
             _ => None,
         }
     }
@@ -168,14 +172,19 @@ impl Envelope {
         }
     }
 
-    /// Returns the length of the control message. The interface is left to the routing table.
-    fn set_local(&mut self, local: IpAddr) -> usize {
-        let (level, kind, info_len) = match local {
+    /// Returns the length of the control message. The interface is left to the routing table, unless
+    /// either end is link-local, of which that knows nothing.
+    fn set_local(&mut self, local: Local, peer: IpAddr) -> usize {
+        let is_on_one_link = is_link_local(local.address) || is_link_local(peer);
+        let interface = if is_on_one_link { local.interface } else { 0 };
+        let (level, kind, info_len) = match local.address {
             IpAddr::V4(local) => {
+                self.control.info.v4.ipi_ifindex = interface as _;
                 self.control.info.v4.ipi_spec_dst.s_addr = u32::from_ne_bytes(local.octets());
                 (libc::IPPROTO_IP, libc::IP_PKTINFO, size_of::<in_pktinfo>())
             }
             IpAddr::V6(local) => {
+                self.control.info.v6.ipi6_ifindex = interface as _;
                 self.control.info.v6.ipi6_addr.s6_addr = local.octets();
                 (libc::IPPROTO_IPV6, libc::IPV6_PKTINFO, size_of::<in6_pktinfo>())
             }
@@ -184,5 +193,12 @@ impl Envelope {
         (header.cmsg_level, header.cmsg_type) = (level, kind);
         header.cmsg_len = (CONTROL_HEADER_LEN + info_len) as _;
         CONTROL_HEADER_LEN + info_len
+    }
+}
+
+fn is_link_local(address: IpAddr) -> bool {
+    match address {
+        IpAddr::V4(v4) => v4.is_link_local(),
+        IpAddr::V6(v6) => v6.is_unicast_link_local(),
     }
 }

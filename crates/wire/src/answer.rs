@@ -7,6 +7,9 @@ use smallvec::SmallVec;
 use crate::writer::{Writer, header};
 use crate::{Flags, HEADER_LEN, Message, Name, Query, Question, ReplyHead, RrSet, RrType};
 
+/// From a record's TTL to its data.
+const TTL_TO_DATA: usize = 6;
+
 /// The records of an answer.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Sections {
@@ -46,6 +49,8 @@ pub struct FinishedAnswer {
     /// The position of each record's TTL, from there.
     ttls: SmallVec<[u32; 4]>,
     run_ends: [Mark; 4],
+    /// The A or AAAA records that end the first run.
+    addresses: u16,
 }
 
 /// A boundary between records.
@@ -80,6 +85,7 @@ impl FinishedAnswer {
             bytes: builder.writer.out[builder.start..].into(),
             start: 0,
             ttls: builder.ttls,
+            addresses: answer.last().map_or(0, address_count),
         }
     }
 
@@ -122,8 +128,26 @@ impl FinishedAnswer {
         }
         let spans = self.spans(query.dnssec_ok());
         query.write_start(head, Flags::NONE, spans.map(record_count), out);
+        let base = out.len();
         spans.into_iter().for_each(|span| self.write_span(span, age, out));
+        if self.addresses > 1 {
+            // The ID is random, or else zero, so no state is shared between workers.
+            self.rotate(usize::from(query.id()) + age as usize, &mut out[base..]);
+        }
         query.write_end(head, len, limit, out);
+    }
+
+    /// Moves the addresses in `records` on by `turn` places, since most clients use the first.
+    fn rotate(&self, turn: usize, records: &mut [u8]) {
+        let end = self.run_ends[0];
+        let ttls =
+            &self.ttls[end.record as usize - usize::from(self.addresses)..end.record as usize];
+        let data_at = |index: usize| ttls[index % ttls.len()] as usize + TTL_TO_DATA;
+        let len = end.byte as usize - data_at(ttls.len() - 1);
+        for index in 0..ttls.len() {
+            let address = &self.bytes()[data_at(index + turn)..][..len];
+            records[data_at(index)..][..len].copy_from_slice(address);
+        }
     }
 
     /// The records again, with TTLs lowered by `age` seconds.
@@ -160,6 +184,13 @@ impl FinishedAnswer {
             }
         }
     }
+}
+
+/// Zero unless `set` is of addresses that all have the same length.
+fn address_count(set: &RrSet) -> u16 {
+    let is_even = set.rdata.windows(2).all(|pair| pair[0].len() == pair[1].len());
+    let is_addresses = matches!(set.rtype, RrType::A | RrType::AAAA) && is_even;
+    if is_addresses { u16::try_from(set.rdata.len()).unwrap_or(0) } else { 0 }
 }
 
 fn record_count((start, end): (Mark, Mark)) -> u16 {

@@ -85,6 +85,13 @@ impl InfoCode {
     pub const INVALID_QUERY_TYPE: Self = Self(30);
 }
 
+impl InfoCode {
+    /// Whether it is Blocked, Censored or Filtered.
+    pub fn is_block(self) -> bool {
+        matches!(self.0, 15..=17)
+    }
+}
+
 /// Writes the number and IANA's name for it, as in `6 (DNSSEC Bogus)`.
 impl fmt::Display for InfoCode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

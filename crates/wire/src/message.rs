@@ -69,6 +69,12 @@ pub struct Message {
     pub edns: Option<Edns>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Strictness {
+    Strict,
+    Forgiving,
+}
+
 impl Message {
     /// A query with ID zero.
     pub fn query(question: Question, flags: Flags, edns: Option<Edns>) -> Self {
@@ -90,6 +96,17 @@ impl Message {
     /// Parses a message. Bytes after the last record are ignored, and so are the records of a
     /// truncated message, which must never be used (RFC 2181 section 9).
     pub fn parse(bytes: &[u8]) -> Result<Self, WireError> {
+        Self::parse_with(bytes, Strictness::Strict)
+    }
+
+    /// The same for another server's reply, in which two faults are forgiven that leave its meaning
+    /// clear: an additional section that is damaged or shorter than its count, and an OPT record
+    /// that is counted in an earlier section.
+    pub fn parse_reply(bytes: &[u8]) -> Result<Self, WireError> {
+        Self::parse_with(bytes, Strictness::Forgiving)
+    }
+
+    fn parse_with(bytes: &[u8], strictness: Strictness) -> Result<Self, WireError> {
         let mut reader = Reader::new(bytes);
         let mut scratch = Vec::with_capacity(256);
         let (id, word) = (reader.u16()?, reader.u16()?);
@@ -104,40 +121,67 @@ impl Message {
             let question = Question::new(reader.name(&mut scratch)?, RrType(reader.u16()?));
             message.question = (reader.u16()? == CLASS_IN).then_some(question);
         }
-        let parsed = message.parse_records(&mut reader, counts, &mut scratch);
+        let parsed = message.parse_sections(&mut reader, counts, strictness, &mut scratch);
         if !flags.has(Flags::TC) {
             return parsed.map(|()| message);
         }
         Ok(Self { answer: Vec::new(), authority: Vec::new(), additional: Vec::new(), ..message })
     }
 
-    fn parse_records(
+    fn parse_sections(
         &mut self,
         reader: &mut Reader,
-        counts: [u16; 3],
+        [answers, authorities, additionals]: [u16; 3],
+        strictness: Strictness,
         scratch: &mut Vec<u8>,
     ) -> Result<(), WireError> {
-        let sections = [&mut self.answer, &mut self.authority, &mut self.additional];
-        for (index, (section, count)) in sections.into_iter().zip(counts).enumerate() {
-            for _ in 0..count {
-                let owner = reader.name(scratch)?;
-                let (rtype, class, ttl) = (RrType(reader.u16()?), reader.u16()?, reader.u32()?);
-                let data = reader.sized()?;
-                if rtype == RrType::OPT {
-                    if index != 2 || self.edns.is_some() || !owner.is_root() {
-                        return Err(WireError::BadOpt);
-                    }
-                    let opt = Opt::new(class, ttl, data.rest())?;
-                    self.rcode.0 |= opt.upper_rcode();
-                    self.edns = Some(opt.to_edns());
-                } else if class == CLASS_IN && !rtype.is_meta() {
-                    scratch.clear();
-                    rdata::expand(rtype, data, scratch)?;
-                    section.push(Record { owner, rtype, ttl, rdata: scratch.as_slice().into() });
-                }
+        let is_forgiving = strictness == Strictness::Forgiving;
+        // If it is counted as additional and stands earlier, the other records are out of place too.
+        let takes_opt = is_forgiving && additionals == 0;
+        for _ in 0..answers {
+            let record = self.parse_record(reader, takes_opt, scratch)?;
+            self.answer.extend(record);
+        }
+        for _ in 0..authorities {
+            let record = self.parse_record(reader, takes_opt, scratch)?;
+            self.authority.extend(record);
+        }
+        for _ in 0..additionals {
+            match self.parse_record(reader, true, scratch) {
+                Ok(record) => self.additional.extend(record),
+                Err(_) if is_forgiving => break,
+                Err(error) => return Err(error),
             }
         }
         Ok(())
+    }
+
+    /// `None` for the OPT record, which it keeps, and for a record that is left out.
+    fn parse_record(
+        &mut self,
+        reader: &mut Reader,
+        takes_opt: bool,
+        scratch: &mut Vec<u8>,
+    ) -> Result<Option<Record>, WireError> {
+        let owner = reader.name(scratch)?;
+        let rtype = RrType(reader.u16()?);
+        let class = reader.u16()?;
+        let ttl = reader.u32()?;
+        let data = reader.sized()?;
+        if rtype == RrType::OPT {
+            if !takes_opt || self.edns.is_some() || !owner.is_root() {
+                return Err(WireError::BadOpt);
+            }
+            let opt = Opt::new(class, ttl, data.rest())?;
+            self.rcode.0 |= opt.upper_rcode();
+            self.edns = Some(opt.to_edns());
+        }
+        if class != CLASS_IN || rtype == RrType::OPT || rtype.is_meta() {
+            return Ok(None);
+        }
+        scratch.clear();
+        rdata::expand(rtype, data, scratch)?;
+        Ok(Some(Record { owner, rtype, ttl, rdata: scratch.as_slice().into() }))
     }
 
     /// The compressed wire form.

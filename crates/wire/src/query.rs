@@ -116,6 +116,10 @@ impl<'a> Query<'a> {
         Ok(())
     }
 
+    pub(crate) fn id(&self) -> u16 {
+        self.id
+    }
+
     /// The header's flags.
     pub fn flags(&self) -> Flags {
         self.flags

@@ -98,7 +98,8 @@ impl LocalNames {
         names
     }
 
-    fn qualified(&self, name: &Name) -> Option<Name> {
+    /// The name that a single label stands for.
+    pub fn qualified(&self, name: &Name) -> Option<Name> {
         let domain =
             self.domain.as_ref().filter(|domain| name.label_count() == 1 && name != *domain)?;
         name.rebased(&Name::root(), domain).ok()
@@ -133,19 +134,31 @@ impl LocalNames {
         if self.sets.is_empty() {
             return None;
         }
-        let wildcard = |above: Name| {
-            self.ancestors.contains(&above).then(|| self.sets.get(&above.child(b"*").ok()?))?
-        };
-        self.sets
-            .get(name)
-            .or_else(|| name.ancestry().skip(1).find_map(wildcard))
-            .map(Vec::as_slice)
+        self.sets.get(name).or_else(|| Some(self.wildcard_above(name)?.1)).map(Vec::as_slice)
+    }
+
+    fn wildcard_above(&self, name: &Name) -> Option<(Name, &Vec<RrSet>)> {
+        name.ancestry().skip(1).filter(|above| self.ancestors.contains(above)).find_map(|above| {
+            let sets = self.sets.get(&above.child(b"*").ok()?)?;
+            Some((above, sets))
+        })
+    }
+
+    /// The name just above the `*`, if it is a wildcard that gives `name` its records.
+    pub fn wildcard_parent(&self, name: &Name) -> Option<Name> {
+        (!self.sets.contains_key(name)).then(|| Some(self.wildcard_above(name)?.0))?
+    }
+
+    /// A lease's records under its bare name. A device that calls itself `com` must not take that
+    /// zone's other records.
+    fn find_bare(&self, Question { name, rtype }: &Question) -> Option<&[RrSet]> {
+        is_host_type(*rtype).then(|| self.sets.get(&self.qualified(name)?))?.map(Vec::as_slice)
     }
 
     /// The answer, if the name is local. With `is_forwarded`, the rest of the domain is not.
     pub fn answer(&self, question: &Question, is_forwarded: bool) -> Option<Step> {
         let Question { name, rtype } = question;
-        let content = match self.find(name) {
+        let content = match self.find(name).or_else(|| self.find_bare(question)) {
             Some(sets) => {
                 let of_type = |wanted| {
                     sets.iter()
@@ -177,6 +190,11 @@ impl LocalNames {
             .unwrap_or_else(|| name.clone());
         Some(made_up_step(question, content, zone, TTL))
     }
+}
+
+/// Whether a client asks for this type in order to reach a host.
+pub fn is_host_type(rtype: RrType) -> bool {
+    matches!(rtype, RrType::A | RrType::AAAA | RrType::HTTPS)
 }
 
 fn address_record(Host { name, address, .. }: &Host) -> Record {

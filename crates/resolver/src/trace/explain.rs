@@ -6,7 +6,9 @@ use pqdns_recursor::{Cause as LookupCause, LookupError};
 use pqdns_wire::{Grade, Question, Rcode, RrSet, RrType};
 
 use super::{Standing, Zone};
-use crate::Failure;
+use crate::{Failure, Resolver};
+
+const DOCTOR: &str = "`pqdns ctl doctor` checks the clock, the anchors and the network.";
 
 pub(super) fn success(answer: &Answer, sets: &[RrSet], question: &Question) -> String {
     let has_data =
@@ -34,27 +36,46 @@ pub(super) fn success(answer: &Answer, sets: &[RrSet], question: &Question) -> S
     format!("{finding} {protection}")
 }
 
-pub(super) fn failure(failure: &Failure) -> String {
-    match failure {
-        Failure::Bogus(Bogus { zone, subject, cause }) => {
-            let (finding, advice) = bogus(*cause);
-            format!(
-                "{subject} was refused: {finding}. {advice} To use {zone} unchecked meanwhile, add it to `insecure` under [dnssec]."
-            )
+impl Resolver {
+    pub(super) fn explain(&self, failure: &Failure) -> String {
+        match failure {
+            Failure::Bogus(error) => {
+                let (finding, advice) = bogus(error.cause);
+                let way_around = self.way_around(error).unwrap_or_else(|| DOCTOR.into());
+                format!("{} was refused: {finding}. {advice} {way_around}", error.subject)
+            }
+            Failure::Lookup(LookupError { zone, cause }) => {
+                let advice = match cause {
+                    LookupCause::Upstream(_) => {
+                        "Check the forward rule, and that this host can reach the upstream."
+                    }
+                    _ if zone.is_root() => {
+                        "Check that this host can reach other servers on port 53, over UDP and TCP."
+                    }
+                    _ => "If other names resolve, the fault is with that zone's servers.",
+                };
+                format!("Zone {zone} could not be asked: {cause}. {advice}")
+            }
+            other => format!("The lookup was given up: {other}."),
         }
-        Failure::Lookup(LookupError { zone, cause }) => {
-            let advice = match cause {
-                LookupCause::Upstream(_) => {
-                    "Check the forward rule, and that this host can reach the upstream."
-                }
-                _ if zone.is_root() => {
-                    "Check that this host can reach other servers on port 53, over UDP and TCP."
-                }
-                _ => "If other names resolve, the fault is with that zone's servers.",
-            };
-            format!("Zone {zone} could not be asked: {cause}. {advice}")
+    }
+
+    /// How to turn validation off for the zone at fault, and for no more. `None` if that would be
+    /// the root or a top-level zone, or if the fault may be this host's.
+    pub(crate) fn way_around(&self, Bogus { zone, subject, cause }: &Bogus) -> Option<String> {
+        let name = &subject.name;
+        if let Some(private) = self.recursor.forwarded_zone(name).filter(|rule| rule.is_below(zone))
+        {
+            return Some(format!(
+                "If {private} is a private zone, no signature can lead to it: set `insecure = true` in its [[forward]] rule."
+            ));
         }
-        other => format!("The lookup was given up: {other}."),
+        // A DS is about the child, and a registry's zone answers for names that are not its own.
+        let is_about_child = subject.rtype == RrType::DS || zone.label_count() <= 1;
+        let at_fault = if is_about_child { name } else { zone };
+        (at_fault.label_count() > 1 && *cause != Cause::Busy).then(|| {
+            format!("To use {at_fault} unchecked meanwhile, add it to `insecure` under [dnssec].")
+        })
     }
 }
 

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use crate::job::Job;
 use crate::{Resolver, TWIN_CACHE_SIZE};
-use recorder::Recorder;
+pub(crate) use recorder::Recorder;
 
 /// The story of one question. Every text in it is for people, and may come from the network.
 #[derive(Debug, Deserialize, Serialize)]
@@ -133,9 +133,10 @@ impl Resolver {
                 .flat_map(|set| set.records(false))
                 .map(|record| record.to_string())
                 .collect(),
-            summary: chain
-                .failure()
-                .map_or_else(|| explain::success(&answer, &sets, question), explain::failure),
+            summary: chain.failure().map_or_else(
+                || explain::success(&answer, &sets, question),
+                |failure| self.explain(failure),
+            ),
             weakest_link: explain::weakest_link(&zones).filter(|_| is_usable),
             error: answer.reason().map(|reason| format!("{}: {}", reason.code, reason.text)),
             time_ms: milliseconds(start.elapsed()),

@@ -7,7 +7,7 @@ use pqdns_wire::{Flags, Message, Name, Rcode, Record, RrType};
 use super::{Query, milliseconds};
 
 #[derive(Default)]
-pub(super) struct Recorder(Mutex<Vec<Recorded>>);
+pub(crate) struct Recorder(Mutex<Vec<Recorded>>);
 
 pub(super) struct Recorded {
     pub(super) zone: Name,

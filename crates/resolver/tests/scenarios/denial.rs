@@ -89,6 +89,17 @@ async fn honest_denials_are_secure_and_bogus_without_any_one_of_their_records() 
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_nxdomain_whose_proof_shows_that_the_name_exists_is_nodata() {
+    for denial in [Denial::Nsec, NSEC3] {
+        for asked in ["ent.a.tld", "z.hollow.a.tld", "www.a.tld MX"] {
+            let world = World::new([zone(denial)]);
+            world.alter(move |sent| sent.asks(asked), |reply| reply.rcode = Rcode::NXDOMAIN);
+            assert_eq!(world.ask(asked).await, "secure NODATA", "{asked}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_whole_signed_chain_cannot_deny_what_exists() {
     for denial in [Denial::Nsec, NSEC3] {
         for (asked, rcode) in [
@@ -96,10 +107,8 @@ async fn the_whole_signed_chain_cannot_deny_what_exists() {
             ("www.a.tld", Rcode::NOERROR),
             ("www.a.tld ANY", Rcode::NOERROR),
             ("alias.a.tld MX", Rcode::NOERROR),
-            ("ent.a.tld", Rcode::NXDOMAIN),
             ("z.wild.a.tld", Rcode::NXDOMAIN),
             ("z.wild.a.tld", Rcode::NOERROR),
-            ("z.hollow.a.tld", Rcode::NXDOMAIN),
             ("www.moved.a.tld", Rcode::NXDOMAIN),
             ("www.child.a.tld", Rcode::NXDOMAIN),
             ("child.a.tld MX", Rcode::NOERROR),

@@ -282,9 +282,11 @@ async fn a_named_upstream_uses_its_own_rules_bootstrap_and_recovers_without_it()
 
 #[tokio::test(start_paused = true)]
 async fn a_plain_upstream_that_cannot_take_random_case_is_asked_in_lower_case() {
-    for quirk in
-        [Condition::LoweringCase, Condition::DroppingMixedCase, Condition::DenyingMixedCase]
-    {
+    for (quirk, queries) in [
+        (Condition::LoweringCase, [3, 1, 1]),
+        (Condition::DroppingMixedCase, [2, 2, 1]),
+        (Condition::DenyingMixedCase, [2, 2, 1]),
+    ] {
         let internet = internet();
         let upstream = SimulatedUpstream::new(&internet, "udp://one");
         upstream.set(quirk);
@@ -293,7 +295,7 @@ async fn a_plain_upstream_that_cannot_take_random_case_is_asked_in_lower_case() 
             settings.validator =
                 Validator::new(TrustAnchors::default(), Numbering::default(), true);
         });
-        for (prefix, expected) in [("x", 2), ("y", 1)] {
+        for (prefix, expected) in ["x", "y", "z"].into_iter().zip(queries) {
             ask_new_names(&world, prefix, 1).await;
             assert_eq!(client_questions(&upstream), expected);
         }

@@ -45,10 +45,8 @@ async fn a_question_that_spends_its_budget_does_not_fail_a_zone_for_others() {
         ];
         let world = World::with(zones, |settings, _| settings.recursion.minimise = false);
         outcomes.push(world.ask(&ladder(&world, rungs, "www.victim.tld.")).await);
-        assert!(
-            world.take_sent().len() <= 100 + 2,
-            "the budget, priming, and a key job that had begun"
-        );
+        let sent = world.take_sent().len();
+        assert!(sent <= 100 + 1 + 3, "{sent}: the budget, priming, and a key job that had begun");
         assert_eq!(world.ask("www.victim.tld").await, SECURE, "after {rungs} rungs");
     }
     assert_eq!(outcomes[0], INSECURE);
@@ -59,14 +57,16 @@ async fn a_question_that_spends_its_budget_does_not_fail_a_zone_for_others() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_question_ends_after_seven_seconds() {
-    let world = World::with([unsigned("evil.tld", 3, "")], |settings, _| {
-        settings.recursion.minimise = false
-    });
-    world.set_latency(3, std::time::Duration::from_millis(200));
-    let start = Instant::now();
-    world.assert_fails(&ladder(&world, 90, "www.tld."), 22, "7 seconds").await;
-    assert_eq!(start.elapsed().as_secs(), 7);
+async fn a_question_ends_after_seven_seconds_without_progress_or_thirty_in_all() {
+    for (latency, seconds, words) in [(500, 30, "30 in all"), (60_000, 7, "did not reply")] {
+        let world = World::with([unsigned("evil.tld", 3, "")], |settings, _| {
+            settings.recursion.minimise = false
+        });
+        world.set_latency(3, std::time::Duration::from_millis(latency));
+        let start = Instant::now();
+        world.assert_fails(&ladder(&world, 90, "www.tld."), 22, words).await;
+        assert_eq!(start.elapsed().as_secs(), seconds);
+    }
 }
 
 #[tokio::test(start_paused = true)]

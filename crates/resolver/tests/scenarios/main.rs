@@ -1,6 +1,7 @@
 //! The whole resolver on a simulated network. Each test is named for the behaviour that it holds.
 
 mod aliases;
+mod amplification;
 mod anchors;
 mod caching;
 mod carry_over;

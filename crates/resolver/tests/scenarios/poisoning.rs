@@ -84,7 +84,7 @@ async fn a_forger_who_guesses_only_the_port_does_the_same() {
             *reply = Err(ErrorKind::InvalidData.into());
         }
     });
-    assert_eq!(ask_twice(&world).await, ["Ut", "t"]);
+    assert_eq!(ask_twice(&world).await, ["UT", "t"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -115,12 +115,17 @@ async fn each_server_that_cannot_take_random_case_gets_lower_case_and_no_other_d
             |reply: &mut Message| (reply.rcode, reply.answer) = (Rcode::NXDOMAIN, Vec::new());
         world.alter(|sent| sent.to(3) && sent.is_mixed_case, deny);
     };
-    let quirks: [(fn(&World), _); 4] =
-        [(lowers, "UTu"), (lowers_and_lacks_tcp, "UTUu"), (drops, "Uu"), (denies, "Uu")];
+    let quirks: [(fn(&World), _); 4] = [
+        (lowers, ["UTu", "u"]),
+        (lowers_and_lacks_tcp, ["UTUu", "u"]),
+        (drops, ["Uu", "Uu"]),
+        (denies, ["Uu", "Uu"]),
+    ];
     for (quirk, expected) in quirks {
         let world = world().await;
         quirk(&world);
-        assert_eq!(ask_twice(&world).await, [expected, "u"]);
+        assert_eq!(ask_twice(&world).await, expected);
+        assert_eq!((world.ask("z.a.tld").await, work(&world)), (INSECURE.into(), "u".into()));
         world.ask("www.tld").await;
         assert!(world.take_sent().iter().any(|sent| sent.to(TLD) && sent.is_mixed_case));
     }
@@ -133,7 +138,7 @@ async fn a_true_denial_does_not_show_that_a_server_finds_names_in_mixed_case() {
     world.alter(|sent| sent.to(3) && (sent.is_mixed_case || sent.asks("gone.a.tld")), deny);
     assert_eq!(world.ask("gone.a.tld").await, "insecure NXDOMAIN");
     assert_eq!(work(&world), "Uu");
-    assert_eq!(ask_twice(&world).await, ["Uu", "u"]);
+    assert_eq!(ask_twice(&world).await, ["Uu", "Uu"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -142,7 +147,7 @@ async fn a_reply_after_its_timeout_is_not_used() {
     world.alter(|sent| sent.to(3), poison);
     world.set_latency(3, std::time::Duration::from_secs(8));
     world.assert_fails("x.a.tld", 22, "did not reply").await;
-    assert_eq!(work(&world).len(), 3);
+    assert_eq!(work(&world), "Uuut");
     world.heal();
     world.set_latency(3, std::time::Duration::from_millis(10));
     world.wait(10).await;

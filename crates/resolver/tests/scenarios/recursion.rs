@@ -118,7 +118,7 @@ async fn glue_that_cannot_be_another_host_is_never_asked() {
         "ns.a.tld. A 0.0.0.0\n A 127.0.0.53\n A 224.0.0.251\n A 255.255.255.255\n A 169.254.0.1
  AAAA ::\n AAAA ::1\n AAAA ff02::fb\n AAAA ::ffff:127.0.0.1",
     );
-    world.alter(|sent| sent.asks("a.tld"), move |reply| reply.additional = glue.clone());
+    world.alter(|sent| sent.to(TLD), move |reply| reply.additional = glue.clone());
     world.assert_fails("www.a.tld", 22, "a.tld.").await;
     assert!(world.take_sent().iter().all(|sent| sent.to(ROOT) || sent.to(TLD)));
 }

@@ -82,8 +82,8 @@ async fn a_failure_is_cached_for_longer_each_time_and_then_forgotten() {
         asked_at.extend(world.take_sent().iter().filter(|sent| sent.to(3)).map(|_| second));
         world.wait(1).await;
     }
-    // The first error is checked in lower case.
-    assert_eq!(asked_at, [0, 0, 5, 15, 35, 75, 135, 195]);
+    // A SERVFAIL may pass, so each time it is asked twice.
+    assert_eq!(asked_at, [0, 5, 15, 35, 75, 135, 195].map(|second| [second; 2]).concat());
     world.heal();
     world.wait(60).await;
     assert_eq!(world.ask("www.a.tld").await, INSECURE);

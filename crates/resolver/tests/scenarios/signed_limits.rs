@@ -115,7 +115,7 @@ async fn a_withdrawn_signed_zone_is_gone_after_a_day_whatever_its_ttls() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_reply_whose_pointers_loop_costs_no_check_and_one_query_on_each_transport() {
+async fn a_reply_whose_pointers_loop_costs_no_check_and_one_query_in_each_form() {
     for algorithm in ALGORITHMS {
         let world = World::new([zone(algorithm, "a.tld", 3, "")]);
         world.ask("ns.a.tld").await;
@@ -126,7 +126,7 @@ async fn a_reply_whose_pointers_loop_costs_no_check_and_one_query_on_each_transp
             reply.as_mut().unwrap()[at..at + 2].copy_from_slice(&[0xc0, at as u8]);
         });
         world.assert_fails("www.a.tld", 22, "malformed").await;
-        assert!(queries_to(&world, 3) <= 2 && world.checks("valid") == before, "{algorithm}");
+        assert!(queries_to(&world, 3) <= 5 && world.checks("valid") == before, "{algorithm}");
     }
 }
 

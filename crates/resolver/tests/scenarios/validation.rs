@@ -70,7 +70,7 @@ async fn each_fault_of_a_signature_has_its_own_error() {
     type Change = fn(&mut RrsigHead);
     let faults: [(Change, u16, &str); 7] = [
         (|head| head.expiration = START - 1, 7, "expired"),
-        (|head| head.inception = START + 3_600, 8, "not valid yet"),
+        (|head| head.inception = START + 86_401, 8, "not valid yet"),
         (|head| head.key_tag ^= 1, 9, "no trusted key"),
         (|head| head.labels = 1, 6, "label count"),
         (|head| head.labels = 4, 6, "label count"),

@@ -3,6 +3,7 @@
 mod api;
 #[cfg(unix)]
 mod control;
+mod doctor;
 mod guard;
 mod steering;
 mod token;
@@ -147,6 +148,7 @@ impl Admin {
             "/api/blocked" => self.blocked(),
             "/api/why" => self.why(&parameters).await,
             "/api/pause" => self.pause(&parameters),
+            "/api/doctor" if guard.is_none() => self.doctor().await,
             "/api/reload" if guard.is_none() => self.reload().await,
             "/api/refresh" if guard.is_none() => self.refresh().await,
             "/api/flush" if guard.is_none() => self.flush(&parameters).await,
@@ -180,7 +182,7 @@ impl Admin {
 fn allowed_methods(path: &str) -> &'static str {
     let acts = matches!(
         path.strip_prefix("/api/"),
-        Some("trace" | "why" | "pause" | "reload" | "refresh" | "flush")
+        Some("trace" | "doctor" | "why" | "pause" | "reload" | "refresh" | "flush")
     );
     if acts { "POST" } else { "GET, HEAD" }
 }

@@ -43,6 +43,15 @@ impl Config {
         rules.into_iter().collect()
     }
 
+    pub(super) fn upstream_warnings(&self) -> impl Iterator<Item = String> {
+        let all = self.forward.iter().flat_map(|rule| rule.upstreams.iter().chain(&rule.bootstrap));
+        let unreachable: BTreeSet<_> =
+            all.filter(|address| address.lacks_interface()).map(ToString::to_string).collect();
+        unreachable.into_iter().map(|address| {
+            format!("{address} is link-local, so it can be reached only with its interface, as in fe80::1%eth0")
+        })
+    }
+
     /// A warning for each TLS algorithm in it that is not standard, or is slow.
     pub(super) fn algorithm_warnings(&self) -> impl Iterator<Item = String> {
         let policies = self.forward.iter().map(|rule| &rule.policy).chain([&self.tls.policy]);
@@ -67,7 +76,7 @@ impl Config {
 }
 
 /// One forward rule.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Forward {
     pub(crate) zone: Name,
     pub(crate) upstreams: Vec<Address>,
@@ -154,28 +163,33 @@ impl Source<'_> {
         tables: Vec<Spanned<schema::Forward>>,
         dnssec: &mut schema::Dnssec,
     ) -> Result<Vec<Forward>, ConfigError> {
-        let mut rules: Vec<Forward> = Vec::new();
+        let mut rules = Vec::new();
+        let mut taken = BTreeSet::new();
         for table in tables {
-            let (start, insecure) = (table.span().start, table.get_ref().insecure);
-            let rule = self.forward_rule(table, dnssec.validate)?;
-            if rules.iter().any(|earlier| earlier.zone == rule.zone) {
-                return Err(self.invalid_at(
-                    start,
-                    format!("{} has a rule already; list all its upstreams there", rule.zone),
-                ));
+            let start = table.span().start;
+            let mut table = table.into_inner();
+            let zones = table.zone.take().map_or(vec![Name::root()], |zones| zones.0.0);
+            let insecure = table.insecure;
+            let rule = self.forward_rule(table, start, dnssec.validate)?;
+            for zone in zones {
+                if !taken.insert(zone.clone()) {
+                    let cause = format!("{zone} has a rule already; list all its upstreams there");
+                    return Err(self.invalid_at(start, cause));
+                }
+                dnssec.insecure.extend(insecure.then(|| Text(zone.clone())));
+                rules.push(Forward { zone, ..rule.clone() });
             }
-            dnssec.insecure.extend(insecure.then(|| Text(rule.zone.clone())));
-            rules.push(rule);
         }
         Ok(rules)
     }
 
+    /// For the root. `start` is where its table is.
     fn forward_rule(
         &self,
-        table: Spanned<schema::Forward>,
+        table: schema::Forward,
+        start: usize,
         validating: bool,
     ) -> Result<Forward, ConfigError> {
-        let (start, table) = (table.span().start, table.into_inner());
         let invalid = |cause: String| self.invalid_at(start, cause);
         let (upstreams, bootstrap) = (unwrap_all(table.upstreams), unwrap_all(table.bootstrap));
         if upstreams.is_empty() {
@@ -211,7 +225,7 @@ impl Source<'_> {
             .any(|address| matches!(address.transport, Transport::Doh3 | Transport::Doq));
         let policy = policy(table.post_quantum.0, table.groups, table.cipher_suites, quic);
         Ok(Forward {
-            zone: table.zone.map_or_else(Name::root, |zone| zone.0),
+            zone: Name::root(),
             upstreams,
             bootstrap,
             policy: policy

@@ -5,6 +5,7 @@ mod lan;
 mod lan_schema;
 mod limits;
 mod monitoring;
+mod networks;
 mod parse;
 mod proxy;
 mod resolution;
@@ -87,8 +88,17 @@ impl Config {
         let mut special_use = SpecialUse::new(file.recursion.root_hints.is_some());
         let forward = source.forward_rules(file.forward, &mut file.dnssec)?;
         forward.iter().for_each(|rule| special_use.yield_to(&rule.zone));
-        let (local, caching) = (source.local(file.local)?, file.cache.caching());
+        let local = source.local(file.local)?;
+        let caching = file.cache.caching();
         let dns64 = file.dns64.prefix.map(|prefix| prefix.0);
+        let follows_anchors = file.dnssec.rollover;
+        let time_servers = values::unwrap_all(std::mem::take(&mut file.dnssec.time_servers));
+        let mut validator = source.validator(file.dnssec)?;
+        for rule in forward.iter().filter(|rule| special_use.zone_of(&rule.zone).is_some()) {
+            validator.add_private_zone(rule.zone.clone());
+        }
+        dns64.iter().for_each(|dns64| special_use.add_dns64(dns64));
+        let allowed = file.server.allow.map_or(vec![networks::Clients::Lan], values::unwrap_all);
         let own_zones = forward
             .iter()
             .map(|rule| rule.zone.clone())
@@ -108,7 +118,7 @@ impl Config {
             shared_cache,
             proxies: file.proxy.into(),
             persists_cache: file.cache.persist,
-            follows_anchors: file.dnssec.rollover,
+            follows_anchors,
             threads: match file.server.threads.0 {
                 0 => std::thread::available_parallelism().map_or(1, NonZero::get),
                 threads => threads,
@@ -116,11 +126,7 @@ impl Config {
             state_dir,
             user,
             limits: file.limits.into(),
-            access: file
-                .server
-                .allow
-                .map_or_else(AccessList::default, |all| AccessList::new(values::unwrap_all(all))),
-
+            access: networks::access_list(&allowed),
             tls: source.tls(file.tls, &listen)?,
             listen,
             forward,
@@ -132,9 +138,9 @@ impl Config {
             resolver: pqdns_resolver::Settings {
                 special_use,
                 caching,
-                time_servers: values::unwrap_all(std::mem::take(&mut file.dnssec.time_servers)),
+                time_servers,
                 recursion: source.recursion(file.recursion)?,
-                validator: source.validator(file.dnssec)?,
+                validator,
                 cache_size: file.cache.size.0.0,
                 ebox_size: file.cache.ebox_size.0.0,
             },
@@ -233,6 +239,7 @@ impl Config {
             .filter(|(applies, _)| *applies)
             .map(|(_, warning)| warning.into())
             .chain(self.algorithm_warnings())
+            .chain(self.upstream_warnings())
     }
 }
 

@@ -18,6 +18,7 @@ use toml::Spanned;
 use tracing::level_filters::LevelFilter;
 
 use super::lan_schema;
+use super::networks::{Clients, Zones};
 use super::values::{AlgorithmNumber, ByteSize, Seconds, Text, Threads};
 
 #[derive(Default, Deserialize)]
@@ -48,7 +49,7 @@ pub(super) struct Server {
     pub(super) threads: Threads,
     pub(super) state_dir: Option<PathBuf>,
     pub(super) user: Option<Spanned<String>>,
-    pub(super) allow: Option<Vec<Text<IpNet>>>,
+    pub(super) allow: Option<Vec<Text<Clients>>>,
     pub(super) cookie_secret: Option<Text<CookieSecret>>,
 }
 
@@ -124,7 +125,7 @@ pub(super) struct Tls {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Forward {
-    pub(super) zone: Option<Text<Name>>,
+    pub(super) zone: Option<Text<Zones>>,
     pub(super) upstreams: Vec<Text<Address>>,
     pub(super) bootstrap: Vec<Text<Address>>,
     pub(super) insecure: bool,

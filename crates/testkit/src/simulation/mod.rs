@@ -24,8 +24,8 @@ use zones::Zones;
 
 const ROUNDS: usize = 16;
 
-/// The seven seconds of a budget, and a moment.
-const LONGEST_QUESTION: Duration = Duration::from_millis(7100);
+/// The thirty seconds of a budget, and a moment.
+const LONGEST_QUESTION: Duration = Duration::from_millis(30_100);
 
 /// Its own budget, and that of a key job which began just before its end.
 const MOST_QUERIES: usize = 200;

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use ipnet::IpNet;
 use pqdns_cache::{Limit, Quota, Share};
 use pqdns_metrics::{Shed, ShedCounters};
@@ -78,6 +79,7 @@ pub struct Gate {
     refusals: Pace,
     started: Instant,
     lan: Vec<IpNet>,
+    on_link: ArcSwap<Vec<IpNet>>,
     /// Runtimes of low priority. With none, all work stays where it arrives.
     background: Vec<Handle>,
     turn: AtomicUsize,
@@ -129,6 +131,7 @@ impl Gate {
             refusals: Pace::default(),
             started: Instant::now(),
             lan: limits.lan,
+            on_link: ArcSwap::default(),
             background,
             turn: AtomicUsize::new(0),
             shed,
@@ -139,6 +142,16 @@ impl Gate {
     /// Lets `proxies` name their clients, which are then judged and limited in their place.
     pub fn behind(self, proxies: Proxies) -> Self {
         Self { proxies, ..self }
+    }
+
+    /// Replaces the prefixes of this host's own links, which count as the LAN.
+    pub fn set_on_link(&self, prefixes: Vec<IpNet>) {
+        self.on_link.store(Arc::new(prefixes));
+    }
+
+    /// Whether `client` is in one of those.
+    pub fn is_on_link(&self, client: IpAddr) -> bool {
+        self.on_link.load().iter().any(|prefix| prefix.contains(&client))
     }
 
     pub(crate) fn note_bad_header(&self, proxy: IpAddr, error: &std::io::Error) {
@@ -238,7 +251,7 @@ impl Gate {
     }
 
     fn is_lan(&self, client: IpAddr) -> bool {
-        self.lan.iter().any(|network| network.contains(&client))
+        self.lan.iter().any(|network| network.contains(&client)) || self.is_on_link(client)
     }
 
     /// One device on the Internet has a whole /64 to choose from.

@@ -34,7 +34,7 @@ impl Proxies {
 
     /// Whether `peer` is worth a connection: it may ask itself, or may speak for those who do.
     pub(crate) fn may_connect(&self, peer: IpAddr, handler: &impl Handler) -> bool {
-        handler.admits(peer) || self.forwards(peer)
+        self.forwards(peer) || handler.admits(peer)
     }
 
     #[inline]

@@ -1,8 +1,8 @@
 //! The address of a resolver, as people write it.
 
-use std::fmt;
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV6};
 use std::str::FromStr;
+use std::{fmt, io};
 
 use hyper::Uri;
 use pqdns_wire::Name;
@@ -87,8 +87,8 @@ pub enum Host {
     Name(Name),
 }
 
-/// `[SCHEME://]HOST[:PORT][/PATH][#NAME]`, where `NAME` is the one on the certificate.
-#[derive(Clone, Debug)]
+/// `[SCHEME://]HOST[%INTERFACE][:PORT][/PATH][#NAME]`, where `NAME` is the one on the certificate.
+#[derive(Clone)]
 pub struct Address {
     /// How it is reached.
     pub transport: Transport,
@@ -96,12 +96,37 @@ pub struct Address {
     pub host: Host,
     /// On which port.
     pub port: u16,
+    /// The name or number of the interface, for a link-local host.
+    interface: Option<String>,
     pub(super) server_name: ServerName<'static>,
     /// What HTTP requests ask for.
     pub(super) uri: Uri,
 }
 
 impl Address {
+    /// Whether it is link-local and names no interface, so that it can never be reached.
+    pub fn lacks_interface(&self) -> bool {
+        is_link_local(&self.host) && self.interface.is_none()
+    }
+
+    /// The same resolver over plain TCP.
+    pub fn over_tcp(&self) -> Self {
+        Self { transport: Transport::Tcp, ..self.clone() }
+    }
+
+    /// Its socket at `host`. The interface is looked up each time, since it may come and go.
+    pub(super) fn socket_at(&self, host: IpAddr) -> io::Result<SocketAddr> {
+        let (IpAddr::V6(host), Some(interface)) = (host, &self.interface) else {
+            return Ok((host, self.port).into());
+        };
+        let missing = || {
+            io::Error::new(io::ErrorKind::NotFound, format!("there is no interface {interface}"))
+        };
+        let scope =
+            interface.parse().ok().or_else(|| interface_number(interface)).ok_or_else(missing)?;
+        Ok(SocketAddrV6::new(host, self.port, 0, scope).into())
+    }
+
     /// The host name that its certificate must be for, unless that is an address.
     pub fn certificate_name(&self) -> Option<Name> {
         match &self.server_name {
@@ -140,6 +165,10 @@ impl Address {
             );
         }
         let (host, port) = split_port(authority)?;
+        let (host, interface) = match host.split_once('%') {
+            Some((host, interface)) => (host, Some(interface.to_owned())),
+            None => (host, None),
+        };
         let port = port.unwrap_or(transport.row().2);
         let name = name.unwrap_or(host).trim_end_matches('.').to_ascii_lowercase();
         let bad_host = "the host is neither an address nor a name";
@@ -151,11 +180,33 @@ impl Address {
             }
             _ => Host::Name(host.parse().map_err(|_| bad_host)?),
         };
+        if interface.as_ref().is_some_and(|interface| interface.is_empty() || !is_link_local(&host))
+        {
+            return Err(
+                "`%` and an interface can follow only a link-local address, as in fe80::1%eth0",
+            );
+        }
         let name = if name.contains(':') { format!("[{name}]") } else { name };
         let authority = if port == 443 { name } else { format!("{name}:{port}") };
         let uri = format!("https://{authority}{}", if path.is_empty() { DOH_PATH } else { path });
         let uri = uri.parse().map_err(|_| "the path has a character that a URL cannot")?;
-        Ok(Self { transport, host, port, server_name, uri })
+        Ok(Self { transport, host, port, interface, server_name, uri })
+    }
+}
+
+/// Instances that share a cache compare this text, so an address without an interface keeps its form.
+impl fmt::Debug for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Address");
+        fields
+            .field("transport", &self.transport)
+            .field("host", &self.host)
+            .field("port", &self.port);
+        fields.field("server_name", &self.server_name).field("uri", &self.uri);
+        if let Some(interface) = &self.interface {
+            fields.field("interface", interface);
+        }
+        fields.finish()
     }
 }
 
@@ -163,12 +214,29 @@ impl Address {
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let host = match &self.host {
+            Host::Address(address) if let Some(interface) = &self.interface => {
+                format!("[{address}%{interface}]")
+            }
             Host::Address(IpAddr::V6(address)) => format!("[{address}]"),
             Host::Address(address) => address.to_string(),
             Host::Name(name) => name.to_string().trim_end_matches('.').to_owned(),
         };
         write!(f, "{}://{host}:{}", self.transport.scheme(), self.port)
     }
+}
+
+fn is_link_local(host: &Host) -> bool {
+    matches!(host, Host::Address(IpAddr::V6(address)) if address.is_unicast_link_local())
+}
+
+#[cfg(unix)]
+fn interface_number(name: &str) -> Option<u32> {
+    nix::net::if_::if_nametoindex(name).ok()
+}
+
+#[cfg(not(unix))]
+fn interface_number(_: &str) -> Option<u32> {
+    None
 }
 
 fn split_port(authority: &str) -> Result<(&str, Option<u16>), &'static str> {
@@ -204,6 +272,8 @@ mod tests {
                 "https://dns.example/secret",
             ),
             ("h3://[::1]#dns.example", "h3://[::1]:443", "https://dns.example/dns-query"),
+            ("fe80::1%eth0", "udp://[fe80::1%eth0]:53", "https://[fe80::1]:53/dns-query"),
+            ("tls://[fe80::1%2]:8853#a", "tls://[fe80::1%2]:8853", "https://a:8853/dns-query"),
             ("quic://localhost", "quic://127.0.0.1:853", "https://localhost:853/dns-query"),
         ] {
             let address: Address = text.parse().unwrap();
@@ -219,6 +289,8 @@ mod tests {
             "192.0.2",
             "https://a/ b",
             "tls://a#",
+            "192.0.2.1%eth0",
+            "[fe80::1%]:53",
         ] {
             assert!(bad.parse::<Address>().is_err(), "{bad}");
         }

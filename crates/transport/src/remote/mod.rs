@@ -2,12 +2,15 @@
 
 mod address;
 mod channel;
+mod connection;
 mod pipeline;
 
 use std::convert::Infallible;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
+use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures_util::future::select_ok;
@@ -19,6 +22,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 pub use address::{Address, Host, Transport};
 use channel::Channel;
+use connection::Connection;
 
 use crate::{Fetcher, unless_stalled};
 
@@ -28,8 +32,8 @@ const STAGGER: Duration = Duration::from_millis(250);
 /// The least time between tries to connect. Queries that come sooner share the last failure.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
 
-/// A NAT may have forgotten a connection that was quiet for longer, and only a timeout would tell.
-const MAX_QUIET: Duration = Duration::from_secs(90);
+/// Connections in a row that break without having answered anyone, after which a query fails.
+const MAX_FRUITLESS_CONNECTIONS: u8 = 2;
 
 /// Gives the chain that a server is expected to have, if it is at hand.
 type ChainSource = Box<dyn Fn() -> Option<KnownChain> + Send + Sync>;
@@ -45,18 +49,14 @@ pub struct Remote {
     /// Held while connecting, so that a burst of queries makes one connection.
     state: tokio::sync::Mutex<State>,
     last_handshake: Mutex<Option<Handshake>>,
+    /// Over all its connections.
+    replies: AtomicU64,
 }
 
 enum State {
     Closed,
     Open(Arc<Connection>),
     Failed { until: Instant, kind: io::ErrorKind, text: String },
-}
-
-struct Connection {
-    channel: Channel,
-    /// When the last reply came. `None` once the connection is given up.
-    last_heard: Mutex<Option<Instant>>,
 }
 
 impl Remote {
@@ -85,6 +85,7 @@ impl Remote {
             counters: None,
             state: State::Closed.into(),
             last_handshake: Mutex::default(),
+            replies: AtomicU64::new(0),
         }
     }
 
@@ -96,6 +97,16 @@ impl Remote {
     /// The same, offering at each connection whatever chain `source` then has.
     pub fn knowing(self, source: impl Fn() -> Option<KnownChain> + Send + Sync + 'static) -> Self {
         Self { known_chain: Some(Box::new(source)), ..self }
+    }
+
+    /// If its certificate was last refused for starting in the future: a client that forgives that.
+    pub fn despite_the_clock(&self) -> Option<Self> {
+        let tls = self.tls.as_ref()?.despite_the_clock()?;
+        Some(Self {
+            tls: Some(tls),
+            counters: self.counters.clone(),
+            ..Self::plain(self.address.clone())
+        })
     }
 
     /// Connects to one of `hosts` now, and not at the first query.
@@ -152,45 +163,85 @@ impl Remote {
         if self.address.transport.is_encrypted() {
             pad_query(&mut query);
         }
-        match self.ask(hosts, &query, patience).await? {
-            // A server may close a connection just as we use it (RFC 7766 section 6.2.4).
-            Err(_) => self.ask(hosts, &query, patience).await?,
-            reply => reply,
+        // A server may close a connection just as we use it (RFC 7766 section 6.2.4), and some close
+        // each after so many queries. One that answers in between is not down.
+        let deadline = Instant::now() + patience;
+        let mut replies = self.replies.load(Relaxed);
+        let mut fruitless = 0;
+        loop {
+            let broken = match self.ask(hosts, &query, patience).await? {
+                Ok(reply) => return Ok(reply),
+                Err(broken) => broken,
+            };
+            let earlier = std::mem::replace(&mut replies, self.replies.load(Relaxed));
+            fruitless = if replies == earlier { fruitless + 1 } else { 0 };
+            if fruitless == MAX_FRUITLESS_CONNECTIONS || Instant::now() >= deadline {
+                return Err(broken);
+            }
         }
     }
 
-    /// The inner error is that of a connection which broke, and is worth a second try.
+    /// The inner error is that of a connection which broke, and is worth another try.
+    ///
+    /// A NAT that has forgotten a connection drops its packets without a word. So silence is held
+    /// against the server only once a new connection has met it too.
     async fn ask(
         &self,
         hosts: &[IpAddr],
         query: &[u8],
         patience: Duration,
     ) -> io::Result<io::Result<Vec<u8>>> {
-        let (connection, sent) = (self.connection(hosts, patience).await?, Instant::now());
+        let arrived = Instant::now();
+        let connection = self.connection(hosts, patience).await?;
+        let sent = Instant::now();
+        let mut first = pin!(self.ask_on(&connection, query, patience));
+        if let Ok(result) = timeout(patience / 2, &mut first).await {
+            return result;
+        }
+        // Without a probe, silence on a new connection is most likely a slow name.
+        let may_be_forgotten = self.tls.is_some() || connection.opened < arrived;
+        if !may_be_forgotten || connection.has_heard_since(sent) {
+            return first.await;
+        }
+        connection.give_up();
+        let second = Box::pin(async {
+            self.ask_on(&*self.connection(hosts, patience).await?, query, patience).await
+        });
+        tokio::select! {
+            Ok(Ok(reply)) = first => Ok(Ok(reply)),
+            result = second => result,
+        }
+    }
+
+    async fn ask_on(
+        &self,
+        connection: &Connection,
+        query: &[u8],
+        patience: Duration,
+    ) -> io::Result<io::Result<Vec<u8>>> {
+        let sent = Instant::now();
         let result = tokio::select! {
             biased;
             result = timeout(patience, connection.channel.exchange(&self.address, query)) => result,
-            never = self.probe_when_late(&connection, sent, patience / 2) => match never {},
+            never = self.probe_when_late(connection, sent, patience / 4) => match never {},
         };
-        let mut last_heard = connection.last_heard.lock();
         match result {
             Ok(Ok(reply)) => {
-                last_heard.iter_mut().for_each(|time| *time = Instant::now());
+                connection.note_reply();
+                self.replies.fetch_add(1, Relaxed);
                 Ok(Ok(reply))
             }
             Ok(Err(bad_reply)) if bad_reply.kind() == io::ErrorKind::InvalidData => Err(bad_reply),
             Ok(Err(broken)) => {
-                *last_heard = None;
+                connection.give_up();
                 Ok(Err(broken))
             }
+            Err(_) if connection.has_heard_since(sent) => {
+                Err(io::Error::new(io::ErrorKind::ResourceBusy, "it is too slow with this name"))
+            }
             Err(elapsed) => {
-                last_heard.take_if(|time| *time <= sent);
-                Err(match *last_heard {
-                    Some(_) => {
-                        io::Error::new(io::ErrorKind::ResourceBusy, "it is too slow with this name")
-                    }
-                    None => elapsed.into(),
-                })
+                connection.give_up();
+                Err(elapsed.into())
             }
         }
     }
@@ -204,11 +255,11 @@ impl Remote {
         wait: Duration,
     ) -> Infallible {
         sleep(wait).await;
-        if self.tls.is_some() && *connection.last_heard.lock() <= Some(sent) {
+        if self.tls.is_some() && !connection.has_heard_since(sent) {
             let probe = Message::query(Question::new(Name::root(), RrType::SOA), Flags::RD, None)
                 .to_bytes();
             if Box::pin(connection.channel.exchange(&self.address, &probe)).await.is_ok() {
-                connection.last_heard.lock().iter_mut().for_each(|time| *time = Instant::now());
+                connection.note_reply();
             }
         }
         std::future::pending().await
@@ -221,11 +272,7 @@ impl Remote {
     ) -> io::Result<Arc<Connection>> {
         let (arrived, mut state) = (Instant::now(), self.state.lock().await);
         match &*state {
-            State::Open(open)
-                if open.last_heard.lock().is_some_and(|time| time.elapsed() < MAX_QUIET) =>
-            {
-                return Ok(open.clone());
-            }
+            State::Open(open) if open.is_usable() => return Ok(open.clone()),
             State::Failed { until, kind, text } if arrived < *until => {
                 return Err(io::Error::new(*kind, text.clone()));
             }
@@ -235,9 +282,7 @@ impl Remote {
         let handshake = result.as_ref().ok().and_then(|(_, handshake)| *handshake);
         *self.last_handshake.lock() = handshake;
         self.counters.iter().for_each(|counters| counters.record(handshake.as_ref()));
-        let result = result.map(|(channel, _)| {
-            Arc::new(Connection { channel, last_heard: Mutex::new(Some(Instant::now())) })
-        });
+        let result = result.map(|(channel, _)| Arc::new(Connection::new(channel)));
         *state = match &result {
             Ok(connection) => State::Open(connection.clone()),
             Err(error) => State::Failed {
@@ -274,7 +319,7 @@ impl Remote {
     {
         let mut attempts = Vec::new();
         for (turn, &host) in (0..).zip(hosts) {
-            let attempt = attempt((host, self.address.port).into());
+            let attempt = attempt(self.address.socket_at(host)?);
             attempts.push(Box::pin(async move {
                 if turn > 0 {
                     sleep(STAGGER * turn).await;

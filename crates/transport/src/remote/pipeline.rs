@@ -26,11 +26,16 @@ impl Pipeline {
     ) -> (Self, impl Future<Output = io::Result<()>>) {
         let (sender, requests) = mpsc::channel(QUEUE_LEN);
         let work = async move {
-            let ((reader, writer), outstanding) =
-                (tokio::io::split(stream), Outstanding::default());
+            let (reader, writer) = tokio::io::split(stream);
+            let outstanding = Outstanding::default();
+            // A server that has stopped reading may have replies on their way, so only reading ends it.
+            let writing = async {
+                let _ = write_queries(writer, requests, &outstanding).await;
+                std::future::pending().await
+            };
             // Both at once, or a server that writes before it reads could block us for good.
             tokio::select! {
-                result = write_queries(writer, requests, &outstanding) => result,
+                never = writing => never,
                 result = read_replies(reader, &outstanding) => result,
             }
         };

@@ -10,9 +10,8 @@ use futures_util::future::{BoxFuture, join_all};
 use pqdns_wire::Question;
 use tokio::time::Instant;
 
-use crate::forward::Route;
+use super::{Peer, Route};
 use crate::iterate::Lookup;
-use crate::upstream::Peer;
 use crate::{Budget, Recursor};
 
 type Peers<'a> = Vec<(usize, &'a Arc<Peer>)>;
@@ -47,7 +46,7 @@ impl<'a> Lookup<'a> {
     /// The rule and the upstreams that take `question`, or `None` if it goes to the root servers.
     ///
     /// An upstream's own name goes to upstreams that can be reached already, and failing that to the
-    /// bootstrap servers of its rule.
+    /// bootstrap servers of its rule. A name in another rule's zone stays with that rule.
     pub(crate) fn route(self, question: &Question) -> Option<(&'a Arc<Route>, Peers<'a>)> {
         let routes = &self.recursor.routes;
         let numbered = |peers: &'a [Arc<Peer>]| peers.iter().enumerate();
@@ -55,12 +54,22 @@ impl<'a> Lookup<'a> {
         let Some(needy) = self.bootstrapping else {
             return route.map(|route| (route, numbered(&route.peers).collect()));
         };
-        let reachable =
-            |(_, peer): &(usize, &Arc<Peer>)| peer.addresses().is_some() && !peer.is_down();
-        let usual = route.map(|route| (route, numbered(&route.peers).filter(reachable).collect()));
+        let usual = route.map(|route| {
+            let is_private = !route.zone.is_root() && route.zone != needy.zone;
+            let reachable = |(_, peer): &(usize, &Arc<Peer>)| {
+                peer.addresses().is_some() && (is_private || !peer.is_down())
+            };
+            (route, numbered(&route.peers).filter(reachable).collect())
+        });
         let fallback =
             needy.bootstrap.as_ref().map(|route| (route, numbered(&route.peers).collect()));
-        usual.into_iter().chain(fallback).find(|(_, peers): &(_, Peers)| !peers.is_empty())
+        let intercepted =
+            routes.interceptor().map(|route| (route, numbered(&route.peers).collect()));
+        usual
+            .into_iter()
+            .chain(fallback)
+            .chain(intercepted)
+            .find(|(_, peers): &(_, Peers)| !peers.is_empty())
     }
 }
 

@@ -11,8 +11,7 @@ use parking_lot::Mutex;
 use pqdns_wire::Name;
 use tokio::time::Instant;
 
-use crate::cookies::Jar;
-use crate::spelling::Spelling;
+use crate::ladder::Quirks;
 
 /// Failures in a row after which an upstream is down.
 const STRIKES: u8 = 2;
@@ -45,6 +44,17 @@ pub trait Upstream: Display + Send + Sync {
         self.is_lossy()
     }
 
+    /// The same resolver over TCP, if this one is reached by datagrams.
+    fn over_tcp(&self) -> Option<&dyn Upstream> {
+        None
+    }
+
+    /// If its certificate was last refused for starting in the future: the same resolver, with that
+    /// forgiven. Only a time server's name is asked there.
+    fn despite_the_clock(&self) -> Option<Arc<dyn Upstream>> {
+        None
+    }
+
     /// Asks `query`, and gives up by itself within a few seconds. `expected` is a guess at the
     /// length of the reply. The error `ResourceBusy` says that it is up, and slow with this name.
     fn exchange<'a>(
@@ -58,8 +68,7 @@ pub trait Upstream: Display + Send + Sync {
 pub(crate) struct Peer {
     pub(crate) upstream: Arc<dyn Upstream>,
     pub(crate) label: String,
-    pub(crate) cookies: Mutex<Jar>,
-    pub(crate) spelling: Mutex<Spelling>,
+    pub(super) quirks: Mutex<Quirks>,
     state: Mutex<State>,
 }
 
@@ -78,8 +87,7 @@ impl Peer {
         Arc::new(Self {
             upstream: upstream.clone(),
             label: upstream.to_string(),
-            cookies: Mutex::default(),
-            spelling: Mutex::default(),
+            quirks: Mutex::default(),
             state: Mutex::default(),
         })
     }

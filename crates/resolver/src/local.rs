@@ -1,0 +1,125 @@
+//! The names that are answered here, and where they yield to a forward rule or to the public tree.
+
+use std::sync::Arc;
+
+use pqdns_cache::Answer;
+use pqdns_policy::local::{LocalNames, TTL, is_host_type};
+use pqdns_policy::made_up_soa;
+use pqdns_recursor::MAX_ALIASES;
+use pqdns_wire::{Content, Name, Question, Rcode, RrSet, RrType, Step};
+
+use crate::job::Job;
+use crate::resolve::target;
+use crate::{Chain, Resolver};
+
+impl Resolver {
+    /// The answer for a local or special name, unless that is an alias, which must be followed.
+    pub fn local(&self, question: &Question) -> Option<Answer> {
+        let step = self
+            .local_step(question)
+            .filter(|step| !matches!(step.content, Content::Alias { .. }))?;
+        Some(Chain::local(step).finish(question))
+    }
+
+    /// The same for a client that wants no recursion: aliases are followed while they stay local.
+    pub fn local_without_recursion(&self, question: &Question) -> Option<Answer> {
+        let next = |step: &Step| self.local_step(&Question::new(target(step)?, question.rtype));
+        let mut chain = Chain::default();
+        for step in std::iter::successors(Some(self.local_step(question)?), next).take(MAX_ALIASES)
+        {
+            chain.append(Chain::local(step));
+        }
+        Some(chain.finish(question))
+    }
+
+    /// Whether `name` has local records, is denied as a part of the local domain, or stands for a
+    /// host in that domain.
+    pub fn is_local(&self, name: &Name) -> bool {
+        let names = self.local_names.load();
+        names.holds(name) && !self.rule_beats_wildcard(&names, name)
+            || names.is_in_domain(name) && !self.special_use.is_forwarded(name)
+            || self.in_forwarded_domain(&names, name).is_some()
+    }
+
+    /// Replaces the local names. [`Self::cached`] may still have public answers for them.
+    pub fn set_local_names(&self, names: LocalNames) {
+        self.local_names.store(Arc::new(names));
+    }
+
+    pub(crate) fn local_step(&self, question: &Question) -> Option<Step> {
+        let names = self.local_names.load();
+        let own = names.answer(question, self.special_use.is_forwarded(&question.name));
+        own.filter(|step| !self.is_left_to_others(&names, step))
+            .or_else(|| self.special_use.answer(question))
+            .or_else(|| self.private_ds(question))
+    }
+
+    fn is_left_to_others(&self, names: &LocalNames, step: &Step) -> bool {
+        let Question { name, rtype } = &step.question;
+        // The name may be a signed zone's top, whose other names a client validates with these.
+        let is_chain_of_trust = matches!(*rtype, RrType::DS | RrType::DNSKEY)
+            && !matches!(step.content, Content::Records(_))
+            && name.label_count() > 1
+            && !names.is_in_domain(name)
+            && names.wildcard_parent(name).is_none();
+        is_chain_of_trust || self.rule_beats_wildcard(names, name)
+    }
+
+    /// The more specific of the two wins, and the wildcard if they are for the same zone.
+    fn rule_beats_wildcard(&self, names: &LocalNames, name: &Name) -> bool {
+        names.wildcard_parent(name).is_some_and(|parent| {
+            self.recursor.forwarded_zone(name).is_some_and(|zone| zone.is_below(&parent))
+        })
+    }
+
+    /// The DS of a forwarded private zone would be asked of its public parent, and show its name.
+    fn private_ds(&self, question: &Question) -> Option<Step> {
+        let name = &question.name;
+        let is_private = question.rtype == RrType::DS
+            && self.recursor.forwarded_zone(name) == Some(name)
+            && self.validator.load().is_exempt(name)
+            && self.special_use.zone_of(name).as_ref() != Some(name);
+        let zone = is_private.then(|| name.parent())??;
+        let authority = vec![made_up_soa(&zone, TTL)];
+        Some(Step {
+            question: question.clone(),
+            content: Content::NoData,
+            authority,
+            zone,
+            server: None,
+        })
+    }
+
+    /// The name that a bare host name has in the local domain, if that is forwarded.
+    fn in_forwarded_domain(&self, names: &LocalNames, bare: &Name) -> Option<Name> {
+        names
+            .qualified(bare)
+            .filter(|full| self.special_use.is_forwarded(full) && !names.holds(full))
+    }
+}
+
+impl Job<'_> {
+    /// The answer for a bare host name from the server of the local domain. `None` if that has no
+    /// such host, since the name may be a top-level zone's.
+    pub(crate) async fn follow_bare_name(&self, asked: &Question) -> Option<Chain> {
+        let resolver = self.resolver;
+        let full = resolver.in_forwarded_domain(&resolver.local_names.load(), &asked.name)?;
+        if !is_host_type(asked.rtype) || resolver.local_step(asked).is_some() {
+            return None;
+        }
+        let host = Box::pin(self.follow_aliases(&Question::new(full.clone(), asked.rtype))).await;
+        if host.rcode() == Rcode::NXDOMAIN {
+            return None;
+        }
+        let set = RrSet::single(asked.name.clone(), RrType::CNAME, TTL, full.as_wire());
+        let mut chain = Chain::local(Step {
+            question: asked.clone(),
+            content: Content::Alias { set, target: Some(full) },
+            authority: Vec::new(),
+            zone: Name::root(),
+            server: None,
+        });
+        chain.append(host);
+        Some(chain)
+    }
+}
