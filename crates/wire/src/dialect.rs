@@ -1,22 +1,78 @@
 //! Rewrites what BIND and NSD take in zone files, and the `domain` crate does not: times such as
-//! `1h30m`, and Unicode in names and quoted strings.
+//! `1h30m`, `@` for a name in a record's data, and Unicode in names and quoted strings.
+
+use domain::base::iana::Rtype;
 
 use crate::text::TextError;
 use crate::text_file::line_at;
+
+/// The library reads an empty name as the current origin.
+const ORIGIN: &str = "\"\"";
 
 /// What the next word of an entry is.
 #[derive(Clone, Copy, PartialEq)]
 enum Expected {
     Owner,
     TtlClassOrType,
-    SoaField(u8),
+    /// The field of the data at this index.
+    Field(Rtype, usize),
+    NewOrigin,
     Other,
+}
+
+/// What a word stands for, where that decides how it is rewritten.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Time,
+    Name,
+    Other,
+}
+
+impl Expected {
+    /// Moves past `word`, and returns its role.
+    fn take(&mut self, word: &str) -> Role {
+        let is = |keyword: &str| word.eq_ignore_ascii_case(keyword);
+        let is_number = word.starts_with(|first: char| first.is_ascii_digit());
+        let role = match *self {
+            Self::TtlClassOrType if is_number => Role::Time,
+            Self::Field(rtype, index) => role_of_field(rtype, index),
+            Self::NewOrigin => Role::Name,
+            _ => Role::Other,
+        };
+        *self = match *self {
+            Self::Owner if is("$ORIGIN") => Self::NewOrigin,
+            Self::Owner if word.starts_with('$') && !is("$TTL") => Self::Other,
+            Self::Owner => Self::TtlClassOrType,
+            Self::TtlClassOrType if is_number || is("IN") || is("CLASS1") => Self::TtlClassOrType,
+            Self::TtlClassOrType => word.parse().map_or(Self::Other, |rtype| Self::Field(rtype, 0)),
+            Self::Field(rtype, index) if word != "\\#" => Self::Field(rtype, index + 1),
+            _ => Self::Other,
+        };
+        role
+    }
+}
+
+/// Covers every type with a name in its data that the library reads.
+fn role_of_field(rtype: Rtype, index: usize) -> Role {
+    match (rtype, index) {
+        (Rtype::SOA, 3..=6) => Role::Time,
+        (Rtype::CNAME | Rtype::DNAME | Rtype::NS | Rtype::NSEC | Rtype::PTR, 0)
+        | (Rtype::MB | Rtype::MD | Rtype::MF | Rtype::MG | Rtype::MR, 0)
+        | (Rtype::MINFO | Rtype::RP | Rtype::SOA, 0 | 1)
+        | (Rtype::HTTPS | Rtype::MX | Rtype::SVCB, 1)
+        | (Rtype::IPSECKEY | Rtype::SRV, 3)
+        | (Rtype::NAPTR, 5)
+        | (Rtype::RRSIG, 7) => Role::Name,
+        _ => Role::Other,
+    }
 }
 
 /// Every line keeps its number.
 pub(crate) fn to_strict(text: &str) -> Result<String, TextError> {
-    let (mut out, mut rest) = (String::with_capacity(text.len()), text);
-    let (mut expected, mut depth) = (Expected::Owner, 0_usize);
+    let mut out = String::with_capacity(text.len());
+    let mut rest = text;
+    let mut expected = Expected::Owner;
+    let mut depth = 0_usize;
     while let Some(first) = rest.chars().next() {
         let len = match first {
             ';' => rest.find('\n').unwrap_or(rest.len()),
@@ -25,41 +81,41 @@ pub(crate) fn to_strict(text: &str) -> Result<String, TextError> {
                 TextError::new(line_at(text, text.len() - rest.len()), "a quote is not closed")
             })?,
         };
-        let (word, is_time);
+        let word;
         (word, rest) = rest.split_at(len);
-        (expected, is_time) = match (first, expected) {
-            ('\n', _) if depth == 0 => (Expected::Owner, false),
-            (' ' | '\t', Expected::Owner) => (Expected::TtlClassOrType, false),
-            (';' | '(' | ')' | ' ' | '\t' | '\r' | '\n', _) => (expected, false),
-            ('$', Expected::Owner) if !word.eq_ignore_ascii_case("$TTL") => {
-                (Expected::Other, false)
+        match first {
+            '\n' if depth == 0 => expected = Expected::Owner,
+            ' ' | '\t' if expected == Expected::Owner => expected = Expected::TtlClassOrType,
+            '(' => depth += 1,
+            ')' => depth = depth.saturating_sub(1),
+            ';' | ' ' | '\t' | '\r' | '\n' => {}
+            _ => {
+                write_word(word, expected.take(word), &mut out);
+                continue;
             }
-            (_, Expected::Owner) => (Expected::TtlClassOrType, false),
-            ('0'..='9', Expected::TtlClassOrType) => (expected, true),
-            (_, Expected::TtlClassOrType) if word.eq_ignore_ascii_case("IN") => (expected, false),
-            (_, Expected::TtlClassOrType) if word.eq_ignore_ascii_case("SOA") => {
-                (Expected::SoaField(0), false)
-            }
-            // Two names and the serial come before its four times.
-            (_, Expected::SoaField(index @ 0..7)) if word != "\\#" => {
-                (Expected::SoaField(index + 1), index >= 3)
-            }
-            _ => (Expected::Other, false),
-        };
-        depth = (depth + usize::from(first == '(')).saturating_sub((first == ')').into());
-        match is_time.then(|| seconds(word)).flatten() {
-            Some(seconds) => out += &seconds.to_string(),
-            None if first == '"' => word.bytes().for_each(|byte| match byte {
-                ..0x80 => out.push(byte.into()),
-                _ => out += &format!("\\{byte}"),
-            }),
-            None if first != ';' && !word.is_ascii() => {
-                out += &idna::domain_to_ascii(word).unwrap_or(word.into())
-            }
-            None => out += word,
         }
+        out += word;
     }
     Ok(out)
+}
+
+fn write_word(word: &str, role: Role, out: &mut String) {
+    if role == Role::Time
+        && let Some(seconds) = seconds(word)
+    {
+        *out += &seconds.to_string();
+    } else if role == Role::Name && word == "@" {
+        *out += ORIGIN;
+    } else if word.is_ascii() {
+        *out += word;
+    } else if word.starts_with('"') {
+        word.bytes().for_each(|byte| match byte {
+            ..0x80 => out.push(byte.into()),
+            _ => *out += &format!("\\{byte}"),
+        });
+    } else {
+        *out += &idna::domain_to_ascii(word).unwrap_or(word.into());
+    }
 }
 
 /// `None` if it opens a quote that never ends.
