@@ -136,3 +136,13 @@ fn a_long_list_is_the_same_however_it_was_saved() {
         );
     }
 }
+
+#[test]
+fn a_line_past_the_limit_is_skipped_and_a_list_of_nothing_else_is_refused() {
+    let long = "x".repeat(2 << 20);
+    let list =
+        List::read(format!("a.example\n{long}\nb.example").as_bytes(), Effect::Block).unwrap();
+    assert_eq!(list.rules(), 2);
+    assert_eq!(list.skipped().first, Some((2, "a line is longer than 1 MiB".into())));
+    assert!(List::read(long.as_bytes(), Effect::Block).is_err());
+}

@@ -20,6 +20,9 @@ const MAX_MEBIBYTES: u64 = 1024;
 const MAX_PATTERNS: usize = 2000;
 const MAX_PATTERN_BYTES: usize = 64 << 10;
 
+/// From this many entries on, repeats are dropped before more memory is taken.
+const MANY_ENTRIES: usize = 1 << 22;
+
 /// The low bits of an entry hold its rule's effect and reach.
 const ALLOWS: u64 = 4;
 const AT_NAME: u64 = 2;
@@ -45,6 +48,13 @@ pub struct Skipped {
     pub first: Option<(usize, String)>,
 }
 
+impl Skipped {
+    fn add(&mut self, number: usize, line: &str) {
+        self.count += 1;
+        self.first.get_or_insert_with(|| (number, line.chars().take(100).collect()));
+    }
+}
+
 impl std::fmt::Debug for List {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "List({} rules)", self.rules())
@@ -54,31 +64,59 @@ impl std::fmt::Debug for List {
 impl List {
     /// Reads rules in any form. With [`Effect::Allow`], every one of them allows.
     pub fn read(source: impl Read, effect: Effect) -> io::Result<Self> {
-        let (mut list, mut syntax, mut patterns) = (Self::default(), Syntax::default(), Vec::new());
-        let (mut number, mut opening) = (0, None);
-        text_file::read_in_pieces(source, MAX_MEBIBYTES, |piece| {
-            for line in piece.lines().map(str::trim) {
-                number += 1;
-                opening = opening.or(line.chars().next());
-                let is_read = syntax
-                    .read(line, &mut |own, rule| list.add(own.max(effect), rule, &mut patterns));
-                if !is_read {
-                    list.skipped.count += 1;
-                    list.skipped
-                        .first
-                        .get_or_insert_with(|| (number, line.chars().take(100).collect()));
+        let mut list = Self::default();
+        let mut syntax = Syntax::default();
+        let mut patterns = Vec::new();
+        let mut number = 0;
+        let mut opening = None;
+        let mut long_line = None;
+        text_file::read_lines(source, MAX_MEBIBYTES, |line| {
+            number += 1;
+            let line = match line {
+                Ok(line) => line.trim(),
+                Err(error) => {
+                    list.skipped.add(number, &error.to_string());
+                    long_line = Some(error);
+                    return Ok(());
                 }
+            };
+            opening = opening.or(line.chars().next());
+            // No line has more rules than bytes.
+            list.make_room(line.len())?;
+            let mut add = |own: Effect, rule: Rule| list.add(own.max(effect), rule, &mut patterns);
+            if !syntax.read(line, &mut add) {
+                list.skipped.add(number, line);
             }
+            Ok(())
         })?;
         if opening == Some('<') {
             return Err(io::Error::other("it is a web page, not a list"));
         }
+        if let Some(error) = long_line.filter(|_| list.rules() == 0) {
+            return Err(io::Error::other(error));
+        }
         list.patterns =
             compile(&patterns, MAX_PATTERNS * MAX_PATTERN_BYTES).map_err(io::Error::other)?;
-        list.entries.sort_unstable();
-        list.entries.dedup();
+        list.drop_repeats();
         list.entries.shrink_to_fit();
         Ok(list)
+    }
+
+    /// So that a list which is too large for the memory is an error, and does not end the process.
+    fn make_room(&mut self, more: usize) -> io::Result<()> {
+        if self.entries.capacity() - self.entries.len() >= more {
+            return Ok(());
+        }
+        if self.entries.len() >= MANY_ENTRIES {
+            self.drop_repeats();
+        }
+        let reserved = self.entries.try_reserve_exact(more + self.entries.len() / 2);
+        reserved.map_err(|_| io::Error::other("its rules do not fit in the memory"))
+    }
+
+    fn drop_repeats(&mut self) {
+        self.entries.sort_unstable();
+        self.entries.dedup();
     }
 
     fn add(&mut self, effect: Effect, rule: Rule, patterns: &mut Vec<String>) -> bool {
@@ -98,6 +136,7 @@ impl List {
             Rule::Pattern(pattern) => {
                 // A stray `|` or `*` makes one match every name. Whoever means that writes `.*`.
                 if patterns.len() == MAX_PATTERNS
+                    || pattern.len() > MAX_PATTERN_BYTES
                     || !compile(&[pattern], MAX_PATTERN_BYTES)
                         .is_ok_and(|set| pattern == ".*" || !set.is_match(b""))
                 {

@@ -1,0 +1,67 @@
+//! Writes a file whole or not at all.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+/// Who may read a file.
+#[derive(Clone, Copy)]
+pub enum Readers {
+    /// Its owner alone.
+    Owner,
+    /// Whoever the umask allows.
+    All,
+}
+
+/// Replaces the file at `path` in one step, and makes its folder if need be.
+pub fn write(path: &Path, contents: impl AsRef<[u8]>, readers: Readers) -> io::Result<()> {
+    let mut draft = Draft::begin(path, readers)?;
+    draft.append(contents.as_ref())?;
+    draft.finish()
+}
+
+/// A file that is written in parts. If it is dropped unfinished, nothing is left of it.
+pub struct Draft {
+    file: File,
+    temporary: PathBuf,
+    path: PathBuf,
+}
+
+impl Draft {
+    /// Begins what will replace the file at `path`, and makes its folder if need be.
+    pub fn begin(path: &Path, readers: Readers) -> io::Result<Self> {
+        let temporary = path.with_added_extension(format!("{}.new", std::process::id()));
+        fs::create_dir_all(path.parent().unwrap_or(path))?;
+        let mut options = OpenOptions::new();
+        if let Readers::Owner = readers {
+            #[cfg(unix)]
+            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        }
+        let _ = fs::remove_file(&temporary);
+        let file = options.write(true).create_new(true).open(&temporary)?;
+        Ok(Self { file, temporary, path: path.into() })
+    }
+
+    /// Adds `bytes` to its end.
+    pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.file.write_all(bytes)
+    }
+
+    /// Puts it in place, in one step.
+    pub fn finish(self) -> io::Result<()> {
+        self.file.sync_all()?;
+        fs::rename(&self.temporary, &self.path)
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.temporary);
+    }
+}
+
+/// The process that began the file at `path`, if it is the temporary one of a [`Draft`].
+pub fn writer_of(path: &Path) -> Option<u32> {
+    let (_, id) = path.file_name()?.to_str()?.strip_suffix(".new")?.rsplit_once('.')?;
+    id.parse().ok()
+}

@@ -1,0 +1,91 @@
+//! Zone text, and the limits on text files.
+
+use std::io::{self, Read};
+
+use pqdns_wire::text::{exact_line, parse_records};
+use pqdns_wire::{Record, text_file};
+
+fn last_record(text: &str) -> Record {
+    let records = parse_records(text, &"shop.example".parse().unwrap());
+    records.unwrap_or_else(|error| panic!("{text}: {error}")).pop().unwrap().1
+}
+
+#[test]
+fn a_bare_at_sign_is_the_origin_wherever_data_has_a_name() {
+    for data in [
+        "CNAME @",
+        "cname @;comment",
+        "60 IN TYPE5 @",
+        "DNAME @",
+        "NS @",
+        "PTR @",
+        "MB @",
+        "MX 10 @",
+        "MX (10 ; comment\n @)",
+        "SOA @ @ 1 1h 1h 1h 1h",
+        "RP @ @",
+        "MINFO @ @",
+        "SRV 0 0 1 @",
+        "HTTPS 0 @",
+        "SVCB 1 @ port=53",
+        "NAPTR 1 1 \"s\" \"SIP+D2U\" \"\" @",
+        "IPSECKEY 1 3 2 @ AQID",
+        "NSEC @ A",
+        "RRSIG A 13 3 60 20300101000000 20200101000000 1 @ AQID",
+    ] {
+        let spelled_out = data.replace('@', "shop.example.");
+        assert_eq!(last_record(&format!("x {data}")), last_record(&format!("x {spelled_out}")));
+    }
+}
+
+#[test]
+fn an_at_sign_follows_the_current_origin() {
+    let record = last_record("$ORIGIN east\n$ORIGIN @\nx A 10.0.0.1\n\tMX 1 @");
+    assert_eq!(record, last_record("x.east MX 1 east.shop.example."));
+}
+
+#[test]
+fn an_at_sign_in_text_or_with_an_escape_stays_what_it_is() {
+    assert_eq!(*last_record("x TXT @ @").rdata, *b"\x01@\x01@");
+    assert_eq!(last_record("x NAPTR 1 1 @ @ @ ."), last_record("x NAPTR 1 1 \"@\" \"@\" \"@\" ."));
+    let escaped = last_record("x CNAME \\@");
+    assert!(escaped.rdata.starts_with(b"\x01@\x04shop"));
+    assert_eq!(last_record(&exact_line(&escaped)), escaped);
+}
+
+fn lines_of(source: impl Read) -> Vec<String> {
+    let mut lines = Vec::new();
+    let take = |line: Result<&str, _>| {
+        lines.push(line.unwrap_or("(long)").to_owned());
+        Ok(())
+    };
+    text_file::read_lines(source, 16, take).unwrap();
+    lines
+}
+
+#[test]
+fn a_long_line_is_passed_over_and_its_neighbours_are_kept() {
+    for end in ["\n", "\r\n", "\r"] {
+        for len in [(1 << 20) + 4, (2 << 20) + 5, 3 << 20] {
+            let text = format!("first{end}{}{end}last", "x".repeat(len));
+            assert_eq!(lines_of(text.as_bytes()), ["first", "(long)", "last"]);
+        }
+    }
+    let text = format!("\u{feff}{}\r\nlast", "x".repeat(1 << 20));
+    let utf16: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(lines_of(&utf16[..]), ["(long)", "last"]);
+}
+
+#[test]
+fn short_lines_are_kept_whatever_ends_them() {
+    for end in ["\r", "\r\n"] {
+        let lines = lines_of(format!("a.example{end}").repeat(200_000).as_bytes());
+        assert_eq!(lines, vec!["a.example"; 200_000]);
+    }
+}
+
+#[test]
+fn an_endless_line_is_refused_long_before_the_files_own_limit() {
+    let error = text_file::read_in_pieces(io::repeat(b'x'), 1 << 20, |_| ()).unwrap_err();
+    assert_eq!(error.to_string(), "a line is longer than 16 MiB");
+}
