@@ -8,7 +8,7 @@ use std::net::IpAddr;
 
 pub(crate) use hosts::is_boilerplate;
 pub use hosts::parse_hosts;
-pub use leases::parse_leases;
+pub use leases::{is_kea_leases, parse_leases};
 use pqdns_wire::{Content, Name, Question, Record, RrSet, RrType, Step};
 
 use crate::special_use::{LOCALHOST, made_up_soa, made_up_step};
