@@ -32,7 +32,7 @@ pub use accept::accept_each;
 pub use datagram::{serve_udp, serve_udp_splitting};
 pub use doh::{serve_doh, serve_doh3};
 pub use doq::serve_doq;
-pub use download::download;
+pub use download::{BadProxy, Download, Downloader, Validators, WebProxy, download};
 pub use http::DOH_PATH;
 pub use large::{Fetcher, Peers, Splitter};
 pub use overload::{Gate, Limits, Permission, Ticket};
