@@ -15,6 +15,12 @@ const FORMAT: &str = "pqdns anchors, format 1";
 /// For how long a new key must be seen before it is trusted (section 2.4.1).
 const HOLD_DOWN: u32 = 30 * 86_400;
 
+/// Checks are half a TTL apart. A gap beyond this and the whole TTL may be a jump of the clock.
+const MAX_GAP: u32 = 2 * 86_400;
+
+/// A saved time before this one is damaged.
+const EARLIEST_TIME: u32 = 1_000_000_001;
+
 /// Of one zone that are not revoked. Section 2.4.3 asks for five.
 const MAX_KEYS: usize = 32;
 
@@ -26,12 +32,21 @@ const ENTRY_POINT: u8 = 0x01;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rollover(BTreeMap<Name, Zone>);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Eq)]
 struct Zone {
     /// Of the configured anchors. If the operator changes those, what was learned is dropped.
     fingerprint: String,
     /// By DS data.
     keys: BTreeMap<Rdata, State>,
+    /// When its keys last validated. It is not saved.
+    last_check: Option<u32>,
+}
+
+/// Compares what is saved, so that a check without news causes no write.
+impl PartialEq for Zone {
+    fn eq(&self, other: &Self) -> bool {
+        self.fingerprint == other.fingerprint && self.keys == other.keys
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,7 +64,8 @@ impl Rollover {
         let zone = |(name, all): (&Name, &Vec<Rdata>)| {
             let keys: BTreeMap<_, _> = all.iter().map(|ds| (ds.clone(), State::Valid)).collect();
             let hash = Digest::Sha256.of(&keys.keys().map(|ds| &ds[..]).collect::<Vec<_>>());
-            (name.clone(), Zone { fingerprint: HEXLOWER.encode(&hash.as_ref()[..8]), keys })
+            let fingerprint = HEXLOWER.encode(&hash.as_ref()[..8]);
+            (name.clone(), Zone { fingerprint, keys, last_check: None })
         };
         let mut rollover = Self(
             validator.anchors.by_name.iter().filter(|(_, all)| !all.is_empty()).map(zone).collect(),
@@ -72,7 +88,7 @@ impl Rollover {
     /// The text to save.
     pub fn to_text(&self) -> String {
         let mut text = format!("{FORMAT}\n");
-        for (name, Zone { fingerprint, keys }) in &self.0 {
+        for (name, Zone { fingerprint, keys, .. }) in &self.0 {
             for (ds, state) in keys {
                 let state = match state {
                     State::Pending(since) => format!("pending {since}"),
@@ -125,7 +141,9 @@ impl Rollover {
         let anchors = usable_ds(name, &anchors, &validator.numbering).ok()?;
         let trust = validator.check_keys(&step, &anchors, Grade::Classical, source).await.ok()?;
         trust.keys()?;
-        zone.admit(set, validator, source.unix_time());
+        let now = source.unix_time();
+        zone.discount_jump(now, trust.ttl().max(MAX_GAP));
+        zone.admit(set, validator, now);
         Some(trust.ttl())
     }
 }
@@ -154,6 +172,20 @@ impl Zone {
             let key = || ZoneKeys::revoked(&set.owner, revoked, &original, &validator.numbering);
             if !states.is_empty() && key().verify(set, source).await.is_ok() {
                 states.iter_mut().for_each(|state| **state = State::Revoked);
+            }
+        }
+    }
+
+    /// Moves the start of each hold-down along with a clock that has jumped, so that the jump
+    /// neither ends it nor draws it out.
+    fn discount_jump(&mut self, now: u32, max_gap: u32) {
+        let last = self.last_check.replace(now).unwrap_or(now);
+        let has_jumped = now.checked_sub(last).is_none_or(|gap| gap > max_gap);
+        let watched_until = if has_jumped { last } else { now };
+        for state in self.keys.values_mut() {
+            if let State::Pending(since) = state {
+                let watched = watched_until.saturating_sub(*since);
+                *since = now.saturating_sub(watched).max(EARLIEST_TIME);
             }
         }
     }
@@ -196,7 +228,7 @@ fn parse_line(line: &str) -> Option<(Name, &str, Rdata, State)> {
     };
     let state = match state {
         ["pending", since] => {
-            State::Pending(since.parse().ok().filter(|&since| since > 1_000_000_000)?)
+            State::Pending(since.parse().ok().filter(|&since| since >= EARLIEST_TIME)?)
         }
         ["valid"] => State::Valid,
         ["revoked"] => State::Revoked,
@@ -204,4 +236,32 @@ fn parse_line(line: &str) -> Option<(Name, &str, Rdata, State)> {
     };
     let ds = HEXLOWER.decode(ds.as_bytes()).ok().filter(|ds| Ds::parse(ds).is_some())?;
     Some((name.parse().ok()?, fingerprint, ds.into(), state))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NOW: u32 = 1_800_000_000;
+    const DAY: u32 = 86_400;
+
+    /// The days of hold-down that a key has behind it, at each of the checks at `times`.
+    fn days_held<const N: usize>(since: u32, times: [u32; N]) -> [u32; N] {
+        let keys = [([0].into(), State::Pending(since))].into();
+        let mut zone = Zone { fingerprint: String::new(), keys, last_check: None };
+        times.map(|now| {
+            zone.discount_jump(now, MAX_GAP);
+            let Some(State::Pending(since)) = zone.keys.values().next() else { panic!() };
+            (now - since) / DAY
+        })
+    }
+
+    #[test]
+    fn a_jump_of_the_clock_neither_ends_a_hold_down_nor_draws_it_out() {
+        for wrong in [NOW + 700 * DAY, NOW - 700 * DAY] {
+            let times = [NOW, NOW + DAY, wrong, wrong + DAY, NOW + 2 * DAY, NOW + 3 * DAY];
+            assert_eq!(days_held(NOW - 5 * DAY, times), [5, 6, 6, 7, 7, 8]);
+        }
+        assert_eq!(days_held(NOW + 700 * DAY, [NOW, NOW + DAY]), [0, 1]);
+    }
 }

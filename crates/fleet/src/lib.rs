@@ -2,9 +2,11 @@
 //!
 //! Entries are sealed with the fleet's secret. The store is passed in, and needs only to get and set.
 
+mod clock;
 mod flushes;
 mod secret;
 mod upkeep;
+mod writes;
 
 use std::collections::BTreeSet;
 use std::io;
@@ -20,9 +22,11 @@ use pqdns_wire::Name;
 use tokio::sync::{Notify, Semaphore};
 use tokio::time::{Instant, timeout};
 
+use clock::Clock;
 use flushes::Flushes;
 pub use secret::Secret;
 pub use upkeep::Member;
+use writes::Writes;
 
 /// Above the largest E-Box: 47 answers of 64 KiB.
 const MAX_ENTRY_LEN: usize = 4 << 20;
@@ -67,6 +71,8 @@ pub struct Fleet {
     connection: ArcSwapOption<Box<dyn Connection>>,
     failures: AtomicU32,
     unwritten: Arc<Semaphore>,
+    writes: Arc<Mutex<Writes>>,
+    clock: Mutex<Clock>,
     /// The flushes that entries are judged by.
     known: ArcSwap<Flushes>,
     /// Those that our own caches have been through, and that the entries we write vouch for.
@@ -101,6 +107,8 @@ impl Fleet {
             connection: ArcSwapOption::empty(),
             failures: 0.into(),
             unwritten: Arc::new(Semaphore::new(MAX_UNWRITTEN)),
+            writes: Arc::default(),
+            clock: Mutex::default(),
             known: ArcSwap::default(),
             applied: ArcSwap::default(),
             flushing: Mutex::default(),
@@ -165,12 +173,14 @@ impl Fleet {
             return self.counters.count_write("dropped");
         };
         let counters = self.counters.clone();
+        let writes = self.writes.clone();
         tokio::spawn(async move {
             let result = within_patience(connection.set(&place, &sealed, seconds)).await;
             if let Err(error) = &result {
                 tracing::debug!(%error, "cannot write to the shared cache");
             }
             counters.count_write(if result.is_ok() { "ok" } else { "error" });
+            writes.lock().note(result);
             drop(room);
         });
     }

@@ -8,7 +8,9 @@ use std::time::Duration;
 use pqdns_wire::Name;
 use tokio::time::{sleep, timeout};
 
+use crate::clock::Now;
 use crate::flushes::{Flushes, MAX_ZONES, MEMORY};
+use crate::writes::Refusals;
 use crate::{Connection, Fleet, MAX_ENTRY_LEN, PATIENCE, Store, within_patience};
 
 /// Between looks at the list of flushes, which also show that the store is up, and between tries to connect.
@@ -32,7 +34,8 @@ impl Fleet {
     /// Flushes `zone` in `member` at once, and in the others as soon as the store can be reached.
     /// Returns the number of answers that `member` dropped.
     pub fn flush(&self, zone: &Name, member: &impl Member) -> usize {
-        let answers = self.learn(member, |flushes| flushes.add(zone.clone(), member.unix_time()));
+        let now = self.now(member);
+        let answers = self.learn(member, |flushes| flushes.add(zone.clone(), now.latest));
         let mut unconfirmed = self.unconfirmed.lock();
         unconfirmed.insert(zone.clone());
         if unconfirmed.len() > MAX_ZONES {
@@ -70,6 +73,10 @@ impl Fleet {
         true
     }
 
+    fn now(&self, member: &impl Member) -> Now {
+        self.clock.lock().read(member.unix_time())
+    }
+
     fn learn(&self, member: &impl Member, change: impl FnOnce(&mut Flushes)) -> usize {
         let _alone = self.flushing.lock();
         let before = self.known.load_full();
@@ -99,7 +106,7 @@ impl Fleet {
             let error = match connection {
                 Ok(connection) => {
                     last_error = None;
-                    self.attend(&**connection, member).await.to_string()
+                    self.attend(connection, store, member).await.to_string()
                 }
                 Err(error) => error.to_string(),
             };
@@ -118,8 +125,8 @@ impl Fleet {
         store: &impl Store,
         member: &impl Member,
     ) -> io::Result<Arc<Box<dyn Connection>>> {
-        let connection = Arc::new(within_patience(store.connect()).await?);
-        self.exchange_flushes(&**connection, member).await?;
+        let connection = self.open(store, member).await?;
+        *self.writes.lock() = Default::default();
         self.failures.store(0, Relaxed);
         self.connection.store(Some(connection.clone()));
         self.counters.set_up(true);
@@ -127,15 +134,41 @@ impl Fleet {
         Ok(connection)
     }
 
-    /// Returns why the connection is given up.
-    async fn attend(&self, connection: &dyn Connection, member: &impl Member) -> io::Error {
+    /// A connection whose flushes have been read.
+    async fn open(
+        &self,
+        store: &impl Store,
+        member: &impl Member,
+    ) -> io::Result<Arc<Box<dyn Connection>>> {
+        let connection = within_patience(store.connect()).await?;
+        self.exchange_flushes(&*connection, member).await?;
+        Ok(Arc::new(connection))
+    }
+
+    /// Returns why the store is given up.
+    async fn attend(
+        &self,
+        mut connection: Arc<Box<dyn Connection>>,
+        store: &impl Store,
+        member: &impl Member,
+    ) -> io::Error {
+        let mut refusals = Refusals::default();
         loop {
             let _ = timeout(INTERVAL, self.has_news.notified()).await;
             if self.connection.load().is_none() {
                 return io::Error::other("lookups fail, or take longer than `timeout_ms`");
             }
-            if let Err(error) = self.exchange_flushes(connection, member).await {
+            // Taken before the exchange, so that a broken connection is not taken for a refusal.
+            let writes = std::mem::take(&mut *self.writes.lock());
+            if let Err(error) = self.exchange_flushes(&**connection, member).await {
                 return error;
+            }
+            if refusals.review(writes)
+                && let Ok(new) = self.open(store, member).await
+            {
+                connection = new;
+                self.failures.store(0, Relaxed);
+                self.connection.store(Some(connection.clone()));
             }
         }
     }
@@ -149,12 +182,13 @@ impl Fleet {
         let sealed = within_patience(connection.get(&place, MAX_ENTRY_LEN)).await?;
         let opened = self.secret.open(&place, sealed);
         let mut stored = opened.and_then(|bytes| Flushes::from_bytes(&bytes)).unwrap_or_default();
+        let now = self.now(member);
         self.learn(member, |flushes| {
             // An earlier flush that we had not heard of may have the same number as ours, or a higher one.
             let is_hidden = |&zone: &&Name| stored.last_of([zone]) >= flushes.last_of([zone]);
             let hidden: Vec<_> = unconfirmed.iter().filter(is_hidden).collect();
-            flushes.merge(&stored, member.unix_time());
-            hidden.into_iter().for_each(|zone| flushes.add(zone.clone(), member.unix_time()));
+            flushes.merge(&stored, now.earliest);
+            hidden.into_iter().for_each(|zone| flushes.add(zone.clone(), now.latest));
         });
         self.unconfirmed.lock().retain(|zone| !unconfirmed.contains(zone));
         let known = self.known.load_full();
