@@ -1,12 +1,15 @@
-//! The cache and the trust anchors in the state folder. No fault here ever stops the resolver.
+//! What is kept in the state folder. No fault here ever stops the resolver.
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use pqdns_fleet::Fleet;
 use pqdns_resolver::Resolver;
+use pqdns_tls::LocalCa;
 use pqdns_wire::text_file::{self, Readers};
+
+use crate::Config;
 
 const CACHE: &str = "cache";
 const FLUSHES: &str = "cache.flushes";
@@ -51,12 +54,18 @@ impl StateFolder {
         self.write(ANCHORS, text.as_bytes());
     }
 
+    /// Saves what has been learned, unless that is nothing or the file has it.
+    pub(crate) fn keep_anchors(&self, text: &str) {
+        if !text.is_empty() && self.anchors() != text {
+            self.save_anchors(text);
+        }
+    }
+
     /// Removes the temporary files of writers that were killed.
     #[cfg(unix)]
     pub(crate) fn remove_leftovers(&self) {
         use rustix::process::{Pid, test_kill_process};
-        let entries =
-            |folder: &std::path::Path| std::fs::read_dir(folder).into_iter().flatten().flatten();
+        let entries = |folder: &Path| std::fs::read_dir(folder).into_iter().flatten().flatten();
         let top: Vec<_> = self.0.iter().flat_map(|folder| entries(folder)).collect();
         let folders = top.iter().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
         let below: Vec<_> = folders.flat_map(|folder| entries(&folder.path())).collect();
@@ -83,11 +92,34 @@ impl StateFolder {
 
     /// Returns whether it is written.
     fn write(&self, name: &str, bytes: &[u8]) -> bool {
-        let Some(path) = self.0.as_ref().map(|folder| folder.join(name)) else { return false };
-        text_file::write(&path, bytes, Readers::Owner)
-            .inspect_err(
-                |error| tracing::warn!(file = %path.display(), %error, "cannot save state"),
-            )
-            .is_ok()
+        self.0.as_ref().is_some_and(|folder| save(&folder.join(name), bytes))
     }
+}
+
+/// The admin token and the local CA, as they were at the start. Devices and people rely on them,
+/// so they must outlast a deleted state folder.
+pub(crate) struct Credentials(Vec<(PathBuf, String)>);
+
+impl Credentials {
+    pub(crate) fn read(config: &Config) -> Self {
+        let authority = config.tls_folder().into_iter().flat_map(|folder| LocalCa::files(&folder));
+        let paths = authority.chain(config.token_path());
+        Self(
+            paths.filter_map(|path| text_file::read(&path).ok().map(|text| (path, text))).collect(),
+        )
+    }
+
+    #[cfg(unix)]
+    pub(crate) fn write_missing(&self) {
+        for (path, text) in self.0.iter().filter(|(path, _)| !path.exists()) {
+            save(path, text.as_bytes());
+        }
+    }
+}
+
+/// Returns whether it is written.
+fn save(path: &Path, bytes: &[u8]) -> bool {
+    text_file::write(path, bytes, Readers::Owner)
+        .inspect_err(|error| tracing::warn!(file = %path.display(), %error, "cannot save state"))
+        .is_ok()
 }

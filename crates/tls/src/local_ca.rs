@@ -93,6 +93,12 @@ impl LocalCa {
         Ok(Self { folder: folder.to_owned(), classical, post_quantum, bridge: bridge.clone() })
     }
 
+    /// The files in which a CA in `folder` keeps itself and the resolver's own certificates.
+    pub fn files(folder: &Path) -> Vec<PathBuf> {
+        let own = KINDS.map(|(name, _)| certificate_path(folder, name));
+        [folder.join(AUTHORITY_FILE)].into_iter().chain(own).collect()
+    }
+
     /// A new CA, in memory.
     pub(crate) fn generate(folder: &Path) -> Result<Self, TlsError> {
         let root = |(name, algorithm): Kind| {
@@ -163,7 +169,7 @@ impl LocalCa {
         names: &[CertificateName],
         now: OffsetDateTime,
     ) -> Result<Certificate, TlsError> {
-        let path = self.folder.join(format!("{name}.pem"));
+        let path = certificate_path(&self.folder, name);
         let files = Files { certificate: path.clone(), key: path.clone() };
         // The second line ties the file to this CA.
         let head = format!(
@@ -194,6 +200,10 @@ impl LocalCa {
     }
 }
 
+fn certificate_path(folder: &Path, kind: &str) -> PathBuf {
+    folder.join(format!("{kind}.pem"))
+}
+
 pub(crate) fn is_fresh(
     certificate: &Certificate,
     names: &[CertificateName],
@@ -208,6 +218,19 @@ pub(crate) fn is_fresh(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_certificate_from_a_clock_that_jumped_is_replaced_when_the_clock_returns() {
+        let folder = tempfile::tempdir().unwrap();
+        let authority = LocalCa::open_or_create(folder.path()).unwrap();
+        let names = ["dns.lan".parse().unwrap()];
+        let now = OffsetDateTime::now_utc();
+        for wrong in [now + Duration::days(30 * 365), OffsetDateTime::UNIX_EPOCH] {
+            let during = authority.current(KINDS[0], &names, wrong).unwrap();
+            let after = authority.current(KINDS[0], &names, now).unwrap();
+            assert!(!is_fresh(&during, &names, now) && is_fresh(&after, &names, now));
+        }
+    }
 
     #[test]
     fn a_certificate_is_kept_until_it_is_old_or_lacks_a_name_and_keeps_its_key() {

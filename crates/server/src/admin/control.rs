@@ -2,42 +2,118 @@
 
 use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::time::sleep;
+
 use super::Admin;
+use crate::keeper::Keeper;
 use crate::workers::Task;
 
+/// Between looks at the socket's file, and between tries to make it.
+const INTERVAL: Duration = Duration::from_secs(1);
+
 impl Admin {
-    /// `None` if the socket cannot be made, which is no reason not to resolve.
+    /// A socket that cannot be made is no reason not to resolve, and is tried again.
+    /// `None` if it is another pqdnsd's.
     pub(crate) fn serve_control(self: Arc<Self>, path: PathBuf) -> Option<Task> {
-        let listener = bind(&path).inspect_err(|error| tracing::warn!(socket = %path.display(), %error, "`pqdns ctl` will not work")).ok()?;
-        Some(Box::pin(async move {
-            let listener = tokio::net::UnixListener::from_std(listener)?;
-            loop {
-                let admin = self.clone();
-                match listener.accept().await {
-                    Ok((stream, _)) => {
-                        drop(tokio::spawn(async move { admin.converse(stream, None).await }))
-                    }
-                    Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
-                }
+        let first = match Socket::bind(&path).inspect_err(|error| warn_of(error, &path)) {
+            Err(error) if is_taken(&error) => return None,
+            result => result.ok(),
+        };
+        Some(Box::pin(self.keep_serving(first, path)))
+    }
+
+    /// The socket goes with the state folder, so its loss is the sign to restore that.
+    async fn keep_serving(self: Arc<Self>, first: Option<Socket>, path: PathBuf) -> io::Result<()> {
+        let mut current = first;
+        loop {
+            let has_warned = current.is_none();
+            if let Some(socket) = current {
+                self.serve_until_deleted(socket, &path).await?;
+                tracing::warn!(socket = %path.display(), "the control socket or the whole state folder was deleted, and is made again");
             }
-        }))
+            let Some(socket) = Socket::bind_once_possible(&path, has_warned).await else {
+                return Ok(());
+            };
+            tracing::info!(socket = %path.display(), "`pqdns ctl` works again");
+            let keeper = self.keeper.clone();
+            tokio::spawn(async move { keeper.blocking(Keeper::restore_state).await });
+            current = Some(socket);
+        }
+    }
+
+    async fn serve_until_deleted(self: &Arc<Self>, socket: Socket, path: &Path) -> io::Result<()> {
+        let listener = tokio::net::UnixListener::from_std(socket.listener)?;
+        let mut looks = tokio::time::interval(INTERVAL);
+        loop {
+            tokio::select! {
+                accepted = listener.accept() => match accepted {
+                    Ok((stream, _)) => {
+                        let admin = self.clone();
+                        tokio::spawn(async move { admin.converse(stream, None).await });
+                    }
+                    Err(_) => sleep(Duration::from_millis(50)).await,
+                },
+                _ = looks.tick() => if !is_at(path, socket.inode) {
+                    return Ok(());
+                },
+            }
+        }
     }
 }
 
-/// Replaces the socket of an earlier run, but not that of one which still runs.
-fn bind(path: &Path) -> io::Result<UnixListener> {
-    if UnixStream::connect(path).is_ok() {
-        return Err(io::Error::other("another pqdnsd has this state folder"));
+struct Socket {
+    listener: UnixListener,
+    inode: u64,
+}
+
+impl Socket {
+    /// Replaces the socket of an earlier run, but not that of one which still runs.
+    fn bind(path: &Path) -> io::Result<Self> {
+        if UnixStream::connect(path).is_ok() {
+            let cause = "another pqdnsd has this state folder";
+            return Err(io::Error::new(io::ErrorKind::ResourceBusy, cause));
+        }
+        fs::create_dir_all(path.parent().unwrap_or(path))?;
+        let _ = fs::remove_file(path);
+        let listener = UnixListener::bind(path)?;
+        fs::set_permissions(path, Permissions::from_mode(0o600))?;
+        listener.set_nonblocking(true)?;
+        Ok(Self { listener, inode: fs::metadata(path)?.ino() })
     }
-    fs::create_dir_all(path.parent().unwrap_or(path))?;
-    let _ = fs::remove_file(path);
-    let listener = UnixListener::bind(path)?;
-    fs::set_permissions(path, Permissions::from_mode(0o600))?;
-    listener.set_nonblocking(true).map(|()| listener)
+
+    /// `None` if another pqdnsd takes the place first.
+    async fn bind_once_possible(path: &Path, mut has_warned: bool) -> Option<Self> {
+        loop {
+            // Also before the first try, so that whoever deletes the folder can finish.
+            sleep(INTERVAL).await;
+            let error = match Self::bind(path) {
+                Ok(socket) => return Some(socket),
+                Err(error) => error,
+            };
+            if !std::mem::replace(&mut has_warned, true) {
+                warn_of(&error, path);
+            }
+            if is_taken(&error) {
+                return None;
+            }
+        }
+    }
+}
+
+fn is_at(path: &Path, inode: u64) -> bool {
+    fs::metadata(path).is_ok_and(|found| found.ino() == inode)
+}
+
+fn is_taken(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::ResourceBusy
+}
+
+fn warn_of(error: &io::Error, path: &Path) {
+    tracing::warn!(socket = %path.display(), %error, "`pqdns ctl` will not work");
 }

@@ -7,6 +7,7 @@ use ipnet::IpNet;
 use pqdns_policy::block::{Effect, List};
 use pqdns_policy::local::TTL;
 use pqdns_policy::{Dns64, Rebinding};
+use pqdns_transport::{Downloader, WebProxy};
 use pqdns_wire::text::parse_records;
 use pqdns_wire::{Name, Record, RrType};
 use toml::Spanned;
@@ -37,7 +38,7 @@ pub(crate) struct Block {
     pub(crate) groups: Vec<Group>,
     pub(crate) answer: BlockAnswer,
     pub(crate) refresh: Duration,
-    pub(crate) max_download: usize,
+    pub(crate) downloader: Downloader,
     pub(crate) rebinding: Option<Rebinding>,
 }
 
@@ -130,12 +131,13 @@ impl Source<'_> {
             lists.extend(everyone.iter().filter(|_| group.inherit != Some(false)).cloned());
             groups.push(Group { name, clients, lists });
         }
+        let proxy = table.proxy.map_or_else(WebProxy::from_environment, |proxy| proxy.0);
         Ok(Block {
             everyone,
             groups,
             answer: table.answer.0,
             refresh: Duration::from_secs(table.refresh.0.into()),
-            max_download: table.max_download.0.0,
+            downloader: Downloader::new(table.max_download.0.0, proxy),
             rebinding: table.rebinding.then(|| {
                 Rebinding::new(
                     unwrap_all(table.rebinding_allow).into_iter().chain(trusted).collect(),

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use ipnet::IpNet;
+use pqdns_transport::WebProxy;
 use pqdns_wire::Name;
 use serde::Deserialize;
 use toml::Spanned;
@@ -51,6 +52,7 @@ pub(super) struct Block {
     pub(super) answer: Text<BlockAnswer>,
     pub(super) refresh: Seconds<1, { 365 * 86_400 }>,
     pub(super) max_download: Text<ByteSize>,
+    pub(super) proxy: Option<Text<WebProxy>>,
     pub(super) firefox_canary: bool,
     pub(super) private_relay: bool,
     pub(super) rebinding: bool,
@@ -67,11 +69,21 @@ impl Default for Block {
             answer: Text(BlockAnswer::NxDomain),
             refresh: Seconds(86_400),
             max_download: Text(ByteSize(256 << 20)),
+            proxy: None,
             firefox_canary: false,
             private_relay: false,
             rebinding: false,
             rebinding_allow: Vec::new(),
         }
+    }
+}
+
+impl FromText for WebProxy {
+    fn from_text(text: &str) -> Result<Self, String> {
+        if text.is_empty() {
+            return Ok(Self::none());
+        }
+        Self::at(text).map_err(|error| error.to_string())
     }
 }
 

@@ -6,35 +6,37 @@ use std::sync::Arc;
 
 use pqdns_cache::Status;
 use pqdns_resolver::Resolver;
+use pqdns_transport::Downloader;
 use pqdns_wire::{Name, Question, RrType};
 use tokio::time::{Instant, sleep};
 
-use super::{Keeper, POLL_INTERVAL, Sources};
+use super::{Keeper, POLL_INTERVAL};
+use crate::lan::DueList;
 
 impl Keeper {
     pub(super) async fn download_lists(self: &Arc<Self>) {
         loop {
             // The lock is busy only while lists are read, and the next turn will do.
             let due = self.sources.try_lock().and_then(|sources| {
-                Some((
-                    sources.lists.next_due(sources.config.block.refresh)?,
-                    sources.config.block.max_download,
-                ))
+                let block = &sources.config.block;
+                Some((sources.lists.next_due(block.refresh)?, block.downloader.clone()))
             });
-            let Some(((spec, url), limit)) = due else {
-                sleep(POLL_INTERVAL).await;
-                continue;
-            };
-            let body = pqdns_transport::download(&url, limit, |name| {
-                addresses(self.shared.resolver(), name)
-            })
-            .await;
-            let accept = move |sources: &mut Sources, _: &Resolver| {
-                sources.lists.downloaded(&spec, &url, body);
-                true
-            };
-            self.blocking(|keeper| keeper.update(accept)).await;
+            match due {
+                Some((list, downloader)) => self.download(list, downloader).await,
+                None => sleep(POLL_INTERVAL).await,
+            }
         }
+    }
+
+    async fn download(self: &Arc<Self>, list: DueList, downloader: Downloader) {
+        let resolve = |name| addresses(self.shared.resolver(), name);
+        let begun = downloader.get(&list.url, &list.validators, resolve).await;
+        self.blocking(move |keeper| {
+            // Before the lock is taken, so that a slow server holds up no reload and no lease.
+            let result = begun.and_then(|download| list.receive(download));
+            keeper.update(|sources, _| sources.lists.downloaded(&list, result));
+        })
+        .await;
     }
 }
 

@@ -1,5 +1,6 @@
 //! Keeps the running resolver current: reloads, changed files, downloads, anchors and the saved cache.
 
+mod clock;
 mod downloads;
 
 use std::io;
@@ -18,11 +19,11 @@ use pqdns_wire::Name;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
-use crate::lan::{Lists, NameFiles};
+use crate::lan::{Lists, NameFiles, UnreadFile};
 use crate::network::Wiring;
 use crate::screen::Screen;
 use crate::shared::{Generation, Shared};
-use crate::state::StateFolder;
+use crate::state::{Credentials, StateFolder};
 use crate::{Config, ConfigError, StartError};
 
 /// How often files are looked at.
@@ -48,7 +49,10 @@ pub(crate) struct Keeper {
     wiring: Wiring,
     folder: StateFolder,
     started_with: Vec<(&'static str, String)>,
+    credentials: Credentials,
     sources: Mutex<Sources>,
+    /// Apart from the sources, whose lock is held while lists are read.
+    unread_files: Arc<Mutex<Vec<UnreadFile>>>,
     /// Held while a new resolver takes over the cache, where a flush of the old one would be lost.
     handover: Mutex<()>,
     /// What the rollover has learned, which must outlast a reload even on a full disk.
@@ -63,6 +67,7 @@ struct Sources {
     config: Config,
     lists: Lists,
     names: NameFiles,
+    unread_files: Arc<Mutex<Vec<UnreadFile>>>,
     own_cookies: CookieSecret,
     version: u32,
 }
@@ -70,8 +75,10 @@ struct Sources {
 impl Sources {
     /// Returns whether anything has changed.
     fn refresh(&mut self, resolver: &Resolver, is_new: bool) -> bool {
-        let (Config { local, block, .. }, now) = (&self.config, resolver.unix_time().into());
+        let Config { local, block, .. } = &self.config;
+        let now = resolver.unix_time().into();
         let has_new_names = self.names.refresh(local, now) || is_new;
+        *self.unread_files.lock() = self.names.unread();
         if has_new_names {
             resolver.set_local_names(self.names.names(local, now));
         }
@@ -121,6 +128,7 @@ impl Keeper {
             lists: Lists::new(folder.0.clone()),
             config,
             names: NameFiles::default(),
+            unread_files: Arc::default(),
             own_cookies: CookieSecret(rand::random()),
             version: 0,
         };
@@ -140,6 +148,8 @@ impl Keeper {
             wiring,
             folder,
             started_with,
+            credentials: Credentials::read(&sources.config),
+            unread_files: sources.unread_files.clone(),
             sources: Mutex::new(sources),
             handover: Mutex::default(),
             anchors,
@@ -206,7 +216,23 @@ impl Keeper {
         self.sources.lock().lists.make_all_due();
     }
 
+    /// The hosts and lease files that did not load at their last try. It may run on a worker.
+    #[expect(dead_code)]
+    pub(crate) fn unread_files(&self) -> Vec<UnreadFile> {
+        self.unread_files.lock().clone()
+    }
+
+    /// Puts back what a deleted state folder held. The cache follows at its next save.
+    #[cfg(unix)]
+    pub(crate) fn restore_state(&self) {
+        self.credentials.write_missing();
+        self.folder.keep_anchors(&self.anchors.lock());
+        self.sources.lock().lists.make_unsaved_due();
+    }
+
+    /// Also saves the anchors, if that failed when they changed.
     pub(crate) fn save_cache(&self) {
+        self.folder.keep_anchors(&self.anchors.lock());
         if self.sources.lock().config.persists_cache {
             // Taken first, so that the cache has been through all of them.
             let flushes = self.fleet.as_deref().and_then(Fleet::save_flushes);
@@ -234,7 +260,12 @@ impl Keeper {
 
     /// It never ends.
     pub(crate) async fn run(self: Arc<Self>) -> io::Result<()> {
-        tokio::join!(self.do_duties(), self.watch_files(), self.download_lists());
+        tokio::join!(
+            self.do_duties(),
+            self.watch_files(),
+            self.watch_clock(),
+            self.download_lists()
+        );
         Ok(())
     }
 
@@ -285,8 +316,9 @@ fn duties(
     let (anchors, folder) = (anchors.clone(), folder.clone());
     let rollover = config.follows_anchors.then(|| resolver.restore_anchors(&anchors.lock()));
     let save = move |text: String| {
+        let mut anchors = anchors.lock();
         folder.save_anchors(&text);
-        *anchors.lock() = text;
+        *anchors = text;
     };
     let following = futures_util::future::OptionFuture::from(
         rollover.map(|rollover| resolver.clone().follow_anchors(rollover, save)),

@@ -3,18 +3,18 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use data_encoding::HEXLOWER;
-use pqdns_crypto::Digest;
 use pqdns_policy::block::{Blocker, Effect, Group, List, Member};
-use pqdns_wire::text_file::{self, Readers};
+use pqdns_transport::Validators;
 use serde::Serialize;
 use url::Url;
 
-use super::{Stamp, stamp};
+use super::due_list::{DueList, Fetched};
+use super::saved_copy::SavedCopy;
+use super::watch::Watch;
 use crate::config::Block;
 
 /// After a failed download. It doubles, up to an hour.
@@ -51,11 +51,29 @@ pub(crate) struct ListStatus {
 #[derive(Default)]
 struct Loaded {
     list: Arc<List>,
-    stamp: Stamp,
     error: Option<String>,
+    /// Of a list that is a file.
+    watch: Watch,
+    /// Of a list that has a URL.
+    schedule: Schedule,
+}
+
+#[derive(Default)]
+struct Schedule {
     /// When it was last fetched or tried. `None` makes it due.
     last_try: Option<Instant>,
     failures: u32,
+    validators: Validators,
+}
+
+impl Schedule {
+    fn is_due(&self, refresh: Duration) -> bool {
+        let wait = match self.failures.checked_sub(1) {
+            Some(earlier) => (FIRST_RETRY * (1 << earlier.min(10))).min(MAX_RETRY).min(refresh),
+            None => refresh,
+        };
+        self.last_try.is_none_or(|last| last.elapsed() >= wait)
+    }
 }
 
 /// The last good copy of each list.
@@ -69,67 +87,59 @@ impl Lists {
         Self { state_dir, loaded: HashMap::new() }
     }
 
-    /// Reads the lists that are new or whose file has changed, and returns whether there were any.
+    /// Reads the lists that are new or whose file is due, and returns whether anything has changed.
     pub(crate) fn refresh(&mut self, block: &Block) -> bool {
         self.loaded.retain(|spec, _| block.lists().any(|wanted| wanted == spec));
         let mut has_changed = false;
         for spec in block.lists() {
-            let (known, from_file) =
-                (self.loaded.get(spec), |path: &Path| List::read(File::open(path)?, spec.effect));
-            let (found, result) = match &spec.origin {
-                Origin::File(path) if known.is_none_or(|known| known.stamp != stamp(path)) => {
-                    (stamp(path), from_file(path))
-                }
-                _ if known.is_some() => continue,
-                Origin::File(_) => continue,
-                Origin::Rules(rules) => (None, List::read(rules.as_bytes(), spec.effect)),
-                Origin::Signal(names) => (None, List::read(names.as_bytes(), spec.effect)),
-                Origin::Url(url) => match self.copy_path(url).filter(|path| path.exists()) {
-                    Some(path) => (stamp(&path), from_file(&path)),
-                    None => {
-                        self.loaded.insert(
-                            spec.clone(),
-                            Loaded {
-                                error: Some("it is not downloaded yet".into()),
-                                ..Loaded::default()
-                            },
-                        );
-                        continue;
-                    }
-                },
-            };
-            let loaded = self.loaded.entry(spec.clone()).or_default();
-            let is_good = result.as_ref().is_ok_and(|list| list.rules() > 0);
-            loaded.last_try = found
-                .filter(|_| is_good)
-                .and_then(|(saved, ..)| Instant::now().checked_sub(saved.elapsed().ok()?));
-            (loaded.stamp, has_changed) = (found, true);
-            loaded.take(spec, result);
+            if !self.loaded.contains_key(spec) {
+                self.loaded.insert(spec.clone(), self.first_load(spec));
+                has_changed = true;
+            }
+            if let Origin::File(path) = &spec.origin
+                && let Some(loaded) = self.loaded.get_mut(spec)
+                && let Some(news) =
+                    loaded.watch.poll(&[path], || List::read(File::open(path)?, spec.effect))
+            {
+                loaded.take(spec, news);
+                has_changed = true;
+            }
         }
         has_changed
     }
 
-    /// The name has the version of the format, which is the download's own bytes.
-    fn copy_path(&self, url: &Url) -> Option<PathBuf> {
-        let hash = HEXLOWER.encode(&Digest::Sha256.of(&[url.as_str().as_bytes()]).as_ref()[..12]);
-        Some(self.state_dir.as_ref()?.join("lists").join(hash + ".format-1"))
+    fn first_load(&self, spec: &ListSpec) -> Loaded {
+        let mut loaded = Loaded::default();
+        match &spec.origin {
+            Origin::File(_) => {}
+            Origin::Rules(rules) => loaded.take(spec, List::read(rules.as_bytes(), spec.effect)),
+            Origin::Signal(names) => loaded.take(spec, List::read(names.as_bytes(), spec.effect)),
+            Origin::Url(url) => match self.copy_of(url).filter(SavedCopy::exists) {
+                Some(copy) => loaded.restore(spec, &copy),
+                None => loaded.error = Some("it is not downloaded yet".into()),
+            },
+        }
+        loaded
     }
 
-    /// A list that should be downloaded now.
-    pub(crate) fn next_due(&self, refresh: Duration) -> Option<(ListSpec, Url)> {
-        let waiting = self.loaded.iter().filter(|(_, loaded)| {
-            let retry = loaded
-                .failures
-                .checked_sub(1)
-                .map_or(refresh, |earlier| (FIRST_RETRY * (1 << earlier.min(10))).min(MAX_RETRY));
-            loaded.last_try.is_none_or(|last| last.elapsed() >= retry.min(refresh))
-        });
-        let urls = waiting.filter_map(|(spec, loaded)| match &spec.origin {
-            Origin::Url(url) => Some((loaded.last_try, spec, url)),
+    fn copy_of(&self, url: &Url) -> Option<SavedCopy> {
+        Some(SavedCopy::of(url, self.state_dir.as_ref()?))
+    }
+
+    /// Of the lists that are due, the one that has waited longest.
+    pub(crate) fn next_due(&self, refresh: Duration) -> Option<DueList> {
+        let urls = self.loaded.iter().filter_map(|(spec, loaded)| match &spec.origin {
+            Origin::Url(url) if loaded.schedule.is_due(refresh) => {
+                Some((spec, url, &loaded.schedule))
+            }
             _ => None,
         });
-        urls.min_by_key(|&(last_try, ..)| last_try)
-            .map(|(_, spec, url)| (spec.clone(), url.clone()))
+        let (spec, url, schedule) = urls.min_by_key(|(.., schedule)| schedule.last_try)?;
+        let copy = self.copy_of(url);
+        // A copy that is gone can be saved again only from a whole download.
+        let is_gone = copy.as_ref().is_some_and(|copy| !copy.exists());
+        let validators = if is_gone { Validators::default() } else { schedule.validators.clone() };
+        Some(DueList { url: url.clone(), validators, spec: spec.clone(), copy })
     }
 
     pub(crate) fn has_bad_file(&self) -> bool {
@@ -139,23 +149,44 @@ impl Lists {
     }
 
     pub(crate) fn make_all_due(&mut self) {
-        self.loaded.values_mut().for_each(|loaded| loaded.last_try = None);
+        self.loaded.values_mut().for_each(|loaded| loaded.schedule.last_try = None);
     }
 
-    /// Uses and saves a download if it is a list, and otherwise keeps what was there.
-    pub(crate) fn downloaded(&mut self, spec: &ListSpec, url: &Url, body: io::Result<Vec<u8>>) {
-        let path = self.copy_path(url);
-        let Some(loaded) = self.loaded.get_mut(spec) else { return };
-        let result = body.and_then(|body| {
-            let list = Some(List::read(&body[..], spec.effect)?).filter(|list| list.rules() > 0).ok_or(io::Error::other("it has no rules"))?;
-            if let Some(Err(error)) = path.map(|path| text_file::write(&path, body, Readers::All)) {
-                tracing::warn!(list = %spec.label, %error, "a downloaded list is in use, but is not saved");
+    pub(crate) fn make_failed_due(&mut self) {
+        let failed = self.loaded.values_mut().filter(|loaded| loaded.schedule.failures > 0);
+        for Loaded { schedule, .. } in failed {
+            schedule.last_try = None;
+            schedule.failures = 0;
+        }
+    }
+
+    /// Has the lists whose saved copy is gone downloaded again.
+    #[cfg(unix)]
+    pub(crate) fn make_unsaved_due(&mut self) {
+        let Some(state_dir) = &self.state_dir else { return };
+        for (spec, loaded) in &mut self.loaded {
+            if matches!(&spec.origin, Origin::Url(url) if !SavedCopy::of(url, state_dir).exists()) {
+                loaded.schedule = Schedule::default();
             }
-            Ok(list)
-        });
-        (loaded.last_try, loaded.failures) =
-            (Some(Instant::now()), if result.is_ok() { 0 } else { loaded.failures + 1 });
-        loaded.take(spec, result);
+        }
+    }
+
+    /// Uses a download if it is a list, and otherwise keeps what was there. Returns whether
+    /// anything has changed.
+    pub(crate) fn downloaded(&mut self, due: &DueList, result: io::Result<Fetched>) -> bool {
+        let Some(loaded) = self.loaded.get_mut(&due.spec) else { return false };
+        let schedule = &mut loaded.schedule;
+        schedule.last_try = Some(Instant::now());
+        schedule.failures = if result.is_ok() { 0 } else { schedule.failures.saturating_add(1) };
+        match result {
+            Ok(Fetched::Unchanged) => return loaded.error.take().is_some(),
+            Ok(Fetched::New(list, validators)) => {
+                schedule.validators = validators;
+                loaded.take(&due.spec, Ok(list));
+            }
+            Err(error) => loaded.take(&due.spec, Err(error)),
+        }
+        true
     }
 
     pub(crate) fn blocker(&self, block: &Block) -> Blocker {
@@ -193,6 +224,15 @@ impl Lists {
 }
 
 impl Loaded {
+    /// A copy that cannot be used leaves the list due, and to be downloaded in full.
+    fn restore(&mut self, spec: &ListSpec, copy: &SavedCopy) {
+        self.take(spec, copy.open().and_then(|file| List::read(file, spec.effect)));
+        if self.list.rules() > 0 {
+            self.schedule.last_try = copy.age().and_then(|age| Instant::now().checked_sub(age));
+            self.schedule.validators = copy.validators().unwrap_or_default();
+        }
+    }
+
     fn take(&mut self, spec: &ListSpec, result: io::Result<List>) {
         self.error = result.as_ref().err().map(ToString::to_string);
         match result {

@@ -1,80 +1,213 @@
 //! Hosts files and lease files.
 
 use std::collections::HashMap;
+use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use pqdns_policy::local::{Host, LocalNames, Parsed, parse_hosts, parse_leases};
+use pqdns_policy::local::{Host, LocalNames, Parsed, is_kea_leases, parse_hosts, parse_leases};
 use pqdns_wire::text_file;
 
-use super::{Stamp, stamp};
+use super::watch::Watch;
 use crate::config::Local;
 
-/// What each file last gave.
+/// Kea's clean-up moves leases from its file through these, in this order. It also writes
+/// `.output`, which is unfinished until it is renamed.
+const KEA_SUFFIXES: [&str; 3] = ["1", "completed", "2"];
+
+/// A hosts or lease file that did not load at its last try.
+#[derive(Clone, Debug)]
+pub(crate) struct UnreadFile {
+    pub(crate) path: PathBuf,
+    #[expect(dead_code)]
+    pub(crate) cause: String,
+}
+
 #[derive(Default)]
 pub(crate) struct NameFiles {
-    files: HashMap<PathBuf, (Vec<Stamp>, Parsed)>,
-    /// When the first lease that is in use ends.
-    next_expiry: Option<u64>,
+    files: HashMap<PathBuf, NameFile>,
+    /// The times at which the same leases are in force as in the names last made. A clock that is
+    /// set back can leave it too.
+    unchanged_during: Range<u64>,
+}
+
+/// What a file last gave.
+#[derive(Default)]
+struct NameFile {
+    watch: Watch,
+    parsed: Parsed,
 }
 
 impl NameFiles {
-    /// Reads the files that have changed, and returns whether the names may have.
+    /// Reads the files that are due, and returns whether the names may have changed.
     pub(crate) fn refresh(&mut self, local: &Local, now: u64) -> bool {
         self.files.retain(|path, _| local.hosts.contains(path) || local.leases.contains(path));
-        let mut has_changed = self.next_expiry.is_some_and(|expiry| expiry <= now);
-        for (paths, parse) in
-            [(&local.hosts, parse_hosts as fn(&str) -> Parsed), (&local.leases, parse_leases)]
-        {
-            for path in paths {
-                let parts = parts_of(path);
-                let found: Vec<_> = parts.iter().map(|part| stamp(part)).collect();
-                if self.files.get(path).is_some_and(|(known, _)| *known == found) {
-                    continue;
-                }
-                let ((known, parsed), file) =
-                    (self.files.entry(path.clone()).or_default(), path.display());
-                (*known, has_changed) = (found, true);
-                let texts = parts
-                    .iter()
-                    .filter(|part| *part == path || part.exists())
-                    .map(|part| text_file::read(part));
-                match texts.collect::<Result<Vec<_>, _>>().map(|texts| parse(&texts.join("\n"))) {
-                    Ok(new) => {
-                        if new.skipped.len() > parsed.skipped.len() {
-                            tracing::warn!(%file, lines = new.skipped.len(), first = new.skipped[0], "skipped lines that are not understood");
-                        }
-                        *parsed = new;
-                    }
-                    Err(error) => {
-                        tracing::warn!(%file, %error, "cannot read local names; any that it had stay in use")
-                    }
-                }
-            }
+        let mut has_changed = !self.unchanged_during.contains(&now);
+        for path in &local.hosts {
+            let file = self.files.entry(path.clone()).or_default();
+            let news = file.watch.poll(&[path], || Ok(parse_hosts(&text_file::read(path)?)));
+            has_changed |= file.take(path, news);
+        }
+        for path in local.leases.iter().filter(|path| !local.hosts.contains(path)) {
+            let file = self.files.entry(path.clone()).or_default();
+            let parts = [&kea_parts(path)[..], std::slice::from_ref(path)].concat();
+            let news = file.watch.poll(&parts, || Ok(parse_leases(&lease_text(path)?)));
+            has_changed |= file.take(path, news);
         }
         has_changed
     }
 
     pub(crate) fn names(&mut self, local: &Local, now: u64) -> LocalNames {
-        let of = |paths: &'_ [PathBuf]| -> Vec<&Host> {
-            let hosts = paths
-                .iter()
-                .filter_map(|path| self.files.get(path))
-                .flat_map(|(_, parsed)| &parsed.hosts);
-            hosts.filter(|host| host.expires.is_none_or(|expiry| expiry > now)).collect()
+        let ends = || self.hosts_in(&local.leases).filter_map(|lease| lease.expires);
+        let last_end = ends().filter(|&end| end <= now).max().unwrap_or(0);
+        let next_end = ends().filter(|&end| end > now).min().unwrap_or(u64::MAX);
+        self.unchanged_during = last_end..next_end;
+        let is_in_force = |lease: &&Host| lease.expires.is_none_or(|end| end > now);
+        let leases = self.hosts_in(&local.leases).filter(is_in_force);
+        LocalNames::new(local.domain.clone(), &local.records, self.hosts_in(&local.hosts), leases)
+    }
+
+    /// In the order of their paths.
+    pub(crate) fn unread(&self) -> Vec<UnreadFile> {
+        let unread = |(path, file): (&PathBuf, &NameFile)| {
+            Some(UnreadFile { path: path.clone(), cause: file.watch.error()?.into() })
         };
-        let (hosts, leases) = (of(&local.hosts), of(&local.leases));
-        self.next_expiry = leases.iter().filter_map(|lease| lease.expires).min();
-        LocalNames::new(local.domain.clone(), &local.records, hosts.into_iter(), leases.into_iter())
+        let mut files: Vec<_> = self.files.iter().filter_map(unread).collect();
+        files.sort_by(|a, b| a.path.cmp(&b.path));
+        files
+    }
+
+    fn hosts_in<'a>(&'a self, paths: &'a [PathBuf]) -> impl Iterator<Item = &'a Host> {
+        paths.iter().filter_map(|path| self.files.get(path)).flat_map(|file| &file.parsed.hosts)
     }
 }
 
-/// Oldest first. Kea's hourly cleanup moves the leases of `NAME.csv` to `.1`, and from there to `.2`.
-fn parts_of(path: &Path) -> Vec<PathBuf> {
-    let is_kea = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
-    ["2", "1"]
-        .into_iter()
-        .filter(|_| is_kea)
-        .map(|number| path.with_added_extension(number))
-        .chain([path.into()])
-        .collect()
+impl NameFile {
+    /// Returns whether its names have changed.
+    fn take(&mut self, path: &Path, news: Option<io::Result<Parsed>>) -> bool {
+        let file = path.display();
+        match news {
+            None => false,
+            Some(Ok(new)) => {
+                if new.skipped.len() > self.parsed.skipped.len() {
+                    tracing::warn!(%file, lines = new.skipped.len(), first = new.skipped[0], "skipped lines that are not understood");
+                }
+                let has_changed = new.hosts != self.parsed.hosts;
+                self.parsed = new;
+                has_changed
+            }
+            Some(Err(error)) => {
+                tracing::warn!(%file, %error, "cannot read local names; any that it had stay in use");
+                false
+            }
+        }
+    }
+}
+
+fn kea_parts(path: &Path) -> [PathBuf; 3] {
+    KEA_SUFFIXES.map(|suffix| path.with_added_extension(suffix))
+}
+
+/// The file's text, and before it the leases that Kea has moved out of it. Kea's files are known by
+/// their header, so that a rotated copy of another server's is left alone.
+fn lease_text(path: &Path) -> io::Result<String> {
+    let current = text_file::read(path);
+    let may_be_kea = match &current {
+        Ok(text) => is_kea_leases(text) || text.trim().is_empty(),
+        Err(error) => error.kind() == io::ErrorKind::NotFound,
+    };
+    if !may_be_kea {
+        return current;
+    }
+    // Reading in the direction in which leases move misses none during a clean-up.
+    let [moved, completed, cleaned] = kea_parts(path).map(|part| kea_text(&part));
+    let mut texts: Vec<_> = match completed? {
+        Some(all) => vec![all],
+        None => cleaned?.into_iter().chain(moved?).collect(),
+    };
+    if texts.is_empty() {
+        return current;
+    }
+    texts.extend(current.ok());
+    Ok(texts.join("\n"))
+}
+
+/// `None` if the file is missing, or is not Kea's.
+fn kea_text(path: &Path) -> io::Result<Option<String>> {
+    match text_file::read(path) {
+        Ok(text) => Ok(is_kea_leases(&text).then_some(text)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    const HEADER: &str = "address,valid_lifetime,expire,hostname\n";
+
+    fn leases_in(folder: &Path) -> Local {
+        let leases = vec![folder.join("leases")];
+        Local { domain: "lan".parse().ok(), records: Vec::new(), hosts: Vec::new(), leases }
+    }
+
+    /// The names from a folder with `files`.
+    fn devices(files: &[(&str, &str)]) -> String {
+        let folder = tempfile::tempdir().unwrap();
+        files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+        let local = leases_in(folder.path());
+        let mut files = NameFiles::default();
+        files.refresh(&local, 0);
+        files.hosts_in(&local.leases).map(|host| host.name.to_string()).collect()
+    }
+
+    #[test]
+    fn keas_leases_are_found_at_each_step_of_its_clean_up() {
+        let old = &format!("{HEADER}10.0.0.1,60,99,tv\n10.0.0.2,60,99,gone\n");
+        let moved = &format!("{HEADER}10.0.0.2,0,99,gone\n10.0.0.3,60,99,phone\n");
+        let merged = &format!("{HEADER}10.0.0.1,60,99,tv\n10.0.0.3,60,99,phone\n");
+        let unfinished = &format!("{HEADER}10.0.0.1,60,99,t");
+        let steps: [&[(&str, &str)]; 6] = [
+            &[("leases.2", old), ("leases", moved)],
+            &[("leases.2", old), ("leases.1", moved)],
+            &[("leases.2", old), ("leases.1", moved), ("leases", "")],
+            &[("leases.2", old), ("leases.1", moved), ("leases.output", unfinished)],
+            &[("leases.2", old), ("leases.completed", merged), ("leases", HEADER)],
+            &[("leases.2", merged), ("leases", HEADER)],
+        ];
+        for files in steps {
+            assert_eq!(devices(files), "tv.phone.", "{files:?}");
+        }
+        assert_eq!(devices(&[("leases", ""), ("leases.1", "0 aa 10.0.0.9 rotated *")]), "");
+    }
+
+    #[test]
+    fn a_lease_that_ended_while_the_clock_was_ahead_comes_back() {
+        let folder = tempfile::tempdir().unwrap();
+        let local = leases_in(folder.path());
+        fs::write(&local.leases[0], "1800000000 aa 10.0.0.1 tv *").unwrap();
+        let mut files = NameFiles::default();
+        for (now, is_known) in
+            [(1_799_999_000, true), (1_900_000_000, false), (1_799_999_001, true)]
+        {
+            assert!(files.refresh(&local, now));
+            assert_eq!(files.names(&local, now).holds(&"tv.lan".parse().unwrap()), is_known);
+            assert!(!files.refresh(&local, now + 1));
+        }
+    }
+
+    #[test]
+    fn a_file_counts_as_unread_until_it_loads() {
+        let folder = tempfile::tempdir().unwrap();
+        let local = leases_in(folder.path());
+        let mut files = NameFiles::default();
+        files.refresh(&local, 0);
+        assert_eq!(files.unread()[0].path, local.leases[0]);
+        fs::write(&local.leases[0], "").unwrap();
+        files.refresh(&local, 0);
+        assert!(files.unread().is_empty());
+    }
 }

@@ -3,10 +3,12 @@
 mod admin;
 mod algorithms;
 mod doh;
+mod downloads;
 mod eboxes;
 mod forwarding;
 mod fragments;
 mod handshakes;
+mod host;
 mod lan;
 mod lifecycle;
 mod monitoring;
