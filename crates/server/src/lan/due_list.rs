@@ -21,7 +21,7 @@ pub(crate) struct DueList {
 /// How a download ended well.
 pub(crate) enum Fetched {
     Unchanged,
-    New(List, Validators),
+    New(Box<List>, Validators),
 }
 
 impl DueList {
@@ -46,8 +46,12 @@ impl DueList {
         Ok(Fetched::New(list, validators))
     }
 
-    fn compile(&self, body: impl Read) -> io::Result<List> {
+    fn compile(&self, body: impl Read) -> io::Result<Box<List>> {
         let list = List::read(body, self.spec.effect)?;
-        if list.rules() == 0 { Err(io::Error::other("it has no rules")) } else { Ok(list) }
+        if list.rules() == 0 {
+            Err(io::Error::other("it has no rules"))
+        } else {
+            Ok(Box::new(list))
+        }
     }
 }

@@ -182,7 +182,7 @@ impl Lists {
             Ok(Fetched::Unchanged) => return loaded.error.take().is_some(),
             Ok(Fetched::New(list, validators)) => {
                 schedule.validators = validators;
-                loaded.take(&due.spec, Ok(list));
+                loaded.take(&due.spec, Ok(*list));
             }
             Err(error) => loaded.take(&due.spec, Err(error)),
         }
