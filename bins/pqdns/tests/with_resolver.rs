@@ -123,6 +123,10 @@ fn ctl_steers_the_resolver_and_reports_a_bad_configuration() {
         ("", "status", "list:      deny: 1 rules"),
         ("", "resume", "Blocking is on."),
         ("", "flush tld", "Dropped 1 cached"),
+        ("", "doctor", "No problem found."),
+        ("local.leases = ['absent']", "reload", "Reloaded."),
+        ("", "doctor", "absent did not load"),
+        ("", "doctor", "pqdns: found 1 problem"),
     ] {
         write("config", &format!("{base}{config}"));
         let output = pqdns(folder.path(), &format!("ctl {command} --config config"));

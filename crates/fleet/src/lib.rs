@@ -11,7 +11,7 @@ mod writes;
 use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use arc_swap::{ArcSwap, ArcSwapOption};
@@ -72,6 +72,7 @@ pub struct Fleet {
     failures: AtomicU32,
     unwritten: Arc<Semaphore>,
     writes: Arc<Mutex<Writes>>,
+    refuses_writes: AtomicBool,
     clock: Mutex<Clock>,
     /// The flushes that entries are judged by.
     known: ArcSwap<Flushes>,
@@ -99,6 +100,16 @@ pub struct Entry<T> {
 }
 
 impl Fleet {
+    /// Whether the store can be reached.
+    pub fn is_connected(&self) -> bool {
+        self.connection.load().is_some()
+    }
+
+    /// Whether the store has turned away its latest writes, as a replica or a full one does.
+    pub fn refuses_writes(&self) -> bool {
+        self.refuses_writes.load(Relaxed)
+    }
+
     /// A lookup waits for at most `timeout`.
     pub fn new(secret: Arc<Secret>, timeout: Duration, counters: SharedCacheCounters) -> Arc<Self> {
         Arc::new(Self {
@@ -108,6 +119,7 @@ impl Fleet {
             failures: 0.into(),
             unwritten: Arc::new(Semaphore::new(MAX_UNWRITTEN)),
             writes: Arc::default(),
+            refuses_writes: false.into(),
             clock: Mutex::default(),
             known: ArcSwap::default(),
             applied: ArcSwap::default(),

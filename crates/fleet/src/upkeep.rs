@@ -163,9 +163,9 @@ impl Fleet {
             if let Err(error) = self.exchange_flushes(&**connection, member).await {
                 return error;
             }
-            if refusals.review(writes)
-                && let Ok(new) = self.open(store, member).await
-            {
+            let wants_new_connection = refusals.review(writes);
+            self.refuses_writes.store(refusals.go_on(), Relaxed);
+            if wants_new_connection && let Ok(new) = self.open(store, member).await {
                 connection = new;
                 self.failures.store(0, Relaxed);
                 self.connection.store(Some(connection.clone()));

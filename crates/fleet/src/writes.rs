@@ -39,6 +39,10 @@ pub(crate) struct Refusals {
 }
 
 impl Refusals {
+    pub(crate) fn go_on(&self) -> bool {
+        self.last.is_some()
+    }
+
     /// Returns whether to connect afresh. After a failover, the store's name leads to the new primary.
     pub(crate) fn review(&mut self, writes: Writes) -> bool {
         let Some(error) = writes.refusal else {

@@ -36,6 +36,8 @@ pub(crate) struct Generation {
     pub(crate) cookies: CookieSecret,
     pub(crate) screen: Screen,
     pub(crate) lists: Vec<ListStatus>,
+    /// Of the configuration.
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Shared {

@@ -19,6 +19,15 @@ const ANCHORS: &str = "anchors.state";
 pub(crate) struct StateFolder(pub(crate) Option<PathBuf>);
 
 impl StateFolder {
+    /// Writes a small file and removes it.
+    pub(crate) fn try_writing(&self) -> io::Result<()> {
+        let Some(path) = self.0.as_ref().map(|folder| folder.join("write-test")) else {
+            return Ok(());
+        };
+        text_file::write(&path, "test", Readers::Owner)?;
+        std::fs::remove_file(path)
+    }
+
     /// `size` is that of the cache, which bounds what is read.
     pub(crate) fn restore_cache(&self, resolver: &Resolver, fleet: Option<&Fleet>, size: usize) {
         if let Some(fleet) = fleet

@@ -246,6 +246,32 @@ mod tests {
     use super::*;
 
     #[test]
+    fn only_a_start_in_the_future_is_forgiven_and_only_by_the_client_made_for_that() {
+        let key = rcgen::KeyPair::generate().unwrap();
+        let mut params = rcgen::CertificateParams::new(["a.example".into()]).unwrap();
+        params.not_before = rcgen::date_time_ymd(2020, 1, 1);
+        params.not_after = rcgen::date_time_ymd(2021, 1, 1);
+        let certificate = params.self_signed(&key).unwrap();
+        let mut roots = RootCertStore::empty();
+        roots.add(certificate.der().clone()).unwrap();
+        let policy = Policy::new(crate::PostQuantum::Prefer, None, None).unwrap();
+        let strict = ClientTls::new(&policy, Some(&Roots(roots.into())), "dot").unwrap();
+        let accepts = |client: &ClientTls, name: &'static str, year: u64| {
+            let now = UnixTime::since_unix_epoch(std::time::Duration::from_hours(
+                (year - 1970) * 8766 + 99,
+            ));
+            let name = name.try_into().unwrap();
+            client.verifier.verify_server_cert(certificate.der(), &[], &name, &[], now).is_ok()
+        };
+        assert!(!accepts(&strict, "a.example", 2022) && strict.despite_the_clock().is_none());
+        assert!(!accepts(&strict, "a.example", 1970));
+        let forgiving = strict.despite_the_clock().unwrap();
+        assert!(accepts(&forgiving, "a.example", 1970));
+        assert!(!accepts(&forgiving, "b.example", 1970) && !accepts(&forgiving, "a.example", 2022));
+        assert!(accepts(&strict, "a.example", 2020) && strict.despite_the_clock().is_none());
+    }
+
+    #[test]
     fn a_post_quantum_share_is_sent_whatever_the_server_chose_last_time() {
         let groups = names::groups().iter().map(|group| group.exchange).collect::<Vec<_>>();
         for (last_used, [post_quantum, classical]) in

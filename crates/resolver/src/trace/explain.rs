@@ -61,7 +61,7 @@ impl Resolver {
     }
 
     /// How to turn validation off for the zone at fault, and for no more. `None` if that would be
-    /// the root or a top-level zone, or if the fault may be this host's.
+    /// the root or a top-level zone, or if this host was only busy.
     pub(crate) fn way_around(&self, Bogus { zone, subject, cause }: &Bogus) -> Option<String> {
         let name = &subject.name;
         if let Some(private) = self.recursor.forwarded_zone(name).filter(|rule| rule.is_below(zone))

@@ -21,13 +21,13 @@ fn internet() -> Arc<Internet> {
     ])
 }
 
-fn rule(zone: &str, upstreams: &[&Arc<SimulatedUpstream>]) -> ForwardRule {
+pub(crate) fn rule(zone: &str, upstreams: &[&Arc<SimulatedUpstream>]) -> ForwardRule {
     let upstreams =
         upstreams.iter().map(|&upstream| upstream.clone() as Arc<dyn Upstream>).collect();
     ForwardRule { zone: name(zone), upstreams, bootstrap: Vec::new(), checking_disabled: true }
 }
 
-fn forwarder(internet: &Arc<Internet>, rules: impl Into<Vec<ForwardRule>>) -> World {
+pub(crate) fn forwarder(internet: &Arc<Internet>, rules: impl Into<Vec<ForwardRule>>) -> World {
     World::on(internet.clone(), |settings, _| settings.recursion.forward = rules.into())
 }
 

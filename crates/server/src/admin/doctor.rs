@@ -1,5 +1,6 @@
 //! `pqdns ctl doctor`: the resolver's own checks, and those of its clients and files.
 
+use pqdns_fleet::Fleet;
 use pqdns_resolver::doctor::Finding;
 
 use super::api::to_json;
@@ -14,6 +15,12 @@ impl Admin {
         findings.push(self.refused_clients(&generation));
         findings.extend(link_prefixes(&generation));
         findings.extend(self.unloaded(&generation));
+        findings.extend(self.unwritable_state().await);
+        findings.extend(self.keeper.fleet.as_deref().map(shared_cache));
+        let note = |warning| {
+            Finding::note("settings", format!("{warning}."), "Change that unless it is meant.")
+        };
+        findings.extend(generation.warnings.iter().map(note));
         to_json(findings)
     }
 
@@ -39,13 +46,42 @@ impl Admin {
             let advice = "Check its path or URL under [block], and that pqdnsd's user may read it. `pqdns ctl refresh` downloads it again.";
             Some(Finding::problem("files", text, advice))
         });
-        let mut findings: Vec<_> = lists.collect();
+        let files = self.keeper.unread_files().into_iter().map(|file| {
+            let text = format!("{} did not load: {}.", file.path.display(), file.cause);
+            let advice = "Check its path under [local], and that pqdnsd's user may read it. It is read again by itself.";
+            Finding::problem("files", text, advice)
+        });
+        let mut findings: Vec<_> = lists.chain(files).collect();
         if findings.is_empty() {
             findings
                 .push(Finding::ok("files", "Every list, hosts file and lease file has loaded."));
         }
         findings
     }
+
+    async fn unwritable_state(&self) -> Option<Finding> {
+        let error = self.keeper.blocking(|keeper| keeper.folder.try_writing()).await?.err()?;
+        Some(Finding::problem(
+            "state",
+            format!(
+                "The state folder cannot be written: {error}. A restart would lose the cache, new lists and learned anchors."
+            ),
+            "Make room on its disk, mount that for writing, or give the folder to pqdnsd's user.",
+        ))
+    }
+}
+
+fn shared_cache(fleet: &Fleet) -> Finding {
+    const CHECK: &str = "shared cache";
+    if !fleet.is_connected() {
+        let advice = "The log says why. Check `url` under [shared_cache], and that the store runs.";
+        return Finding::problem(CHECK, "The store cannot be reached.", advice);
+    }
+    if fleet.refuses_writes() {
+        let advice = "It may be a replica, or full. Point `url` under [shared_cache] at the primary, or give it an eviction policy.";
+        return Finding::problem(CHECK, "The store refuses writes.", advice);
+    }
+    Finding::ok(CHECK, "The store can be reached.")
 }
 
 fn link_prefixes(generation: &Generation) -> Vec<Finding> {

@@ -47,7 +47,7 @@ pub(crate) struct Keeper {
     pub(crate) shared: Arc<Shared>,
     pub(crate) fleet: Option<Arc<Fleet>>,
     wiring: Wiring,
-    folder: StateFolder,
+    pub(crate) folder: StateFolder,
     started_with: Vec<(&'static str, String)>,
     credentials: Credentials,
     sources: Mutex<Sources>,
@@ -101,6 +101,7 @@ impl Sources {
             cookies: cookie_secret.unwrap_or(self.own_cookies),
             screen,
             lists: self.lists.statuses(),
+            warnings: self.config.warnings().collect(),
         }
     }
 }
@@ -217,7 +218,6 @@ impl Keeper {
     }
 
     /// The hosts and lease files that did not load at their last try. It may run on a worker.
-    #[expect(dead_code)]
     pub(crate) fn unread_files(&self) -> Vec<UnreadFile> {
         self.unread_files.lock().clone()
     }

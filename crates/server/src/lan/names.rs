@@ -19,7 +19,6 @@ const KEA_SUFFIXES: [&str; 3] = ["1", "completed", "2"];
 #[derive(Clone, Debug)]
 pub(crate) struct UnreadFile {
     pub(crate) path: PathBuf,
-    #[expect(dead_code)]
     pub(crate) cause: String,
 }
 

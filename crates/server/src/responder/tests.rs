@@ -25,6 +25,7 @@ fn responder(world: &World, transport: Transport) -> Arc<Responder> {
         cookies: pqdns_policy::CookieSecret([7; 16]),
         screen,
         lists: Vec::new(),
+        warnings: Vec::new(),
     };
     let limits = Limits { lan: generation.access.networks().into(), ..Limits::default() };
     let gate = Gate::new(limits, vec![Handle::current()], Default::default());

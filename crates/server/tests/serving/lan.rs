@@ -30,7 +30,7 @@ pub(crate) fn start(internet: &Arc<Internet>, files: &[(&str, &str)], config: &s
     Running { server: start_in(folder.path(), internet, &config).unwrap(), folder }
 }
 
-fn exchange(server: &Server, host: u8, query: &Message) -> Message {
+pub(crate) fn exchange(server: &Server, host: u8, query: &Message) -> Message {
     let (socket, mut buffer) =
         (UdpSocket::bind(std::net::SocketAddr::from(([127, 0, 0, host], 0))).unwrap(), [0; 2048]);
     socket.set_read_timeout(Some(PATIENCE)).unwrap();

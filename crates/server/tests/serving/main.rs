@@ -2,6 +2,7 @@
 
 mod admin;
 mod algorithms;
+mod connections;
 mod doh;
 mod downloads;
 mod eboxes;
@@ -16,6 +17,7 @@ mod overload;
 mod plain;
 mod proxies;
 mod quic;
+mod routers;
 mod shared_cache;
 mod store;
 
