@@ -31,4 +31,3 @@ pub use ranges::Ranges;
 pub use rollover::Rollover;
 pub use signature::SignatureCheck;
 pub use validator::{Security, Source, Validator, Verified};
-pub use withheld::Unsigned;

@@ -146,10 +146,11 @@ impl Validator {
         self.private_zones.push(zone);
     }
 
-    /// Whether validation is turned off from `zone` down.
+    /// Whether validation is turned off for `zone` in particular, and not just for all names.
     pub fn is_exempt(&self, zone: &Name) -> bool {
-        self.anchors.at(zone).is_some_and(<[_]>::is_empty)
-            || self.private_zones.contains(zone) && !self.covers(zone)
+        let is_listed =
+            |name: Name| self.anchors.at(&name).is_some() || self.private_zones.contains(&name);
+        !self.covers(zone) && zone.ancestry().filter(|name| !name.is_root()).any(is_listed)
     }
 
     /// The anchor that governs `name`, with its DS data.

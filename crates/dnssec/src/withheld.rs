@@ -7,38 +7,23 @@ use pqdns_wire::{Content, Name, Question, RrType, Step};
 use crate::denial::Finding;
 use crate::{Source, Validator};
 
-/// How sure it is that a zone has no DS.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Unsigned {
-    /// Its parent's signatures prove it.
-    Proven,
-    /// Its parent is a registry that uses opt-out, where no other proof can be had. Nothing that an
-    /// attacker could use may be accepted on this.
-    Likely,
-}
-
 impl Validator {
-    /// For a `name` whose chain of trust breaks off. `None` if it is, or may well be, signed.
-    pub async fn probe_withheld_ds(&self, name: &Name, source: &impl Source) -> Option<Unsigned> {
+    /// For a `name` whose chain of trust breaks off: whether signatures prove that it ends there.
+    /// NSEC3 hides which names are neighbours, so in a large zone with that, this finds no proof.
+    pub async fn is_unsigned_by_neighbour(&self, name: &Name, source: &impl Source) -> bool {
+        let finding = self.finding_from_neighbour(name, source).await;
+        matches!(finding, Some(Finding::UnsignedDelegation | Finding::OptOut))
+    }
+
+    async fn finding_from_neighbour(&self, name: &Name, source: &impl Source) -> Option<Finding> {
         let cut = self.first_without_trust(name, source).await?;
-        let question = Question::new(cut.clone(), RrType::DS);
-        if !source.fetch(&question, &[]).await.ok()?.sets().is_empty() {
-            return None;
-        }
         // It sorts just after the cut and all below it, so the cut's own NSEC record denies it.
         let label = [cut.labels().next()?, b"\0"].concat();
         let neighbour = Question::new(cut.parent()?.child(&label).ok()?, RrType::DS);
         let denial = source.fetch(&neighbour, &[]).await.ok()?;
-        let borrowed = Step { question, content: Content::NoData, ..denial.clone() };
-        match self.judge(&borrowed, source).await.map(|verified| verified.finding) {
-            Ok(Finding::UnsignedDelegation | Finding::OptOut) => Some(Unsigned::Proven),
-            Ok(_) => None,
-            Err(_) => {
-                let finding = self.judge(&denial, source).await.ok()?.finding;
-                (finding == Finding::OptOut).then_some(Unsigned::Likely)
-            }
-        }
+        let question = Question::new(cut, RrType::DS);
+        let borrowed = Step { question, content: Content::NoData, ..denial };
+        Some(self.judge(&borrowed, source).await.ok()?.finding)
     }
 
     /// The highest name, from below its anchor down to `name`, whose trust cannot be established.

@@ -129,6 +129,8 @@ impl SpecialUse {
             _ if let Some(set) = own => Content::Records(vec![set.clone()]),
             RrType::A if is_localhost => record(&Ipv4Addr::LOCALHOST.octets()),
             RrType::AAAA if is_localhost => record(&Ipv6Addr::LOCALHOST.octets()),
+            // RFC 8880 gives it no other records, not even an SOA.
+            RrType::SOA | RrType::NS if *name == constant(IPV4_ONLY) => Content::NoData,
             RrType::SOA if at_apex => Content::Records(vec![made_up_soa(zone, TTL)]),
             RrType::NS if at_apex => record(zone.as_wire()),
             _ if at_apex || is_localhost => Content::NoData,

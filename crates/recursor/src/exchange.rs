@@ -1,5 +1,6 @@
 //! One question to one name server: the ladder's queries, sent and timed.
 
+use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::net::IpAddr;
 use std::pin::pin;
@@ -7,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, Shared};
+use futures_util::future::{BoxFuture, Shared, WeakShared, ready};
 use pqdns_wire::{Flags, Message, Question, UDP_PAYLOAD};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
@@ -28,6 +29,9 @@ const LARGE_ANSWER_PATIENCE: Duration = Duration::from_secs(1);
 
 pub(crate) type ExchangeKey = (IpAddr, Question, Purpose, u8);
 pub(crate) type Outcome = Result<Arc<Message>, ServerFault>;
+
+/// The exchanges that are late and still listened to, so that newcomers share those too.
+pub(crate) type Overdue = HashMap<ExchangeKey, WeakShared<BoxFuture<'static, Outcome>>>;
 
 /// How far an exchange has come when there is reason to act.
 #[derive(Clone)]
@@ -57,18 +61,27 @@ impl Recursor {
     ) -> impl Future<Output = Progress> + use<> {
         budget.begin_exchange();
         let key = (wanted.server, wanted.question.clone(), wanted.purpose, wanted.attempt);
-        let job = self.exchanges.join(key, || {
+        let overdue = self.overdue.lock().get(&key).and_then(WeakShared::upgrade);
+        if let Some(outcome) = overdue {
+            return ready(Progress::Late(outcome)).left_future();
+        }
+        let job = self.exchanges.join(key.clone(), || {
+            let recursor = self.clone();
             let (late, is_late) = oneshot::channel();
             let mut outcome = Conversation::new(self, wanted, budget, late).run().boxed();
             async move {
                 tokio::select! {
                     biased;
-                    outcome = &mut outcome => Progress::Done(outcome),
-                    _ = is_late => Progress::Late(outcome.shared()),
+                    outcome = &mut outcome => return Progress::Done(outcome),
+                    _ = is_late => {}
                 }
+                let outcome = outcome.shared();
+                recursor.overdue.lock().extend(outcome.downgrade().map(|weak| (key, weak)));
+                Progress::Late(outcome)
             }
         });
         job.map(|progress| progress.unwrap_or(Progress::Done(Err(ServerFault::Silent))))
+            .right_future()
     }
 }
 
@@ -82,6 +95,7 @@ struct Conversation {
     start: Start,
     /// A guess at the length of the answer.
     expected: usize,
+    /// Taken when it has told of its lateness.
     late: Option<oneshot::Sender<()>>,
     /// How and when the query was sent, while its reply is overdue.
     overdue: Option<(Protocol, Instant)>,
@@ -129,7 +143,7 @@ impl Conversation {
     async fn run(mut self) -> Outcome {
         let question = self.question.clone();
         let quirks = self.recursor.health.quirks(self.server);
-        let mut ladder = Ladder::new(&question, Flags::NONE, &self.start, &quirks.lock());
+        let mut ladder = Ladder::new(&question, Flags::NONE, &self.start, &mut quirks.lock());
         loop {
             let query = ladder.query(&mut quirks.lock());
             let outcome = self.send(&ladder, query).await;
@@ -256,9 +270,13 @@ impl Conversation {
     }
 }
 
-/// A silent server shows in metrics and traces even when another has answered for it.
 impl Drop for Conversation {
     fn drop(&mut self) {
+        if self.late.is_none() {
+            let key = (self.server, self.question.clone(), self.start.purpose, self.start.attempt);
+            self.recursor.overdue.lock().remove(&key);
+        }
+        // A silent server shows in metrics and traces even when another has answered for it.
         if let Some((protocol, sent)) = self.overdue {
             self.observe(protocol, sent, Err(&ServerFault::Silent));
         }

@@ -70,18 +70,22 @@ impl Recursor {
         }
     }
 
-    /// Without enough replies, nothing changes. A real root in either family is the better way.
+    /// Without enough replies, nothing changes. Often only IPv4 is intercepted, and many zones have
+    /// no other, so the interceptor is used unless it strips signatures and there is a way past it.
     async fn check_interception(self: Arc<Self>) {
         let families = [Family::Ipv4, Family::Ipv6];
         let replies = join_all(families.map(|family| self.ask_witnesses(family))).await;
-        let is_intercepted = |replies: &Vec<Message>| {
-            replies.iter().filter(|reply| is_from_resolver(reply)).count() == WITNESSES
+        let reaches_root = replies.iter().flatten().any(|reply| reply.flags.has(Flags::AA));
+        let is_usable_witness = |reply: &&Message| {
+            let is_signed = reply.answer.iter().any(|record| record.rtype == RrType::RRSIG);
+            is_from_resolver(reply) && (is_signed || !reaches_root)
         };
+        let intercepted = replies
+            .iter()
+            .position(|replies| replies.iter().filter(is_usable_witness).count() == WITNESSES);
         let was_intercepted = self.is_intercepted();
-        if replies.iter().flatten().any(|reply| reply.flags.has(Flags::AA)) {
-            self.routes.set_intercepted(None);
-        } else if let Some(place) = replies.iter().position(is_intercepted) {
-            self.routes.set_intercepted(Some(families[place]));
+        if intercepted.is_some() || reaches_root {
+            self.routes.set_intercepted(intercepted.map(|place| families[place]));
         }
         if self.is_intercepted() != was_intercepted {
             self.observer.interception_changed(!was_intercepted);
@@ -89,8 +93,8 @@ impl Recursor {
     }
 
     async fn ask_witnesses(&self, family: Family) -> Vec<Message> {
-        let question = Question::new(Name::root(), RrType::NS);
-        let query = Message::query(question, Flags::RD, Some(Edns::new(false))).to_bytes();
+        let question = Question::new(Name::root(), RrType::SOA);
+        let query = Message::query(question, Flags::RD, Some(Edns::new(true))).to_bytes();
         let ask = async |server| {
             let reply = self.network.exchange(server, Protocol::Udp, query.clone());
             Message::parse_reply(&timeout(CHECK_PATIENCE, reply).await.ok()?.ok()?).ok()

@@ -134,6 +134,7 @@ pub struct Recursor {
     health: Health,
     sizes: Sizes,
     exchanges: InFlight<exchange::ExchangeKey, exchange::Progress>,
+    overdue: Mutex<exchange::Overdue>,
     interception_check: Mutex<Option<interception::Check>>,
     priming: Mutex<priming::Schedule>,
     /// For server choice only. IDs and ports are the network's business.
@@ -157,6 +158,7 @@ impl Recursor {
             health: Health::new(capacities.minor),
             sizes: Sizes::new(capacities.minor),
             exchanges: InFlight::default(),
+            overdue: Mutex::default(),
             interception_check: Mutex::default(),
             priming: Mutex::default(),
             rng: Mutex::new(SmallRng::seed_from_u64(seed)),

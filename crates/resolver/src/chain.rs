@@ -198,7 +198,7 @@ impl Chain {
             return self;
         };
         if let Some(failure) = &self.failure {
-            reason.text = format!("{failure}; it seems to be {}", reason.text);
+            reason.text = format!("{failure}; {}", reason.text);
         }
         Self { reason: Some(reason), ..self }
     }

@@ -103,6 +103,7 @@ pub struct Resolver {
     caching: Caching,
     prefetches: Arc<Semaphore>,
     questions: InFlight<Question, Arc<Answer>>,
+    stale_targets: InFlight<Question, ()>,
     trusts: Store<StoredTrust>,
     trust_jobs: InFlight<(Name, Origin), SharedTrust>,
     recursor: Arc<Recursor>,
@@ -125,6 +126,7 @@ impl Resolver {
             answers: Store::new(capacities.answers),
             boxes: Boxes::new(settings.ebox_size, metrics.eboxes().clone()),
             questions: InFlight::default(),
+            stale_targets: InFlight::default(),
             trusts: Store::new(capacities.zone_keys),
             trust_jobs: InFlight::default(),
             recursor: Recursor::new(
@@ -160,6 +162,7 @@ impl Resolver {
             caching: Caching { aggressive_nsec: false, ..self.caching },
             prefetches: self.prefetches.clone(),
             questions: InFlight::default(),
+            stale_targets: InFlight::default(),
             trusts: Store::new(capacities.zone_keys),
             trust_jobs: InFlight::default(),
             recursor,

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use pqdns_cache::{Answer, Status};
-use pqdns_dnssec::{Cause, Security, Unsigned, Verified};
+use pqdns_dnssec::{Cause, Security, Verified};
 use pqdns_ebox::Location;
 use pqdns_recursor::MAX_ALIASES;
 use pqdns_wire::{Content, ExtendedError, InfoCode, Name, Question, RrType, ServerId, Step};
@@ -55,24 +55,16 @@ impl Resolver {
             self.verifier.metrics.count_downgrade();
         }
         let chain = self.despite_the_clock(question, &chain).await.unwrap_or(chain);
-        let answer = chain.finish(question);
-        if let Some(failure) = chain.failure() {
-            if failure.is_overload() {
-                return self.store(question, self.stale(question).unwrap_or(answer.held_briefly()));
-            }
-            if matches!(failure, Failure::Lookup(_)) {
-                Box::pin(self.fetch_stale_target(question)).await;
-            }
-            let last_failure = self.answers.read_stale(&question.key(), |old| old.failed_at());
-            if job.may_be_our_fault(failure, last_failure.flatten()) {
-                let stale = self.stale_instead_of(question, &answer);
-                return self.store(question, stale.unwrap_or(answer.held_briefly()));
-            }
+        if matches!(chain.failure(), Some(failure @ Failure::Lookup(_)) if !failure.is_overload())
+            && let Some(target) = self.fetch_stale_target(question)
+        {
+            let _ = target.await;
         }
-        if let Some(sharing) = sharing.filter(|_| job.budget.has_sent()) {
+        let answer = job.store_chain(question, &chain);
+        if let Some(sharing) = sharing.filter(|_| job.budget.has_sent() && chain.is_usable()) {
             sharing.lend(question, &answer);
         }
-        self.store_outcome(question, answer)
+        answer
     }
 
     pub(crate) fn store_outcome(&self, question: &Question, mut answer: Answer) -> Arc<Answer> {
@@ -120,6 +112,22 @@ impl Resolver {
 }
 
 impl Job<'_> {
+    /// Caches what `chain` amounts to: its answer, a stale one in its place, or its failure.
+    pub(crate) fn store_chain(&self, question: &Question, chain: &Chain) -> Arc<Answer> {
+        let resolver = self.resolver;
+        let answer = chain.finish(question);
+        let last_failure =
+            || resolver.answers.read_stale(&question.key(), |old| old.failed_at())?;
+        let stale = match chain.failure() {
+            Some(failure) if failure.is_overload() => resolver.stale(question),
+            Some(failure) if self.may_be_our_fault(failure, last_failure()) => {
+                resolver.stale_instead_of(question, &answer)
+            }
+            _ => return resolver.store_outcome(question, answer),
+        };
+        resolver.store(question, stale.unwrap_or(answer.held_briefly()))
+    }
+
     pub(crate) async fn follow(&self, asked: &Question) -> Chain {
         match self.follow_bare_name(asked).await {
             Some(chain) => chain,
@@ -207,9 +215,7 @@ impl Job<'_> {
     }
 
     /// The link for a step that failed validation. It is bogus, unless it is an upstream's block of
-    /// an unsigned zone whose DS was blocked with it. A block leads nowhere, so nothing is at risk
-    /// where the zone is only likely to be unsigned, as long as it hides no record that a client's
-    /// security rests on.
+    /// an unsigned zone whose DS was blocked with it.
     async fn unverified(
         &self,
         step: Step,
@@ -223,10 +229,8 @@ impl Job<'_> {
         if !is_empty_or_null_from_upstream(&step) {
             return Chain::bogus(step, failure);
         }
-        match self.validator.probe_withheld_ds(&step.question.authority_name(), self).await {
-            Some(Unsigned::Proven) => {}
-            Some(Unsigned::Likely) if matches!(step.question.rtype, RrType::A | RrType::AAAA) => {}
-            _ => return Chain::bogus(step, failure).blocked(block),
+        if !self.validator.is_unsigned_by_neighbour(&step.question.authority_name(), self).await {
+            return Chain::bogus(step, failure).blocked(block);
         }
         let implied = || ExtendedError::new(InfoCode::BLOCKED, "blocked by the upstream");
         let mut chain = Chain::local(Step { authority: Vec::new(), ..step });

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use pqdns_cache::{Answer, Status};
 use pqdns_dnssec::records::signatures_last;
-use pqdns_wire::{ExtendedError, Grade, InfoCode, Name, Question, Rcode, RrType, Sections};
+use pqdns_wire::{ExtendedError, Grade, InfoCode, Name, Question, Rcode, RrSet, RrType, Sections};
+use tokio::sync::oneshot::Receiver;
 use tokio::time::{Instant, sleep};
 
 use crate::Resolver;
@@ -24,30 +25,33 @@ impl Resolver {
     /// The stale answer to `question`, once its client has waited long enough for a fresh one.
     pub(crate) async fn stale_when_due(self: &Arc<Self>, question: &Question) -> Option<Answer> {
         sleep(STALE_AFTER - TARGET_TIME).await;
-        let resolver = self.clone();
-        let asked = question.clone();
-        tokio::spawn(async move { resolver.fetch_stale_target(&asked).await });
+        // It goes on by itself.
+        drop(self.fetch_stale_target(question));
         sleep(TARGET_TIME).await;
         self.stale(question)
     }
 
-    /// Fetches what the first expired alias of a stale answer leads to. Its servers may well be up.
-    pub(crate) async fn fetch_stale_target(self: &Arc<Self>, question: &Question) {
+    /// Starts to fetch what the first expired alias of a stale answer leads to, whose servers may
+    /// well be up. Returns the end of that, if there is anything to fetch.
+    pub(crate) fn fetch_stale_target(
+        self: &Arc<Self>,
+        question: &Question,
+    ) -> Option<Receiver<()>> {
         let now = Instant::now();
-        let Some((_, sections)) = self.expired(question, now) else { return };
+        let (_, sections) =
+            self.expired(question, now).filter(|_| question.rtype.follows_aliases())?;
         let mut aliases = sections.answer.iter().filter(|set| set.rtype == RrType::CNAME);
-        let expired = aliases.find(|set| self.fresh(&set.owner, RrType::CNAME, now).is_none());
-        let Some(target) = expired.and_then(|set| set.targets().next()) else { return };
-        let wanted = Question::new(target, question.rtype);
-        let is_known = self.answers.read(&wanted.key(), now, |_| ()).is_some();
-        if is_known || !question.rtype.follows_aliases() {
-            return;
+        let expired = aliases.find(|set| self.fresh(&set.owner, RrType::CNAME, now).is_none())?;
+        let wanted = Question::new(expired.targets().next()?, question.rtype);
+        if self.answers.read(&wanted.key(), now, |_| ()).is_some() {
+            return None;
         }
-        // A job of its own, since questions that waited for each other could do so in a circle.
-        let answer = Job::start(self).follow(&wanted).await.finish(&wanted);
-        if answer.status() <= Status::Insecure || answer.grade() == Some(Grade::Bogus) {
-            self.store_outcome(&wanted, answer);
-        }
+        let resolver = self.clone();
+        // Not as a client's question, since questions that waited for each other could form a circle.
+        Some(self.stale_targets.join(wanted.clone(), || async move {
+            let job = Job::start(&resolver);
+            job.store_chain(&wanted, &job.follow(&wanted).await);
+        }))
     }
 
     /// The expired answer to `question`, made fit to serve. A secure one never outlives its
@@ -123,7 +127,7 @@ impl Resolver {
         sections.answer.truncate(place + 1);
         sections.answer.extend(end.answer);
         // The rest may prove a wildcard among the aliases.
-        let is_replaced = |set: &pqdns_wire::RrSet| {
+        let is_replaced = |set: &RrSet| {
             let mut newer = end.authority.iter();
             set.rtype == RrType::SOA
                 || newer.any(|new| new.rtype == set.rtype && new.owner == set.owner)

@@ -146,10 +146,12 @@ impl Message {
             let record = self.parse_record(reader, takes_opt, scratch)?;
             self.authority.extend(record);
         }
+        // An OPT record holds a part of the code, so without it an error could pass for a denial.
+        let has_data = !self.answer.is_empty() || !self.authority.is_empty();
         for _ in 0..additionals {
             match self.parse_record(reader, true, scratch) {
                 Ok(record) => self.additional.extend(record),
-                Err(_) if is_forgiving => break,
+                Err(_) if is_forgiving && (has_data || self.edns.is_some()) => break,
                 Err(error) => return Err(error),
             }
         }

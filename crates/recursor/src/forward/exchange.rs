@@ -28,7 +28,7 @@ pub(super) enum MissKind {
     /// Its connection failed, or what came was no reply.
     Broken,
     Refused,
-    /// It replied with another error.
+    /// It replied with another error, or with what cannot be read.
     Failed,
 }
 
@@ -50,9 +50,9 @@ impl Lookup<'_> {
         turn: Turn<'_>,
         question: &Question,
     ) -> Result<Findings, Miss> {
-        let reply = self
-            .converse(route, turn.peer, question, turn.silences + u8::from(turn.has_failed))
-            .await?;
+        let attempt = turn.silences + u8::from(turn.has_failed);
+        // A second try must not make one bad name count as two failures.
+        let reply = self.converse(route, turn.peer, question, attempt, !turn.has_failed).await?;
         let scrubber = Scrubber::new(&reply, &route.zone, ServerId::Upstream(turn.index));
         let (first, rest) = scrubber
             .interpret_forwarded(question)
@@ -72,6 +72,7 @@ impl Lookup<'_> {
         peer: &Arc<Peer>,
         question: &Question,
         attempt: u8,
+        counts_failure: bool,
     ) -> Result<Message, Miss> {
         let sizes = &self.recursor.sizes;
         let expected =
@@ -87,8 +88,10 @@ impl Lookup<'_> {
         let began = Instant::now();
         let result = conversation.run(attempt).await;
         match &result {
-            Ok(reply) if is_refusal(reply) => peer.failed("it refuses our queries"),
-            Ok(_) => peer.answered(began.elapsed()),
+            Ok(reply) if !is_refusal(reply) => peer.answered(began.elapsed()),
+            _ if !counts_failure => {}
+            Ok(_) => peer.failed("it refuses our queries"),
+            Err(error) if is_about_reply(error) => {}
             Err(error)
                 if matches!(error.kind(), ErrorKind::ResourceBusy | ErrorKind::QuotaExceeded) => {}
             Err(error) => peer.failed(&error.to_string()),
@@ -114,7 +117,7 @@ impl Conversation<'_> {
             expects_large_answer: false,
         };
         let flags = Flags::RD | Flags::CD.when(self.route.checking_disabled);
-        let mut ladder = Ladder::new(self.question, flags, &start, &quirks.lock());
+        let mut ladder = Ladder::new(self.question, flags, &start, &mut quirks.lock());
         self.lookup.budget.begin_exchange();
         loop {
             let query = ladder.query(&mut quirks.lock());
@@ -169,6 +172,12 @@ impl Conversation<'_> {
     }
 }
 
+/// Whether a reply came that cannot be read, which may be the fault of one name's records.
+fn is_about_reply(error: &io::Error) -> bool {
+    let fault = error.get_ref().and_then(|cause| cause.downcast_ref());
+    matches!(fault, Some(ServerFault::Malformed(_)))
+}
+
 /// Whether it turns us away, and not just this name.
 fn is_refusal(reply: &Message) -> bool {
     reply.rcode == Rcode::REFUSED && declared_block(reply).is_none()
@@ -193,6 +202,7 @@ impl Miss {
             kind: match error.kind() {
                 ErrorKind::TimedOut => MissKind::Silent,
                 ErrorKind::ResourceBusy => MissKind::Slow,
+                _ if is_about_reply(error) => MissKind::Failed,
                 _ => MissKind::Broken,
             },
         }

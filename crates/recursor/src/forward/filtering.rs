@@ -20,10 +20,10 @@ pub(super) fn block_reason(reply: &Message, last: &Step, is_public: bool) -> Opt
     }
     let how = match &last.content {
         Content::Records(_) if has_only_null_addresses(last) => "the null address",
-        Content::NxDomain if !has_real_soa(last) => "a made-up NXDOMAIN",
+        Content::NxDomain if !has_real_soa(last) => "NXDOMAIN without the zone's SOA",
         _ => return None,
     };
-    let text = format!("blocked by the upstream, which gave {how}");
+    let text = format!("probably blocked by the upstream, which gave {how}");
     is_public.then(|| ExtendedError::new(InfoCode::BLOCKED, text))
 }
 

@@ -207,6 +207,6 @@ fn check_health(
     Box::pin(async move {
         let budget = Budget::start();
         let question = Question::new(route.zone.clone(), RrType::SOA);
-        let _ = Lookup::new(&recursor, &budget).converse(&route, &peer, &question, 0).await;
+        let _ = Lookup::new(&recursor, &budget).converse(&route, &peer, &question, 0, true).await;
     })
 }

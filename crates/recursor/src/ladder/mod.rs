@@ -11,6 +11,7 @@ mod spelling;
 use pqdns_wire::{Edns, Flags, Message, Question, Rcode, RrType};
 
 pub(crate) use cookies::Echo;
+use quirks::Found;
 pub(crate) use quirks::{Form, Quirks};
 use spelling::{Mixed, has_letters};
 
@@ -20,11 +21,12 @@ use crate::ServerFault;
 pub(crate) const MAX_ATTEMPTS: u8 = 4;
 
 /// The second opinions that a server may waste on errors, and on denials.
-const ERROR_OPINIONS: u8 = 1;
-const DENIAL_OPINIONS: u8 = quirks::MAX_WASTED_OPINIONS;
+const ERROR_OPINIONS: u8 = 3;
+const DENIAL_OPINIONS: u8 = 8;
 
 /// Fewer for the names of name servers, which an attacker can choose (NXNS).
-const SERVER_NAME_OPINIONS: u8 = 3;
+const SERVER_ERROR_OPINIONS: u8 = 1;
+const SERVER_DENIAL_OPINIONS: u8 = 3;
 
 /// Why a question is asked.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -67,7 +69,7 @@ pub(crate) enum TcpReason {
 }
 
 /// What is wrong with a reply that may be forged.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Mismatch {
     Id,
     Case,
@@ -91,7 +93,7 @@ pub(crate) struct Ladder<'a> {
     is_guess: bool,
     /// Whether more than one packet has shown that the usual form fails.
     is_certain: bool,
-    has_met_mismatch: bool,
+    mismatch: Option<Mismatch>,
     has_renewed_cookie: bool,
     /// The reply for which a second opinion is being asked.
     doubted: Option<Message>,
@@ -102,13 +104,13 @@ impl<'a> Ladder<'a> {
         question: &'a Question,
         flags: Flags,
         start: &Start,
-        quirks: &Quirks,
+        quirks: &mut Quirks,
     ) -> Self {
         let mut usual = start.allowed.and(quirks.form());
         usual.mixed_case &= has_letters(&question.name);
         usual.edns |= start.needs_signatures;
         usual.cookie &= usual.edns;
-        let is_unheard = !quirks.hears_usual_form;
+        let is_unheard = !quirks.hears(usual);
         // A fragment peer's form has nothing to leave out, so TCP comes sooner.
         let tcp_attempt = if usual == usual.plain() && is_unheard { 1 } else { MAX_ATTEMPTS - 1 };
         let prefers_tcp = start.expects_large_answer || quirks.prefers_tcp();
@@ -117,12 +119,17 @@ impl<'a> Ladder<'a> {
             attempt if attempt == tcp_attempt => Way::Tcp(TcpReason::Silence),
             _ => Way::Usual,
         };
+        // Whoever can cause silence must not strip the defences from a server that takes them.
         let form = match start.attempt {
             0 => usual,
-            1 if !is_unheard || start.expects_large_answer => usual,
-            2.. if is_unheard => Form { edns: start.needs_signatures, ..usual.plain() },
-            _ => usual.plain(),
+            _ if !is_unheard => usual,
+            1 if start.expects_large_answer => usual,
+            1 => usual.plain(),
+            _ => Form { edns: start.needs_signatures, ..usual.plain() },
         };
+        if start.attempt == 0 {
+            quirks.try_usual_form();
+        }
         Self {
             question,
             flags,
@@ -135,7 +142,7 @@ impl<'a> Ladder<'a> {
             sent_name: None,
             is_guess: start.attempt > 0,
             is_certain: false,
-            has_met_mismatch: false,
+            mismatch: None,
             has_renewed_cookie: false,
             doubted: None,
         }
@@ -180,10 +187,10 @@ impl<'a> Ladder<'a> {
         }
         if let Some(first) = self.doubted.take() {
             let has_helped = outcome.as_ref().is_ok_and(|second| worth(second) > worth(&first));
-            quirks.note_opinion(has_helped);
             if !has_helped {
                 return Some(Ok(first));
             }
+            quirks.opinion_helped();
         }
         match outcome {
             Ok(reply) if let Some(form) = self.form_for_second_opinion(&reply, quirks) => {
@@ -203,7 +210,9 @@ impl<'a> Ladder<'a> {
             Err(ServerFault::WrongCase) => return self.meet(Mismatch::Case),
             Err(fault) => return Some(Err(fault)),
         };
-        quirks.hears_usual_form |= self.form == self.usual && worth(&reply) > Worth::Error;
+        if worth(&reply) > Worth::Error {
+            quirks.note_heard(self.form);
+        }
         let wants_cookie = reply.rcode == Rcode::BADCOOKIE && self.form.cookie;
         match quirks.jar.check(&self.sent_cookie, &reply) {
             Echo::Right if wants_cookie && !self.has_renewed_cookie => {
@@ -211,6 +220,9 @@ impl<'a> Ladder<'a> {
                 None
             }
             Echo::Right if !wants_cookie && reply.flags.has(Flags::TC) => {
+                if self.sent_name.is_some() && reply.rcode == Rcode::NOERROR {
+                    quirks.note_found(Found::OtherRecords);
+                }
                 self.way = Way::Tcp(TcpReason::Truncated);
                 None
             }
@@ -219,20 +231,19 @@ impl<'a> Ladder<'a> {
         }
     }
 
-    /// The first mismatch is checked over TCP. A second shows the same of a server without TCP,
+    /// The first mismatch is checked over TCP. A second like it shows the same of a server without TCP,
     /// since a forger would have to guess the port and the ID twice in a row.
     fn meet(&mut self, mismatch: Mismatch) -> Option<Outcome> {
-        if !self.has_met_mismatch {
-            self.has_met_mismatch = true;
+        let Some(earlier) = self.mismatch.replace(mismatch) else {
             self.way = Way::Tcp(TcpReason::Suspicion);
             return None;
-        }
+        };
         match mismatch {
             Mismatch::Id => return Some(Err(ServerFault::Forged)),
             Mismatch::Case => self.step_down(Form { mixed_case: false, ..self.form }),
             Mismatch::Cookie => self.step_down(Form { cookie: false, ..self.form }),
         }
-        self.is_certain = true;
+        self.is_certain = earlier == mismatch;
         None
     }
 
@@ -311,25 +322,29 @@ impl<'a> Ladder<'a> {
 
     /// Some servers fail on a cookie or on mixed case without a complaint, and some echo mixed case
     /// and then do not find the name. So their word is checked until they have shown otherwise.
-    fn form_for_second_opinion(&self, reply: &Message, quirks: &Quirks) -> Option<Form> {
+    fn form_for_second_opinion(&self, reply: &Message, quirks: &mut Quirks) -> Option<Form> {
         let is_signed = reply.authority.iter().any(|record| record.rtype == RrType::RRSIG);
-        // Most names lack these, so a check would slow most lookups.
-        let is_often_absent = matches!(self.question.rtype, RrType::AAAA | RrType::HTTPS);
+        let rtype = self.question.rtype;
+        let wanted = match rtype {
+            RrType::A | RrType::AAAA => Found::Address,
+            _ => Found::OtherRecords,
+        };
         let lower_case = Form { mixed_case: false, ..self.form };
         let (form, most) = match (worth(reply), self.purpose) {
             _ if is_signed || !self.sends_defences() => return None,
             // It gets a second try anyway, which is plainer.
             _ if reply.rcode == Rcode::SERVFAIL => return None,
-            (Worth::Error, _) if quirks.hears_usual_form => return None,
-            (Worth::Error, _) => (self.form.plain(), ERROR_OPINIONS),
-            _ if quirks.finds_mixed_case => return None,
-            (Worth::Data, _) | (_, Purpose::Probe) => return None,
-            (Worth::NoData, Purpose::ServerAddress) => return None,
-            (Worth::NoData, _) if is_often_absent => return None,
-            (_, Purpose::Answer) => (lower_case, DENIAL_OPINIONS),
-            (_, Purpose::ServerAddress) => (lower_case, SERVER_NAME_OPINIONS),
+            (Worth::Error, _) if quirks.hears(self.usual) => return None,
+            (Worth::Error, Purpose::Answer) => (self.form.plain(), ERROR_OPINIONS),
+            (Worth::Error, _) => (self.form.plain(), SERVER_ERROR_OPINIONS),
+            _ if quirks.found_in_mixed_case >= wanted => return None,
+            (Worth::NxDomain, Purpose::Answer) => (lower_case, DENIAL_OPINIONS),
+            (Worth::NxDomain, Purpose::ServerAddress) => (lower_case, SERVER_DENIAL_OPINIONS),
+            // Most names lack the other types, so a check would slow most lookups.
+            (Worth::NoData, Purpose::Answer) if rtype == RrType::A => (lower_case, DENIAL_OPINIONS),
+            _ => return None,
         };
-        (form != self.form && quirks.wasted_opinions() < most).then_some(form)
+        (form != self.form && quirks.claim_opinion(most)).then_some(form)
     }
 
     fn step_down(&mut self, form: Form) {
@@ -339,13 +354,14 @@ impl<'a> Ladder<'a> {
 
     fn remember(&self, reply: &Message, quirks: &mut Quirks) {
         // For a server that hears the usual form, the earlier tries were only unlucky.
-        if worth(reply) == Worth::Error || self.is_guess && quirks.hears_usual_form {
+        if worth(reply) == Worth::Error || self.is_guess && quirks.hears(self.usual) {
             return;
         }
         quirks.worked(self.usual, self.form, self.is_certain);
-        // A load balancer may match its own names by case, and pass other types to a sound server.
-        let has_address = reply.answer.iter().any(|record| record.address().is_some());
-        quirks.finds_mixed_case |= self.sent_name.is_some() && has_address;
+        if self.sent_name.is_some() && !reply.answer.is_empty() {
+            let has_address = reply.answer.iter().any(|record| record.address().is_some());
+            quirks.note_found(if has_address { Found::Address } else { Found::OtherRecords });
+        }
     }
 }
 

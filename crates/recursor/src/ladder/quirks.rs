@@ -12,8 +12,7 @@ const PLAIN_TIME: Duration = Duration::from_secs(900);
 /// For how long a server is asked over TCP first, once UDP was forged or lost.
 const TCP_TIME: Duration = Duration::from_secs(300);
 
-/// The second opinions that a server may waste. It earns one back after each [`OPINION_TIME`].
-pub(super) const MAX_WASTED_OPINIONS: u8 = 8;
+/// A server earns back one second opinion after this long without any.
 const OPINION_TIME: Duration = Duration::from_secs(10);
 
 /// The parts of a query that some servers cannot take.
@@ -41,6 +40,10 @@ impl Form {
         }
     }
 
+    fn has_all_of(self, other: Self) -> bool {
+        self.and(other) == other
+    }
+
     /// Every part but those that `usual` has and this one lacks.
     fn without_losses_from(self, usual: Self) -> Self {
         Self {
@@ -51,20 +54,37 @@ impl Form {
     }
 }
 
+/// An exchange that ended in a plainer form than usual.
+#[derive(Clone, Copy)]
+struct Evidence {
+    form: Form,
+    /// Whether the usual form has been sent since.
+    is_retested: bool,
+}
+
+/// A load balancer may match its own names by case, and pass other types to a sound server. So an
+/// address shows more than any other record.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Found {
+    #[default]
+    Nothing,
+    OtherRecords,
+    Address,
+}
+
 /// One server's cookie, and the faults that it has shown.
 #[derive(Default)]
 pub(crate) struct Quirks {
     pub(crate) jar: Jar,
     /// The form that it needs, and until when that is believed.
     needed: Option<(Form, Instant)>,
-    /// The form that its last exchange ended in, if that was plainer than usual.
-    needed_once: Option<Form>,
-    /// Whether it has answered a query in its usual form.
-    pub(super) hears_usual_form: bool,
-    /// Whether it has found an address for a name in mixed case.
-    pub(super) finds_mixed_case: bool,
+    needed_once: Option<Evidence>,
+    /// The fullest form that it has answered.
+    heard: Option<Form>,
+    /// What it has found for a name in mixed case.
+    pub(super) found_in_mixed_case: Found,
     wasted_opinions: u8,
-    last_waste: Option<Instant>,
+    last_opinion: Option<Instant>,
     tcp_until: Option<Instant>,
     /// Whether its last query over TCP failed or was late.
     pub(crate) lacks_tcp: bool,
@@ -78,31 +98,58 @@ impl Quirks {
         }
     }
 
-    /// Notes an exchange that began in `usual` and worked in `form`. One exchange can be the work of
-    /// one forged packet, so only a second in a row is believed, unless it `is_certain`.
+    /// Whether it has answered a query with all that `form` has.
+    pub(super) fn hears(&self, form: Form) -> bool {
+        self.heard.is_some_and(|heard| heard.has_all_of(form))
+    }
+
+    /// Notes that a query goes out in its usual form.
+    pub(super) fn try_usual_form(&mut self) {
+        self.needed_once.iter_mut().for_each(|evidence| evidence.is_retested = true);
+    }
+
+    pub(super) fn note_found(&mut self, found: Found) {
+        self.found_in_mixed_case = self.found_in_mixed_case.max(found);
+    }
+
+    pub(super) fn note_heard(&mut self, form: Form) {
+        self.heard = self.heard.filter(|heard| heard.has_all_of(form)).or(Some(form));
+    }
+
+    /// Notes an exchange that began in `usual` and worked in `form`. One can be the work of a forged
+    /// packet, and several at once that of a moment's outage. So unless it `is_certain`, it is
+    /// believed only when the usual form has been tried again, and has failed in the same way.
     pub(super) fn worked(&mut self, usual: Form, form: Form, is_certain: bool) {
         if form == usual {
             self.needed_once = None;
+            self.needed.take_if(|(needed, _)| !needed.has_all_of(form));
             return;
         }
         let needed = form.without_losses_from(usual);
-        if is_certain || self.needed_once.replace(needed) == Some(needed) {
+        let earlier = self.needed_once.filter(|evidence| evidence.form == needed);
+        if is_certain || earlier.is_some_and(|evidence| evidence.is_retested) {
             self.needed = Some((self.form().and(needed), Instant::now() + PLAIN_TIME));
             self.needed_once = None;
+        } else {
+            self.needed_once = Some(Evidence { form: needed, is_retested: false });
         }
     }
 
-    /// The second opinions that have changed nothing lately.
-    pub(super) fn wasted_opinions(&self) -> u8 {
-        let idle = self.last_waste.map_or(Duration::ZERO, |last| last.elapsed());
+    /// Whether fewer than `most` second opinions were wasted lately. If so, counts one more.
+    pub(super) fn claim_opinion(&mut self, most: u8) -> bool {
+        let idle = self.last_opinion.map_or(Duration::ZERO, |last| last.elapsed());
         let earned = u8::try_from(idle.as_secs() / OPINION_TIME.as_secs()).unwrap_or(u8::MAX);
-        self.wasted_opinions.saturating_sub(earned)
+        let wasted = self.wasted_opinions.saturating_sub(earned);
+        if wasted >= most {
+            return false;
+        }
+        self.wasted_opinions = wasted + 1;
+        self.last_opinion = Some(Instant::now());
+        true
     }
 
-    pub(super) fn note_opinion(&mut self, has_helped: bool) {
-        let wasted = self.wasted_opinions().saturating_add(1).min(MAX_WASTED_OPINIONS);
-        self.wasted_opinions = if has_helped { 0 } else { wasted };
-        self.last_waste = Some(Instant::now());
+    pub(super) fn opinion_helped(&mut self) {
+        self.wasted_opinions = 0;
     }
 
     pub(super) fn prefers_tcp(&self) -> bool {

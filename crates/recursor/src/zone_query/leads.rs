@@ -67,15 +67,19 @@ impl Leads {
     }
 
     pub(super) fn add_listed(&mut self, lookup: Lookup, zone: &Name, servers: &[NameServer]) {
-        let unglued = servers.iter().filter(|server| !has_usable_glue(lookup, server));
-        let (inside, outside): (Vec<_>, Vec<_>) =
-            unglued.partition(|server| server.name.is_within(zone));
-        self.listed.extend(questions(lookup, outside.into_iter()).map(Lead::Address));
-        let for_parent = questions(lookup, inside.iter().copied()).take(MAX_PARENT_QUESTIONS);
-        self.listed.extend(for_parent.filter(|_| !zone.is_root()).map(Lead::Glue));
+        let outside = servers
+            .iter()
+            .filter(|server| !server.name.is_within(zone) && !has_usable_glue(lookup, server));
+        self.listed.extend(questions(lookup, outside).map(Lead::Address));
+        let inside =
+            servers.iter().filter(|server| server.name.is_within(zone) && server.glue.is_empty());
+        if !zone.is_root() {
+            let for_parent = questions(lookup, inside.clone()).take(MAX_PARENT_QUESTIONS);
+            self.listed.extend(for_parent.map(Lead::Glue));
+        }
         // Another of its servers may know them, unless that is what this lookup is already trying.
         if !lookup.waiting_on.iter().any(|name| name.is_within(zone)) {
-            self.listed.extend(questions(lookup, inside.into_iter()).map(Lead::Address));
+            self.listed.extend(questions(lookup, inside).map(Lead::Address));
         }
     }
 

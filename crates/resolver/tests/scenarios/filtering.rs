@@ -85,17 +85,12 @@ async fn a_block_is_reported_as_one_and_fails_only_a_signed_name() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn under_an_opt_out_registry_a_withheld_ds_lets_a_block_through_and_no_address() {
+async fn a_withheld_ds_never_makes_a_signed_zone_insecure_under_an_opt_out_registry() {
     let opt_out = Denial::Nsec3 { iterations: 0, opt_out: true };
-    let (world, upstream) = forwarding(opt_out, Condition::Lying(with_nxdomain));
-    assert_eq!(world.ask("www.ads-open.tld").await, "insecure NXDOMAIN");
-    assert!(world.ask("_25._tcp.ads-safe.tld TLSA").await.starts_with("SERVFAIL"));
-    upstream.set(Condition::Lying(|reply| {
-        with_null_address(reply);
-        let null = reply.answer.iter_mut().filter(|record| *record.rdata == [0; 4]);
-        null.for_each(|record| record.rdata = [10, 6, 6, 6].into());
-    }));
-    assert!(world.ask("x.ads-safe.tld").await.starts_with("SERVFAIL"));
+    for filter in [with_nxdomain, with_null_address] {
+        let (world, _) = forwarding(opt_out, Condition::Lying(filter));
+        world.assert_fails("www.ads-safe.tld", 15, "blocked by the upstream").await;
+    }
 }
 
 #[tokio::test(start_paused = true)]

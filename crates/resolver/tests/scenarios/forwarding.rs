@@ -301,3 +301,19 @@ async fn a_plain_upstream_that_cannot_take_random_case_is_asked_in_lower_case() 
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn one_name_that_an_encrypted_upstream_fails_on_sends_no_other_to_a_plain_one() {
+    let faults: [fn(&mut pqdns_wire::Message); 2] =
+        [|reply| reply.rcode = Rcode::REFUSED, |reply| reply.answer[0].rdata = [1].into()];
+    for fault in faults {
+        let (world, [encrypted, plain]) = forwarding_to(["tls://encrypted", "udp://plain"]);
+        ask_new_names(&world, "before", 1).await;
+        encrypted.set(Condition::Lying(fault));
+        world.ask("bad.open.tld").await;
+        encrypted.set(Condition::Answering(5));
+        plain.take_asked();
+        ask_new_names(&world, "after", 5).await;
+        assert_eq!(client_questions(&plain), 0);
+    }
+}

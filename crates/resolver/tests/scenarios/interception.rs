@@ -90,3 +90,23 @@ async fn one_forged_reply_from_a_root_is_not_taken_for_it() {
     assert_eq!((world.ask("www.a.tld").await, world.metric(METRIC)), (SECURE.into(), 0));
     assert!(!world.take_sent().iter().any(|sent| sent.to(ROOT) && sent.asks("www.a.tld")));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_zone_with_only_ipv4_servers_resolves_where_only_ipv4_is_intercepted() {
+    let servers = |number| vec![host(number), format!("2001:db8::{number}").parse().unwrap()];
+    let top = [(".", ROOT), ("tld", TLD)].map(|(origin, number)| pqdns_zone::ZoneSpec {
+        servers: servers(number),
+        ..signed(origin, number, "")
+    });
+    let world = World::new(top.into_iter().chain([signed("a.tld", 3, "")]));
+    intercept(&world, |sent, found| {
+        Some(Message { flags: found.flags, ..sent.query.reply(Rcode::REFUSED) })
+    });
+    let tree = world.tree();
+    world.intercept(move |sent, reply| {
+        if sent.server.is_ipv6() {
+            *reply = tree.answer(sent.server, &sent.query);
+        }
+    });
+    assert_eq!((world.ask("www.a.tld").await, world.metric(METRIC)), (SECURE.into(), 1));
+}

@@ -1,11 +1,14 @@
 //! Servers that mishandle EDNS, cookies or letter case, and load balancers.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
+use futures_util::future::join_all;
 use pqdns_recursor::Protocol;
 use pqdns_testkit::untidy::Fault;
 use pqdns_testkit::*;
 use pqdns_wire::{Flags, Message, Rcode, RrType};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::{INSECURE, SECURE};
 
@@ -55,8 +58,7 @@ async fn one_forged_or_lost_packet_changes_nothing_of_what_a_server_is_sent_afte
         world.take_sent();
         world.ask("y.a.tld").await;
         let [sent] = &world.take_sent()[..] else { panic!("forgery {number}") };
-        let has_cookie = sent.query.edns.as_ref().is_some_and(|edns| !edns.cookie.is_empty());
-        assert!(sent.is_mixed_case && has_cookie, "forgery {number}");
+        assert!(has_all_defences(sent), "forgery {number}");
     }
 }
 
@@ -107,4 +109,62 @@ async fn an_empty_answer_with_the_parents_servers_is_nodata_and_one_with_the_roo
         world.alter(|sent| sent.to(4), move |reply| reply.authority = records(authority));
         assert!(world.ask("www.lb.a.tld AAAA").await.starts_with(expected));
     }
+}
+
+fn has_all_defences(sent: &Sent) -> bool {
+    sent.is_mixed_case && sent.query.edns.as_ref().is_some_and(|edns| !edns.cookie.is_empty())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_moment_of_outage_under_several_questions_costs_no_defence_afterwards() {
+    let world = World::new([unsigned("a.tld", 3, RECORDS)]);
+    world.ask("a.tld DS").await;
+    let end = Instant::now() + Duration::from_millis(900);
+    world.silence(move |_| Instant::now() < end);
+    let ask_later = async |number: u64| {
+        sleep(Duration::from_millis(30 * number)).await;
+        world.ask(&format!("n{number}.a.tld")).await
+    };
+    assert_eq!(join_all((0..5).map(ask_later)).await, [INSECURE; 5]);
+    world.take_sent();
+    world.ask("y.a.tld").await;
+    assert!(has_all_defences(&world.take_sent()[0]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn neither_silence_nor_a_burst_of_denials_strips_the_defences_at_a_forgers_will() {
+    let world = World::new([unsigned("a.tld", 3, "")]);
+    join_all((0..100).map(async |number| world.ask(&format!("n{number}.a.tld")).await)).await;
+    assert_eq!(
+        world.take_sent().iter().filter(|sent| sent.to(3) && !sent.is_mixed_case).count(),
+        8
+    );
+    world.silence(|sent| sent.to(3));
+    world.assert_fails("www.a.tld", 22, "did not reply").await;
+    let mut datagrams = world.take_sent().into_iter().filter(|sent| sent.protocol == Protocol::Udp);
+    assert!(datagrams.all(|sent| has_all_defences(&sent)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn questions_that_need_the_same_of_a_silent_server_share_its_open_queries() {
+    let world = World::new([unsigned("a.tld", 3, "")]);
+    world.silence(|sent| sent.to(TLD));
+    let ask_later = async |number: u64| {
+        sleep(Duration::from_millis(40 * number)).await;
+        world.ask(&format!("n{number}.a.tld")).await
+    };
+    let _ = timeout(Duration::from_millis(4900), join_all((0..100).map(ask_later))).await;
+    assert!(world.take_sent().iter().filter(|sent| sent.asks("a.tld")).count() <= 4);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_error_whose_opt_record_is_damaged_does_not_pass_for_a_denial() {
+    let world = World::new([unsigned("a.tld", 3, "")]);
+    Fault::GivesBadversForOptions.afflict(&world, 3);
+    world.tamper(|sent, reply| {
+        if sent.to(3) && has_all_defences(sent) {
+            reply.as_mut().unwrap().pop();
+        }
+    });
+    assert_eq!(world.ask("www.a.tld").await, INSECURE);
 }

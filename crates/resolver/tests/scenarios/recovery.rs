@@ -2,6 +2,7 @@
 
 use std::io::ErrorKind;
 
+use futures_util::future::join_all;
 use pqdns_resolver::Caching;
 use pqdns_testkit::*;
 use pqdns_wire::Flags;
@@ -97,6 +98,7 @@ async fn keys_and_a_ds_that_are_newer_than_the_cached_ones_are_fetched_but_not_f
     let above = [signed(".", ROOT, ""), signed("tld", TLD, "")];
     let world = World::new([&above[..], &[signed("a.tld", 3, "* A 10.0.0.1")]].concat());
     world.ask("x.a.tld").await;
+    world.wait(1).await;
     roll_over(&world, &above, vec![key("ed25519")]);
     assert_eq!(world.ask("y.a.tld").await, SECURE);
 
@@ -136,4 +138,22 @@ async fn a_stale_alias_leads_to_its_targets_present_address_and_never_to_a_bogus
             assert!(reply.answer.iter().all(|record| record.ttl <= 30));
         }
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_clients_of_a_stale_alias_share_one_lookup_of_its_target() {
+    let zones = [unsigned("a.tld", 3, "alias CNAME www.b.tld."), unsigned("b.tld", 4, "")];
+    let internet = Internet::new(zones);
+    let upstream = SimulatedUpstream::new(&internet, "udp://one");
+    let world = World::on(internet, |settings, _| {
+        settings.caching = Caching::default();
+        settings.recursion.forward = vec![crate::forwarding::rule(".", &[&upstream])];
+    });
+    world.ask("alias.a.tld").await;
+    upstream.set(Condition::Silent);
+    world.wait(4000).await;
+    upstream.take_asked();
+    join_all((0..50).map(|_| world.ask("alias.a.tld"))).await;
+    world.wait(30).await;
+    assert!(upstream.take_asked().len() <= 9);
 }

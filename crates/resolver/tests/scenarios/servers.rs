@@ -96,7 +96,7 @@ async fn a_server_that_drops_https_queries_is_held_down_for_those_alone() {
     world.assert_fails("www.a.tld HTTPS", 22, "192.0.2.3 did not reply").await;
     world.take_sent();
     world.assert_fails("other.a.tld HTTPS", 22, "left alone").await;
-    assert!(world.take_sent().is_empty());
+    assert!(!world.take_sent().iter().any(|sent| sent.to(3)));
     assert_eq!(world.ask("www.a.tld").await, INSECURE);
 }
 

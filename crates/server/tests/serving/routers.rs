@@ -109,6 +109,7 @@ fn under_dns64_the_prefix_is_found_without_the_internet() {
     for (asked, expected) in [
         ("ipv4only.arpa AAAA", "64:ff9b::c000:aa 64:ff9b::c000:ab"),
         ("ipv4only.arpa", "192.0.0.170 192.0.0.171"),
+        ("ipv4only.arpa SOA", "NOERROR"),
         ("x.ipv4only.arpa", "NXDOMAIN"),
         ("171.0.0.192.in-addr.arpa PTR", "ipv4only.arpa."),
     ] {
