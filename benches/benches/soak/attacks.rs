@@ -30,6 +30,7 @@ type Outcome = Result<(), Box<dyn Error + Send + Sync>>;
 pub(crate) enum Attack {
     None,
     RandomNames,
+    DeadZone,
     KeyTrap,
     TlsHandshakes,
     QuicHandshakes,
@@ -55,7 +56,7 @@ impl Attacker {
     pub(crate) fn run(self: Arc<Self>, attack: Attack, time: Duration) -> u64 {
         let tasks = match attack {
             Attack::None => 0,
-            Attack::RandomNames | Attack::KeyTrap => 1,
+            Attack::RandomNames | Attack::DeadZone | Attack::KeyTrap => 1,
             Attack::TlsHandshakes | Attack::QuicHandshakes => 250,
             Attack::Http2Resets => 50,
             Attack::SlowReaders => 1000,
@@ -73,6 +74,7 @@ impl Attacker {
             let outcome = match attack {
                 Attack::None => return,
                 Attack::RandomNames => self.send_names("flooded.tld").await,
+                Attack::DeadZone => self.send_names("dead.tld").await,
                 Attack::KeyTrap => self.send_names("trap.tld").await,
                 Attack::TlsHandshakes => self.replay_hellos(source).await,
                 Attack::QuicHandshakes => self.open_quic(source).await,

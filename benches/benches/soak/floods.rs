@@ -12,9 +12,10 @@ use crate::attacks::{Attack, Attacker};
 use crate::daemon::{self, DNS, DOH, DOT_AND_DOQ, Daemon};
 use crate::{NewNames, Zones, block_on, query};
 
-const ATTACKS: [(&str, Attack); 7] = [
+const ATTACKS: [(&str, Attack); 8] = [
     ("None", Attack::None),
     ("Random subdomains", Attack::RandomNames),
+    ("Names in a dead zone", Attack::DeadZone),
     ("SLH-DSA KeyTrap", Attack::KeyTrap),
     ("TLS handshakes", Attack::TlsHandshakes),
     ("QUIC handshakes", Attack::QuicHandshakes),

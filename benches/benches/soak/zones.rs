@@ -1,5 +1,6 @@
 //! The name servers, on addresses of our own network namespace.
 
+use std::net::UdpSocket;
 use std::process::Command;
 use std::sync::Arc;
 
@@ -10,6 +11,9 @@ use pqdns_wire::RrType;
 use pqdns_zone::{Tree, Validity, ZoneSpec};
 
 const SERVERS: std::ops::RangeInclusive<u8> = 1..=8;
+
+/// They take datagrams, and never reply.
+const DEAD_SERVERS: [u8; 4] = [9, 10, 11, 12];
 
 pub(crate) struct Zones(pub(crate) Arc<Tree>);
 
@@ -25,6 +29,7 @@ impl Zones {
                 keys: vec![key("ecdsa-p256")],
                 ..unsigned("flooded.tld", 4, "* A 10.0.0.1")
             },
+            ZoneSpec { servers: DEAD_SERVERS.map(host).into(), ..unsigned("dead.tld", 0, "") },
             unsigned("plain.tld", 5, "* A 10.0.0.1"),
             ZoneSpec {
                 keys: vec![key("slh-dsa-sha2-128f")],
@@ -35,17 +40,19 @@ impl Zones {
         let mut tree = Tree::build(&specs, Validity::around(SystemClock.unix_time())).unwrap();
         set_trap(&mut tree);
         let tree = Arc::new(tree);
-        let serve = |server| {
-            let added = Command::new("ip")
-                .args(["address", "add", &host(server).to_string(), "dev", "lo"])
-                .status();
-            assert!(added.unwrap().success());
-            tree.clone().serve(host(server), (host(server), 53).into()).unwrap().1
-        };
+        SERVERS.chain(DEAD_SERVERS).for_each(add_address);
+        let serve = |server| tree.clone().serve(host(server), (host(server), 53).into()).unwrap().1;
         let servers: Vec<_> = SERVERS.map(serve).collect();
-        std::thread::spawn(|| crate::block_on(join_all(servers)));
+        let dead = DEAD_SERVERS.map(|server| UdpSocket::bind((host(server), 53)).unwrap());
+        std::thread::spawn(|| (crate::block_on(join_all(servers)), dead));
         Self(tree)
     }
+}
+
+fn add_address(server: u8) {
+    let address = host(server).to_string();
+    let added = Command::new("ip").args(["address", "add", &address, "dev", "lo"]).status();
+    assert!(added.unwrap().success());
 }
 
 /// Every name gets as many wrong signatures as a message holds beside its proof, on three servers.

@@ -18,7 +18,7 @@ const MAX_BYTES: usize = 512 * 1024;
 /// families. Beyond it a zone still gets one query, so a chain does not fail for its dead servers.
 const MAX_UNANSWERED: usize = 24;
 
-/// A minimised query, and each try at the full name.
+/// At one server: a minimised query, and each try at the full name.
 const MAX_UNANSWERED_BY_ONE: usize = 1 + crate::ladder::MAX_ATTEMPTS as usize;
 
 /// Without a usable reply from anyone.
@@ -72,6 +72,8 @@ pub struct Budget {
     end: Instant,
     /// Shared with the exchanges that it starts, which run as tasks of their own.
     account: Arc<Mutex<Account>>,
+    /// For each query without a reply that was sent under this handle, who got it.
+    unanswered: Mutex<Vec<IpAddr>>,
 }
 
 #[derive(Debug)]
@@ -79,8 +81,8 @@ struct Account {
     used: Usage,
     last_progress: Instant,
     last_lookup: Instant,
-    /// For each query without a reply, who got it.
-    unanswered: Vec<IpAddr>,
+    /// For each late query to a server that has not replied since, who got it.
+    silences: Vec<IpAddr>,
     fruitless_lookups: u32,
     /// For each name of a name server that does not exist, who said so.
     deniers: Vec<IpAddr>,
@@ -94,11 +96,15 @@ impl Budget {
             used: Usage::default(),
             last_progress: now,
             last_lookup: now,
-            unanswered: Vec::new(),
+            silences: Vec::new(),
             fruitless_lookups: 0,
             deniers: Vec::new(),
         };
-        Self { end: now + MAX_TIME, account: Arc::new(Mutex::new(account)) }
+        Self {
+            end: now + MAX_TIME,
+            account: Arc::new(Mutex::new(account)),
+            unanswered: Mutex::default(),
+        }
     }
 
     /// What has been used so far.
@@ -148,9 +154,10 @@ impl Budget {
         Ok(result)
     }
 
-    /// Another handle to the same allowance.
+    /// Another handle to the same allowance. Lookups that run side by side each need one, or each
+    /// would take the others' open queries for silence.
     pub(crate) fn share(&self) -> Self {
-        Self { end: self.end, account: self.account.clone() }
+        Self { end: self.end, account: self.account.clone(), unanswered: Mutex::default() }
     }
 
     pub(crate) fn deadline(&self) -> Instant {
@@ -186,23 +193,32 @@ impl Budget {
 
     /// For a query to `server`, until [`Self::note_reply`]. Returns its earlier ones without a reply.
     pub(crate) fn charge_unanswered(&self, server: IpAddr) -> u8 {
-        let unanswered = &mut self.account.lock().unanswered;
-        let earlier = unanswered.iter().filter(|&&silent| silent == server).count();
-        unanswered.push(server);
+        let earlier = self.unanswered_by(server);
+        self.unanswered.lock().push(server);
         earlier as u8
     }
 
-    pub(crate) fn note_reply(&self, server: IpAddr) {
-        self.account.lock().unanswered.retain(|&silent| silent != server);
+    /// For a late query to `server`, until the same.
+    pub(crate) fn charge_silence(&self, server: IpAddr) {
+        self.account.lock().silences.push(server);
     }
 
-    /// Whether `server` may get another query, beside those that nobody has answered.
-    pub(crate) fn may_ask(&self, server: IpAddr, is_first_of_its_zone: bool) -> bool {
-        let unanswered = &self.account.lock().unanswered;
-        match unanswered.iter().filter(|&&silent| silent == server).count() {
-            0 if is_first_of_its_zone => true,
-            own => own < MAX_UNANSWERED_BY_ONE && unanswered.len() < MAX_UNANSWERED,
+    pub(crate) fn note_reply(&self, server: IpAddr) {
+        self.unanswered.lock().retain(|&silent| silent != server);
+        self.account.lock().silences.retain(|&silent| silent != server);
+    }
+
+    /// Whether `server` may get a query, beside the `awaited` ones of its zone that are not late yet.
+    pub(crate) fn may_ask(&self, server: IpAddr, awaited: usize, is_first_of_zone: bool) -> bool {
+        let in_all = self.account.lock().silences.len() + awaited;
+        match self.unanswered_by(server) {
+            0 if is_first_of_zone => true,
+            own => own < MAX_UNANSWERED_BY_ONE && in_all < MAX_UNANSWERED,
         }
+    }
+
+    fn unanswered_by(&self, server: IpAddr) -> usize {
+        self.unanswered.lock().iter().filter(|&&silent| silent == server).count()
     }
 
     pub(crate) fn charge_lookup(&self) -> Result<(), Limit> {

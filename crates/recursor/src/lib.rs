@@ -177,7 +177,8 @@ impl Recursor {
         budget: &Budget,
         entering: &(dyn Fn(&Name) + Sync),
     ) -> Result<Findings, LookupError> {
-        Lookup { avoid, entering, ..Lookup::new(self, budget) }.run(question).await
+        let budget = budget.share();
+        Lookup { avoid, entering, ..Lookup::new(self, &budget) }.run(question).await
     }
 
     /// The same, giving only the first step and the rest.

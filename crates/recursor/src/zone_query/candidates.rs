@@ -91,13 +91,14 @@ impl Candidates {
         let untried = if is_hurried { recursor.health.usual_patience() } else { Duration::ZERO };
         let now = Instant::now();
         let is_first = self.all.iter().all(|candidate| candidate.tries == 0);
+        let awaited = self.awaited().count();
         let mut best = None;
         for index in (first..self.all.len()).chain(0..first) {
             let candidate = &self.all[index];
             if candidate.state != State::Ready || candidate.tries >= max_tries {
                 continue;
             }
-            if !lookup.budget.may_ask(candidate.address, is_first) {
+            if !lookup.budget.may_ask(candidate.address, awaited, is_first) {
                 self.held_down = Some(candidate.address);
                 continue;
             }

@@ -203,7 +203,7 @@ impl ZoneQuery<'_> {
         let Lookup { recursor, budget, waiting_on, .. } = self.lookup;
         let candidate = &mut self.candidates.all[index];
         candidate.state = State::Awaited;
-        // The tries of the question's other lookups count, or each would start with the same form.
+        // The tries for the other addresses that it needs count, or each would start with the same form.
         let unanswered = budget.charge_unanswered(candidate.address);
         let attempt = candidate.tries.max(unanswered) % MAX_ATTEMPTS;
         candidate.tries += 1;
@@ -319,6 +319,7 @@ impl ZoneQuery<'_> {
             candidate.state = State::Ready;
         }
         let server = candidate.address;
+        self.lookup.budget.charge_silence(server);
         self.silences += 1;
         self.blame(server, ServerFault::Silent);
     }

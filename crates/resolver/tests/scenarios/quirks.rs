@@ -10,6 +10,7 @@ use pqdns_testkit::*;
 use pqdns_wire::{Flags, Message, Rcode, RrType};
 use tokio::time::{Instant, sleep, timeout};
 
+use crate::recursion::glueless;
 use crate::{INSECURE, SECURE};
 
 const RECORDS: &str = "* A 10.0.0.1\na.b A 10.0.0.1\nalias CNAME www";
@@ -147,14 +148,15 @@ async fn neither_silence_nor_a_burst_of_denials_strips_the_defences_at_a_forgers
 
 #[tokio::test(start_paused = true)]
 async fn questions_that_need_the_same_of_a_silent_server_share_its_open_queries() {
-    let world = World::new([unsigned("a.tld", 3, "")]);
-    world.silence(|sent| sent.to(TLD));
+    let world =
+        World::new([unsigned("hosts.tld", 4, ""), glueless("a.tld", 3, &["dns.hosts.tld"])]);
+    world.silence(|sent| sent.to(4));
     let ask_later = async |number: u64| {
         sleep(Duration::from_millis(40 * number)).await;
         world.ask(&format!("n{number}.a.tld")).await
     };
     let _ = timeout(Duration::from_millis(4900), join_all((0..100).map(ask_later))).await;
-    assert!(world.take_sent().iter().filter(|sent| sent.asks("a.tld")).count() <= 4);
+    assert_eq!(world.take_sent().iter().filter(|sent| sent.asks("dns.hosts.tld")).count(), 4);
 }
 
 #[tokio::test(start_paused = true)]
