@@ -34,7 +34,8 @@ fn dual_stack() -> World {
 
 #[tokio::test(start_paused = true)]
 async fn each_fault_of_the_network_or_the_clock_is_named_and_nothing_else() {
-    let faults: [(fn(&World), &[&str]); 11] = [
+    type Affliction = fn(&World);
+    let faults: [(Affliction, &[&str]); 11] = [
         (|_| (), &[]),
         (|world| Fault::LosesTheFirstQuery.afflict(world, ROOT), &[]),
         (
