@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
+use pqdns_benches::is_selected;
 use pqdns_transport::Remote;
 use pqdns_wire::{Flags, Message};
 use tokio::time::{interval, sleep, timeout};
@@ -43,12 +44,17 @@ impl Times {
     }
 }
 
+/// The attacks that the command line selects.
+pub(crate) fn selected() -> impl Iterator<Item = (&'static str, Attack)> {
+    ATTACKS.into_iter().filter(|(label, _)| is_selected(&format!("soak floods {label}")))
+}
+
 pub(crate) fn run(zones: &Zones) {
     println!(
         "| Attack | Addresses | Tries a second | Hits answered | p99 over UDP, DoT, DoH, DoQ (ms) | New names | New DoT connections | Peak memory |"
     );
     println!("|---|---|---|---|---|---|---|---|");
-    for (label, attack) in ATTACKS {
+    for (label, attack) in selected() {
         for addresses in
             [1, 250].into_iter().take(if matches!(attack, Attack::None) { 1 } else { 2 })
         {

@@ -1,6 +1,7 @@
 //! A real pqdnsd in a private network, under floods, idle connections, a full cache and SIGKILL.
 //!
-//! `-- floods`, `-- idle`, `-- memory` or `-- kills` runs one part. Each loop ends by count and by time.
+//! `-- floods`, `-- idle`, `-- memory` or `-- kills` runs one part, and `-- KeyTrap` one flood.
+//! Each loop ends by count and by time.
 
 mod attacks;
 mod daemon;
@@ -16,13 +17,13 @@ use zones::Zones;
 
 fn main() {
     daemon::become_one_if_told();
-    let parts: [(&str, fn(&Zones)); 4] = [
-        ("soak floods", floods::run),
-        ("soak idle", endurance::idle_connections),
-        ("soak kills", endurance::kills),
-        ("soak memory", endurance::memory),
+    let parts: [(bool, fn(&Zones)); 4] = [
+        (floods::selected().next().is_some(), floods::run),
+        (is_selected("soak idle"), endurance::idle_connections),
+        (is_selected("soak kills"), endurance::kills),
+        (is_selected("soak memory"), endurance::memory),
     ];
-    let selected: Vec<_> = parts.into_iter().filter(|(name, _)| is_selected(name)).collect();
+    let selected: Vec<_> = parts.into_iter().filter(|&(is_wanted, _)| is_wanted).collect();
     if !selected.is_empty() {
         isolate();
         pqdns_server::raise_file_limit();

@@ -5,13 +5,14 @@ use std::io::ErrorKind;
 use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared, WeakShared, ready};
 use pqdns_wire::{Flags, Message, Question, UDP_PAYLOAD};
 use tokio::sync::oneshot;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::delegation::Delegation;
 use crate::health::Topic;
@@ -26,6 +27,13 @@ const LARGE_ANSWER_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// The least time for an answer that a server has said is large, before another is asked too.
 const LARGE_ANSWER_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Each open exchange may hold a socket. Beyond this many, a question has one at a time, or a flood
+/// of names in a dead zone would use up the descriptors of all others.
+const CROWD: usize = 2048;
+
+/// In a crowd a reply is often late for our own queues' sake, and asking again only adds to them.
+const CROWDED_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) type ExchangeKey = (IpAddr, Question, Purpose, u8);
 pub(crate) type Outcome = Result<Arc<Message>, ServerFault>;
@@ -52,6 +60,11 @@ pub(crate) struct Try<'a> {
 }
 
 impl Recursor {
+    /// Whether too many exchanges are open to listen for late replies, or to ask side by side.
+    pub(crate) fn is_crowded(&self) -> bool {
+        self.open_exchanges.load(Relaxed) > CROWD
+    }
+
     /// Everyone who wants the same of the same server shares one query, which its starter pays for.
     /// Several at once would also multiply a forger's chances (RFC 5452 section 5).
     pub(crate) fn exchange(
@@ -114,6 +127,7 @@ impl Conversation {
         let expected = learned.unwrap_or_else(|| delegation.guessed_size());
         // Paid before the task runs, so that the next try sees it.
         budget.charge_query();
+        recursor.open_exchanges.fetch_add(1, Relaxed);
         let start = Start {
             // A peer's fragments come under names of their own, and its daemon knows no options.
             allowed: Form {
@@ -221,14 +235,22 @@ impl Conversation {
             _ => (self.patience(way), Some(LISTENING_TIME)),
         };
         let mut reply = pin!(recursor.network.exchange(self.server, protocol, query));
-        let mut result =
-            timeout(patience, &mut reply).await.unwrap_or_else(|late| Err(late.into()));
+        let mut in_time = timeout(patience, &mut reply).await;
+        if in_time.is_err() && recursor.is_crowded() {
+            let limit =
+                if matches!(way, Way::Usual) { CROWDED_PATIENCE } else { LARGE_ANSWER_TIMEOUT };
+            in_time = timeout_at(sending.time + limit, &mut reply).await;
+        }
+        let mut result = in_time.unwrap_or_else(|late| Err(late.into()));
         if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::TimedOut) {
             match way {
                 Way::Usual => health.timed_out(self.server, &self.topic, sending),
                 Way::Tcp(_) => health.tcp_is_late(self.server),
             }
-            if let Some(further) = further.filter(|_| sending.time.elapsed() >= patience) {
+            if let Some(further) = further
+                && sending.time.elapsed() >= patience
+                && !recursor.is_crowded()
+            {
                 self.late.take().map(|late| late.send(()));
                 self.overdue = Some((protocol, sending.time));
                 result = timeout(further.saturating_sub(patience), reply)
@@ -272,6 +294,7 @@ impl Conversation {
 
 impl Drop for Conversation {
     fn drop(&mut self) {
+        self.recursor.open_exchanges.fetch_sub(1, Relaxed);
         if self.late.is_none() {
             let key = (self.server, self.question.clone(), self.start.purpose, self.start.attempt);
             self.recursor.overdue.lock().remove(&key);

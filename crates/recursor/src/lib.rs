@@ -26,6 +26,7 @@ mod zone_query;
 use std::io;
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -135,6 +136,7 @@ pub struct Recursor {
     sizes: Sizes,
     exchanges: InFlight<exchange::ExchangeKey, exchange::Progress>,
     overdue: Mutex<exchange::Overdue>,
+    open_exchanges: AtomicUsize,
     interception_check: Mutex<Option<interception::Check>>,
     priming: Mutex<priming::Schedule>,
     /// For server choice only. IDs and ports are the network's business.
@@ -159,6 +161,7 @@ impl Recursor {
             sizes: Sizes::new(capacities.minor),
             exchanges: InFlight::default(),
             overdue: Mutex::default(),
+            open_exchanges: AtomicUsize::new(0),
             interception_check: Mutex::default(),
             priming: Mutex::default(),
             rng: Mutex::new(SmallRng::seed_from_u64(seed)),

@@ -58,6 +58,8 @@ pub struct Internet {
     tampers: Mutex<Vec<Tamper>>,
     latencies: Mutex<HashMap<IpAddr, Duration>>,
     sent: Mutex<Vec<Sent>>,
+    /// Held by each wait for a reply that will not come.
+    in_vain: Arc<()>,
     start: Instant,
     clock_error: AtomicU32,
 }
@@ -82,6 +84,7 @@ impl Internet {
             tampers: Mutex::default(),
             latencies: Mutex::default(),
             sent: Mutex::default(),
+            in_vain: Arc::default(),
             start: Instant::now(),
             clock_error: 0.into(),
         })
@@ -95,6 +98,11 @@ impl Internet {
     /// A copy of its zones, to be served on real sockets.
     pub fn tree(&self) -> Arc<Tree> {
         Arc::new(self.tree.lock().clone())
+    }
+
+    /// The queries that got no reply and are still listened to. On a real network each holds a socket.
+    pub fn waiting_in_vain(&self) -> usize {
+        Arc::strong_count(&self.in_vain) - 1
     }
 
     /// The text of a root hints file.
@@ -204,6 +212,7 @@ impl Network for Internet {
     ) -> BoxFuture<'_, io::Result<Vec<u8>>> {
         Box::pin(async move {
             let Some(reply) = self.reply(server, protocol, &query) else {
+                let _held = self.in_vain.clone();
                 return std::future::pending().await;
             };
             let latency = self.latencies.lock().get(&server).copied().unwrap_or(LATENCY);

@@ -169,6 +169,9 @@ impl ZoneQuery<'_> {
     }
 
     fn may_go_on(&self) -> bool {
+        if !self.running.is_empty() && self.lookup.recursor.is_crowded() {
+            return false;
+        }
         match self.persistence {
             Persistence::Probe if self.is_near_top() => self.faults() < MAX_TOP_PROBE_FAULTS,
             Persistence::Probe => self.faults() < MAX_PROBE_FAULTS,

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use pqdns_testkit::*;
 use pqdns_wire::{Record, RrType};
 use pqdns_zone::ZoneSpec;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::recursion::glueless;
 use crate::{INSECURE, SECURE};
@@ -42,6 +43,31 @@ async fn the_last_of_thirteen_servers_is_found() {
         world.silence(move |sent| (10..23).any(|server| server != survivor && sent.to(server)));
         assert_resolves_within(&world, "www.a.tld", 3.5).await;
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_flood_of_names_in_a_dead_zone_holds_one_socket_for_each() {
+    const NAMES: usize = 2500;
+    let world = World::new([on_servers("dead.tld", 10..14), on_servers("a.tld", 14..16)]);
+    world.silence(|sent| (10..15).any(|server| sent.to(server)));
+    let ask = async |number| world.ask(&format!("n{number}.dead.tld")).await;
+    let watch = async {
+        let mut most = 0;
+        for _ in 0..80 {
+            sleep(Duration::from_millis(100)).await;
+            most = most.max(world.waiting_in_vain());
+        }
+        most
+    };
+    let bystander = async {
+        sleep(Duration::from_secs(1)).await;
+        assert_resolves_within(&world, "www.a.tld", 4.5).await;
+    };
+    let (_, most, ()) = tokio::join!(join_all((0..NAMES).map(ask)), watch, bystander);
+    assert!((NAMES..NAMES + 10).contains(&most), "{most}");
+    let is_to_dead = |sent: &Sent| (10..14).any(|server| sent.to(server));
+    let queries = world.take_sent().into_iter().filter(is_to_dead).count();
+    assert!(queries <= 5 * NAMES, "{queries}");
 }
 
 #[tokio::test(start_paused = true)]
