@@ -167,6 +167,11 @@ impl Validator {
 
     /// Each setting that verdicts rest on, with the name at and below which it holds, in any order.
     pub fn provenance(&self) -> Vec<(Name, String)> {
+        self.provenance_in_build_with(pqdns_crypto::Algorithm::all().count())
+    }
+
+    /// The same, as a build that knows this many `algorithms` would give it.
+    pub fn provenance_in_build_with(&self, algorithms: usize) -> Vec<(Name, String)> {
         let anchors = self.anchors.by_name.iter().flat_map(|(name, all)| {
             [format!("{} anchors", all.len())]
                 .into_iter()
@@ -176,11 +181,7 @@ impl Validator {
         let numbers = self.numbering.0.iter().map(|((zone, number), algorithm)| {
             (zone.clone(), format!("{number} is {}", algorithm.name()))
         });
-        let rules = format!(
-            "{} algorithms, downgrade rule {}",
-            pqdns_crypto::Algorithm::all().count(),
-            self.refuse_downgrade
-        );
+        let rules = format!("{algorithms} algorithms, downgrade rule {}", self.refuse_downgrade);
         anchors.chain(numbers).chain([(Name::root(), rules)]).collect()
     }
 

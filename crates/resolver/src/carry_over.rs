@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use pqdns_cache::Status;
-use pqdns_crypto::Digest;
+use pqdns_crypto::{Algorithm, Digest};
 use pqdns_wire::{Name, Question};
 use tokio::time::Instant;
 
@@ -70,9 +70,10 @@ impl Resolver {
         self.trusts.adopt(&earlier.trusts);
         self.boxes.adopt(&earlier.boxes);
         self.recursor.adopt(&earlier.recursor);
+        let algorithms = Algorithm::all().count();
         let changed: BTreeSet<_> = self
-            .provenance()
-            .symmetric_difference(&earlier.provenance())
+            .provenance(algorithms)
+            .symmetric_difference(&earlier.provenance(algorithms))
             .map(|(zone, _)| zone.clone())
             .collect();
         if !changed.is_empty() {
@@ -84,7 +85,7 @@ impl Resolver {
         changed.into_iter().collect()
     }
 
-    fn provenance(&self) -> BTreeSet<(Name, String)> {
+    fn provenance(&self, algorithms: usize) -> BTreeSet<(Name, String)> {
         let bounds = (
             Name::root(),
             format!(
@@ -94,7 +95,7 @@ impl Resolver {
         );
         self.validator
             .load()
-            .provenance()
+            .provenance_in_build_with(algorithms)
             .into_iter()
             .chain(self.recursor.provenance())
             .chain([bounds])
@@ -102,8 +103,19 @@ impl Resolver {
     }
 
     pub(crate) fn settings_hash(&self) -> Vec<u8> {
+        self.settings_hash_in_build_with(Algorithm::all().count())
+    }
+
+    /// A build with fewer algorithms counts as the same, or an upgrade that adds one would empty the cache.
+    fn has_settings(&self, hash: &[u8]) -> bool {
+        let mut counts = (1..=Algorithm::all().count()).rev();
+        counts.any(|algorithms| self.settings_hash_in_build_with(algorithms) == hash)
+    }
+
+    fn settings_hash_in_build_with(&self, algorithms: usize) -> Vec<u8> {
+        let settings = self.provenance(algorithms);
         let text: String =
-            self.provenance().iter().map(|(name, setting)| format!("{name} {setting}\n")).collect();
+            settings.iter().map(|(name, setting)| format!("{name} {setting}\n")).collect();
         Digest::Sha256.of(&[text.as_bytes()]).as_ref().to_vec()
     }
 
@@ -134,8 +146,10 @@ impl Resolver {
         if Digest::Sha256.of(&[body]).as_ref() != checksum {
             return Err(Unrestored::Damaged);
         }
-        let mut rest =
-            rest.strip_prefix(&self.settings_hash()[..]).ok_or(Unrestored::OtherSettings)?;
+        let (settings, mut rest) = rest.split_at_checked(HASH_LEN).ok_or(Unrestored::Damaged)?;
+        if !self.has_settings(settings) {
+            return Err(Unrestored::OtherSettings);
+        }
         let saved_at = take_number(&mut rest).ok_or(Unrestored::Damaged)?;
         let away = self.clock.unix_time().checked_sub(saved_at).ok_or(Unrestored::FromTheFuture)?;
         while !rest.is_empty() {
