@@ -130,3 +130,17 @@ fn a_faulty_zone_or_choice_is_named_and_nothing_is_written() {
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
     }
 }
+
+#[test]
+fn keys_that_a_released_version_made_still_sign() {
+    let released = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released/0.1.0");
+    let folder = folder_with(ZONE);
+    fs::create_dir(folder.path().join("keys")).unwrap();
+    for file in fs::read_dir(released.join("keys")).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), folder.path().join("keys").join(file.file_name())).unwrap();
+    }
+    let ds = fs::read_to_string(released.join("ds")).unwrap();
+    let printed = sign(folder.path(), "zone").unwrap();
+    assert!(ds.lines().all(|line| printed.contains(line)), "{printed}");
+    assert!(verify(&folder.path().join("zone.signed"), &ds).contains(&"example. SOA 6".into()));
+}

@@ -17,6 +17,7 @@ mod overload;
 mod plain;
 mod proxies;
 mod quic;
+mod released;
 mod routers;
 mod shared_cache;
 mod store;
