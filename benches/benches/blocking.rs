@@ -57,8 +57,8 @@ impl Client {
             [&(query.len() as u16).to_be_bytes(), &query[..]].concat()
         };
         let batch = |start: usize| {
-            let (queries, mut room) =
-                ((start..start + AT_ONCE).flat_map(framed).collect::<Vec<u8>>(), 0);
+            let queries = (start..start + AT_ONCE).flat_map(framed).collect::<Vec<u8>>();
+            let mut room = 0;
             stream.write_all(&queries).unwrap();
             for _ in 0..AT_ONCE {
                 let mut len = [0; 2];
@@ -97,7 +97,8 @@ fn main() {
         write_list(&path, size);
         let settings = format!("block.lists = {:?}", Vec::from_iter((size > 0).then_some(path)));
         take_peak();
-        let (before, start) = (take_peak(), Instant::now());
+        let before = take_peak();
+        let start = Instant::now();
         let server = start_resolver(
             ([127, 0, 0, 1], 0).into(),
             internet.environment(),

@@ -32,7 +32,8 @@ impl Network for Everywhere {
         query: Vec<u8>,
     ) -> BoxFuture<'_, io::Result<Vec<u8>>> {
         self.queries.fetch_add(1, Relaxed);
-        let (bytes, query) = (query.clone(), Message::parse(&query).unwrap());
+        let bytes = query.clone();
+        let query = Message::parse(&query).unwrap();
         let asked = query.question.clone().unwrap();
         let fits = |record: &&Record| {
             record.rtype == asked.rtype
@@ -79,13 +80,15 @@ async fn main() {
             ". NS root.\nroot. A 192.0.2.1",
             &settings,
         );
-        let (address, before) = (server.address("dns").unwrap(), resident_bytes().unwrap());
+        let address = server.address("dns").unwrap();
+        let before = resident_bytes().unwrap();
         fetch_all(address, count).await;
         let grown = resident_bytes().unwrap() - before;
         network.queries.store(0, Relaxed);
         fetch_all(address, count).await;
-        let (mebibytes, each, queries) =
-            (grown / 1_048_576.0, grown / count as f64, network.queries.load(Relaxed));
+        let mebibytes = grown / 1_048_576.0;
+        let each = grown / count as f64;
+        let queries = network.queries.load(Relaxed);
         println!(
             "ebox_size {size}, {count} boxes of {payload} bytes: memory grew by {mebibytes:.0} MiB, {each:.0} bytes a box."
         );

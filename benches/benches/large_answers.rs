@@ -121,7 +121,8 @@ async fn measure(
     };
     // The first answer shows the size and opens the connection.
     let answer = client.ask_until_answered(0).await;
-    let (mut times, pause) = (Vec::new(), || sleep(2 * shape.round_trip));
+    let mut times = Vec::new();
+    let pause = || sleep(2 * shape.round_trip);
     pause().await;
     link.take_bytes();
     for _ in 0..samples {
@@ -158,7 +159,8 @@ async fn main() {
     let (backend, work) = tree.serve(host(1), ([127, 0, 0, 1], 0).into()).unwrap();
     tokio::spawn(work);
 
-    let (ways, algorithms) = (&ways(), &algorithms);
+    let ways = &ways();
+    let algorithms = &algorithms;
     for (millis, loss, samples) in CONDITIONS {
         let shape = Shape { round_trip: Duration::from_millis(millis), loss, ..Shape::default() };
         let row = async |algorithm| {
@@ -186,7 +188,8 @@ async fn main() {
         );
         for (algorithm, cells) in algorithms.iter().zip(rows) {
             let show = |Cell { times, bytes, fell_back, .. }: &Cell| {
-                let (median, kilobytes) = (median_ms(times), *bytes as f64 / 1e3);
+                let median = median_ms(times);
+                let kilobytes = *bytes as f64 / 1e3;
                 match loss {
                     _ if *fell_back => "falls back".into(),
                     _ if shows_trips => format!(

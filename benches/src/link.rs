@@ -53,7 +53,8 @@ impl Link {
         let link = Self { near: near.into(), far: far.into(), bytes: Arc::default() };
         let bytes = link.bytes.clone();
         thread::spawn(move || {
-            let (mut rng, mut free_at) = (StdRng::seed_from_u64(number.into()), Instant::now());
+            let mut rng = StdRng::seed_from_u64(number.into());
+            let mut free_at = Instant::now();
             let mut buffer = [0; 2048];
             while let Ok(len) = receive(&mut buffer) {
                 if buffer[0] >> 4 != 4 {

@@ -32,10 +32,12 @@ static ZONES: LazyLock<[(Tree, ZoneKey, Vec<RrSet>); 3]> = LazyLock::new(|| {
 
 fuzz_target!(|bytes: &[u8]| {
     let dice = &mut Dice::from_bytes(bytes);
-    let ((tree, key, proofs), zone) = (&ZONES[dice.below(3)], name("z.tld"));
+    let (tree, key, proofs) = &ZONES[dice.below(3)];
+    let zone = name("z.tld");
     let labels: String = (0..dice.below(4)).map(|_| format!("{}.", dice.pick(&LABELS))).collect();
     let asked = format!("{labels}z.tld {}", dice.pick(&["A", "MX", "TXT", "DS", "CNAME", "NS"]));
-    let (rcode, zone_lies) = (dice.pick(&[Rcode::NXDOMAIN, Rcode::NOERROR]), dice.once_in(4));
+    let rcode = dice.pick(&[Rcode::NXDOMAIN, Rcode::NOERROR]);
+    let zone_lies = dice.once_in(4);
     let mut authority = Vec::new();
     for _ in 0..dice.below(6) {
         let mut set = dice.pick(proofs);
@@ -56,7 +58,8 @@ fuzz_target!(|bytes: &[u8]| {
                 settings.recursion.minimise = false
             })
         };
-        let (world, victim) = (start(), asked.clone());
+        let world = start();
+        let victim = asked.clone();
         world.alter(
             move |sent| sent.to(3) && sent.asks(&victim),
             move |reply| {

@@ -26,7 +26,8 @@ fuzz_target!(|bytes: &[u8]| {
     if let Some(fragment) = Fragment::of(bytes) {
         drop((fragment.box_key(), fragment.position(3)));
     }
-    let (dice, mut records) = (&mut Dice::from_bytes(bytes), RECORDS.clone());
+    let dice = &mut Dice::from_bytes(bytes);
+    let mut records = RECORDS.clone();
     for _ in 0..dice.below(4) {
         let mut record = records.remove(dice.below(records.len())).to_vec();
         pqdns_fuzz::edit(&mut record, dice, 6);

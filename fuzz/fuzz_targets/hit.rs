@@ -39,7 +39,8 @@ fuzz_target!(|bytes: &[u8]| {
 
     let sections =
         Sections { answer: RrSet::group(&slow.answer), authority: RrSet::group(&slow.authority) };
-    let (made, mut out) = (Instant::now(), Vec::new());
+    let made = Instant::now();
+    let mut out = Vec::new();
     let query = query
         .replying_with(options & 1 != 0, (options & 2 != 0).then_some(Duration::from_secs(30)));
     let query = if options & 4 != 0 { query.replying_with_cookie(&[7; 24]) } else { query };

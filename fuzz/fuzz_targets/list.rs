@@ -22,7 +22,8 @@ const SAMPLES: [&str; 8] = [
 ];
 
 fuzz_target!(|bytes: &[u8]| {
-    let (dice, mut file) = (&mut Dice::from_bytes(bytes), bytes.to_vec());
+    let dice = &mut Dice::from_bytes(bytes);
+    let mut file = bytes.to_vec();
     if dice.once_in(2) {
         file = dice.pick(&SAMPLES).into();
         pqdns_fuzz::edit(&mut file, dice, 8);
@@ -36,7 +37,8 @@ fuzz_target!(|bytes: &[u8]| {
         group.blocks(&[name("ad1.a.example")]);
     }
     let text = String::from_utf8_lossy(&file);
-    let (hosts, leases) = (parse_hosts(&text), parse_leases(&text));
+    let hosts = parse_hosts(&text);
+    let leases = parse_leases(&text);
     LocalNames::new(Some(name("lan")), &[], hosts.hosts.iter(), leases.hosts.iter());
     drop((RootHints::parse(&text), TrustAnchors::parse(&text, &Default::default())));
 });

@@ -26,9 +26,10 @@ static SAVED: LazyLock<(Arc<Tree>, Vec<u8>, String)> = LazyLock::new(|| {
 });
 
 fuzz_target!(|bytes: &[u8]| {
-    let (dice, (tree, cache, anchors)) = (&mut Dice::from_bytes(bytes), &*SAVED);
-    let (mut cache, mut anchors) =
-        (cache[..cache.len() - CHECKSUM_LEN].to_vec(), anchors.clone().into_bytes());
+    let dice = &mut Dice::from_bytes(bytes);
+    let (tree, cache, anchors) = &*SAVED;
+    let mut cache = cache[..cache.len() - CHECKSUM_LEN].to_vec();
+    let mut anchors = anchors.clone().into_bytes();
     pqdns_fuzz::edit(&mut cache, dice, 8);
     pqdns_fuzz::edit(&mut anchors, dice, 4);
     cache.extend(Digest::Sha256.of(&[&cache]).as_ref());

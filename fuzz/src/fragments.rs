@@ -11,8 +11,8 @@ use crate::edit;
 const SIZES: [(u8, usize, usize); 3] = [(18, 1312, 2420), (13, 64, 64), (200, 900, 7856)];
 
 fn record(dice: &mut Dice) -> Record {
-    let (owner, (algorithm, key, signature)) =
-        (name(dice.pick(&["www.a.tld", "a.tld", "b"])), dice.pick(&SIZES));
+    let owner = name(dice.pick(&["www.a.tld", "a.tld", "b"]));
+    let (algorithm, key, signature) = dice.pick(&SIZES);
     let (rtype, head, len) = match dice.below(4) {
         0 | 1 => (
             RrType::RRSIG,
@@ -39,11 +39,10 @@ pub fn exchange(method: Method, bytes: &[u8]) {
         Message { id: 7, ..Message::query(question("www.a.tld"), Flags::NONE, Some(edns.clone())) };
     let [answer, authority, additional] =
         [4, 4, 2].map(|most| (0..dice.below(most)).map(|_| record(dice)).collect());
-    let (answer, query) = (
-        Message { answer, authority, additional, ..query.reply(Rcode::NOERROR) },
-        query.to_bytes(),
-    );
-    let (edits, mut served) = (dice.pick(&[0, 3]), answer.to_bytes());
+    let answer = Message { answer, authority, additional, ..query.reply(Rcode::NOERROR) };
+    let query = query.to_bytes();
+    let edits = dice.pick(&[0, 3]);
+    let mut served = answer.to_bytes();
     if dice.once_in(4) {
         edit(&mut served, dice, edits);
     }

@@ -72,7 +72,8 @@ impl Source for Anchored<'_> {
 
 /// One address through the whole validator, with the zone's keys already trusted.
 pub(crate) fn rrsig(criterion: &mut Criterion) {
-    let (mut group, zone) = (group(criterion, "rrsig"), name(ZONE));
+    let mut group = group(criterion, "rrsig");
+    let zone = name(ZONE);
     for algorithm in zone_algorithms() {
         let prepared = LazyCell::new(|| {
             let key = key(algorithm.name());
@@ -80,17 +81,15 @@ pub(crate) fn rrsig(criterion: &mut Criterion) {
                 let mut set = RrSet::single(zone.clone(), rtype, 300, rdata);
                 set.signatures
                     .push(key.sign(&key.head(&set, &zone, Validity::around(START)), &set).unwrap());
-                let (question, content) =
-                    (Question::new(zone.clone(), rtype), Content::Records(vec![set]));
+                let question = Question::new(zone.clone(), rtype);
+                let content = Content::Records(vec![set]);
                 Step { question, content, authority: Vec::new(), zone: zone.clone(), server: None }
             };
             let anchors =
                 TrustAnchors::parse(&key.ds(&zone).unwrap().to_string(), &Numbering::default())
                     .unwrap();
-            let (validator, keys) = (
-                Validator::new(anchors, Numbering::default(), true),
-                step(RrType::DNSKEY, &key.dnskey()),
-            );
+            let validator = Validator::new(anchors, Numbering::default(), true);
+            let keys = step(RrType::DNSKEY, &key.dnskey());
             let source = Anchored { keys: &keys, trust: None, effort: Effort::default() };
             let trust = validator.establish(&zone, &source).now_or_never().unwrap().unwrap();
             (validator, keys, trust, varied(|host| step(RrType::A, &[192, 0, 2, host])))
@@ -149,7 +148,8 @@ fn split_and_join(method: Method, query: &[u8], answer: &[u8]) -> Vec<u8> {
 
 /// Joins the records of a box with one certificate, and checks its signature.
 pub(crate) fn ebox(criterion: &mut Criterion) {
-    let (mut group, now) = (group(criterion, "open an e-box"), SystemClock.unix_time().into());
+    let mut group = group(criterion, "open an e-box");
+    let now = SystemClock.unix_time().into();
     for algorithm in zone_algorithms().filter(|algorithm| algorithm.is_post_quantum()) {
         let records = LazyCell::new(|| {
             let credentials = Credentials::new(algorithm.name().parse().unwrap()).unwrap();

@@ -8,7 +8,8 @@ use pqdns_wire::{Edns, Flags, Message, Query, Question, Rcode, RrSet, RrType, Se
 use tokio::time::Instant;
 
 pub(crate) fn hit(criterion: &mut Criterion) {
-    let (store, now) = (Store::new(64 << 20), Instant::now());
+    let store = Store::new(64 << 20);
+    let now = Instant::now();
     let cache = |number| {
         let question =
             Question::new(format!("host{number}.example.org").parse().unwrap(), RrType::A);
@@ -20,7 +21,8 @@ pub(crate) fn hit(criterion: &mut Criterion) {
         Message::query(question, Flags::RD, Some(Edns::new(false))).to_bytes()
     };
     let queries: Vec<_> = (0..5_000).map(cache).collect();
-    let (mut queries, mut out) = (queries.iter().cycle(), Vec::new());
+    let mut queries = queries.iter().cycle();
+    let mut out = Vec::new();
     criterion.bench_function("hit among 5000 names", |b| {
         b.iter(|| {
             out.clear();

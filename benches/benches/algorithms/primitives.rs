@@ -78,8 +78,8 @@ pub(crate) fn signatures(criterion: &mut Criterion) {
                 varied(|fill| ([fill; MESSAGE_LEN], key.sign(&[fill; MESSAGE_LEN]).unwrap()))
             });
             verify.bench_function(scheme.name(), |b| {
-                let (check, mut signed) =
-                    (scheme.verifier(key.public()).unwrap(), signed.iter().cycle());
+                let check = scheme.verifier(key.public()).unwrap();
+                let mut signed = signed.iter().cycle();
                 b.iter(|| {
                     assert!(
                         signed.next().is_some_and(|(message, signature)| check(message, signature))

@@ -48,8 +48,8 @@ pub(crate) fn handshakes(criterion: &mut Criterion) {
 }
 
 pub(crate) fn ciphers(criterion: &mut Criterion) {
-    let ((kem, credentials), mut group) =
-        (usual(), criterion.benchmark_group("encrypt and decrypt"));
+    let (kem, credentials) = usual();
+    let mut group = criterion.benchmark_group("encrypt and decrypt");
     for cipher in CIPHERS {
         let mut connection =
             Ends::new(kem, &credentials, Some(cipher.parse().unwrap()), Mode::Full)

@@ -94,8 +94,8 @@ impl Attacker {
 
     async fn send_names(&self, zone: &str) -> Outcome {
         let sockets = (0..self.addresses).map(|index| UdpSocket::bind(source(index)));
-        let (sockets, mut names) =
-            (sockets.collect::<io::Result<Vec<_>>>()?, NewNames::below(zone));
+        let sockets = sockets.collect::<io::Result<Vec<_>>>()?;
+        let mut names = NewNames::below(zone);
         while self.strike(500) {
             sockets
                 .iter()

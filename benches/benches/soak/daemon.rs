@@ -59,8 +59,10 @@ impl Daemon {
 
     /// Returns once it has given a validated answer.
     pub(crate) fn start(folder: &Path) -> Self {
-        let (daemon, start) = (Self::spawn(folder), Instant::now());
-        let (socket, mut reply) = (UdpSocket::bind(on_loopback(0)).unwrap(), [0; 512]);
+        let daemon = Self::spawn(folder);
+        let start = Instant::now();
+        let socket = UdpSocket::bind(on_loopback(0)).unwrap();
+        let mut reply = [0; 512];
         socket.set_read_timeout(Some(Duration::from_millis(20))).unwrap();
         while start.elapsed() < Duration::from_secs(10) {
             let len =
@@ -77,8 +79,8 @@ impl Daemon {
     }
 
     pub(crate) fn roots(&self) -> Roots {
-        let (authority, path) =
-            (LocalCa::open(&self.folder.join("state/tls")).unwrap(), self.folder.join("ca"));
+        let authority = LocalCa::open(&self.folder.join("state/tls")).unwrap();
+        let path = self.folder.join("ca");
         fs::write(&path, authority.root(true)).unwrap();
         Roots::load(&path).unwrap()
     }
@@ -100,7 +102,8 @@ impl Daemon {
 
     /// The sum of the series that start with `series`.
     pub(crate) fn metric(&self, series: &str) -> f64 {
-        let (mut stream, mut page) = (TcpStream::connect(ADMIN).unwrap(), String::new());
+        let mut stream = TcpStream::connect(ADMIN).unwrap();
+        let mut page = String::new();
         stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
         stream.read_to_string(&mut page).unwrap();
         let lines = page.lines().filter(|line| line.starts_with(series));

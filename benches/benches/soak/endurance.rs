@@ -20,7 +20,8 @@ pub(crate) fn idle_connections(zones: &Zones) {
     const COUNT: usize = 10_000;
     let folder = daemon::prepare(zones);
     let daemon = Daemon::start(folder.path());
-    let (config, before) = (daemon.client_config("dot"), daemon.mebibytes("VmRSS"));
+    let config = daemon.client_config("dot");
+    let before = daemon.mebibytes("VmRSS");
     block_on(async {
         let open = async |number| {
             let mut stream = connect_tls(source(number % 100), DOT_AND_DOQ, &config).await.unwrap();
@@ -55,7 +56,8 @@ fn ask_new_names() -> usize {
     let socket = UdpSocket::bind(source(0)).unwrap();
     socket.set_read_timeout(Some(Duration::from_secs(1))).unwrap();
     let burst = |zone| {
-        let (mut names, mut reply) = (NewNames::below(zone), [0; 512]);
+        let mut names = NewNames::below(zone);
+        let mut reply = [0; 512];
         (0..100).for_each(|_| drop(socket.send_to(names.next(), DNS)));
         let rcodes = (0..100).map_while(|_| socket.recv(&mut reply).ok().map(|_| reply[3] & 15));
         rcodes.filter(|&rcode| rcode == 0).count()
@@ -65,14 +67,17 @@ fn ask_new_names() -> usize {
 
 pub(crate) fn memory(zones: &Zones) {
     let folder = daemon::prepare(zones);
-    let (daemon, start, mut names) = (Daemon::start(folder.path()), Instant::now(), 0);
+    let daemon = Daemon::start(folder.path());
+    let start = Instant::now();
+    let mut names = 0;
     for _ in (0..5000).take_while(|_| start.elapsed() < Duration::from_secs(900)) {
         names += ask_new_names();
         if names as f64 > 10.0 * daemon.metric(CACHED_ANSWERS) {
             break;
         }
     }
-    let (held, resident) = (daemon.metric(CACHED_ANSWERS), daemon.mebibytes("VmRSS"));
+    let held = daemon.metric(CACHED_ANSWERS);
+    let resident = daemon.mebibytes("VmRSS");
     println!(
         "A cache of 64 MiB holds {held} answers. After {names} names, {resident:.1} MiB are resident."
     );
@@ -95,7 +100,9 @@ pub(crate) fn kills(zones: &Zones) {
     terminate(&daemon);
     daemon.process.wait().unwrap();
 
-    let (mut landed, mut rounds, mut whole) = (0, 0, 0);
+    let mut landed = 0;
+    let mut rounds = 0;
+    let mut whole = 0;
     while landed < 100 && rounds < 1000 {
         rounds += 1;
         if rounds % 2 == 0 {

@@ -75,7 +75,8 @@ pub(crate) fn run(zones: &Zones) {
                             .unwrap(),
                     )
                 };
-                let (remotes, cached) = (urls.each_ref().map(remote), query("www.good.tld"));
+                let remotes = urls.each_ref().map(remote);
+                let cached = query("www.good.tld");
                 for remote in &remotes {
                     assert!(ask(remote.clone(), cached.clone()).await < PATIENCE);
                 }
@@ -108,7 +109,8 @@ pub(crate) fn run(zones: &Zones) {
 
 /// Each query goes out on time, whether or not the last has been answered.
 async fn ask_steadily(each_second: u32, mut next: impl FnMut() -> (Arc<Remote>, Vec<u8>)) -> Times {
-    let (mut ticks, mut tasks) = (interval(Duration::from_secs(1) / each_second), Vec::new());
+    let mut ticks = interval(Duration::from_secs(1) / each_second);
+    let mut tasks = Vec::new();
     for _ in 0..u64::from(each_second) * TIME.as_secs() {
         ticks.tick().await;
         let (remote, query) = next();
@@ -120,7 +122,8 @@ async fn ask_steadily(each_second: u32, mut next: impl FnMut() -> (Arc<Remote>, 
 }
 
 async fn ask(remote: Arc<Remote>, query: Vec<u8>) -> Duration {
-    let (start, hosts) = (Instant::now(), [DNS.ip()]);
+    let start = Instant::now();
+    let hosts = [DNS.ip()];
     match timeout(PATIENCE, remote.exchange(&hosts, query, PATIENCE)).await {
         Ok(Ok(reply)) if Message::parse(&reply).is_ok_and(|reply| reply.flags.has(Flags::AD)) => {
             start.elapsed()

@@ -119,7 +119,8 @@ fn lap(
 }
 
 fn measure(load: &Load, seconds: u64, process: &Process, world: &World) -> Fallible<Figures> {
-    let (cpu, bytes) = (process.cpu_time()?, world.served_bytes());
+    let cpu = process.cpu_time()?;
+    let bytes = world.served_bytes();
     let tally = load.run(seconds)?;
     // A miss takes over 100 bytes, so this allows one in 1,000, as for a resolver's own upkeep.
     if load.is_of_hits() && world.served_bytes() - bytes > 4096 + tally.sent as u64 / 10 {

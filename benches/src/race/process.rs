@@ -26,13 +26,14 @@ impl Process {
     /// Runs it through the command `wrapper`, and returns once it has validated an answer.
     pub(crate) fn start(resolver: Resolver, world: &World, wrapper: &[&str]) -> Fallible<Self> {
         let folder = tempfile::tempdir()?;
-        let (mut command, log) =
-            (Command::new(wrapper[0]), File::create(folder.path().join("log"))?);
+        let mut command = Command::new(wrapper[0]);
+        let log = File::create(folder.path().join("log"))?;
         command.args(&wrapper[1..]).arg(resolver.program(world));
         command.args(resolver.configure(world, folder.path())?);
         let child = command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn();
         let child = child.map_err(|error| format!("{}: {error}", wrapper[0]))?;
-        let (mut process, start) = (Self { child, folder }, Instant::now());
+        let mut process = Self { child, folder };
+        let start = Instant::now();
         while start.elapsed() < START_TIME && process.child.try_wait()?.is_none() {
             let validates = || {
                 let tally = generator::warm(Names { count: 1, ..Names::HOT });

@@ -71,7 +71,8 @@ impl Resolver {
 
     /// Writes its configuration to `own`, and returns its arguments.
     pub(crate) fn configure(self, world: &World, own: &Path) -> Fallible<Vec<String>> {
-        let (World { root_ds, cache_mib, .. }, shared) = (world, world.folder().display());
+        let World { root_ds, cache_mib, .. } = world;
+        let shared = world.folder().display();
         let (file, arguments, text) = match self {
             Self::Pqdnsd => ("conf", "--config OWN/conf", format!(
                 "server = {{ threads = 1, state_dir = 'state' }}

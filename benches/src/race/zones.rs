@@ -65,8 +65,8 @@ impl World {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         std::thread::spawn(move || runtime.block_on(join_all(servers)));
 
-        let (folder, identity) =
-            (tempfile::tempdir()?, rcgen::generate_simple_self_signed(["localhost".into()])?);
+        let folder = tempfile::tempdir()?;
+        let identity = rcgen::generate_simple_self_signed(["localhost".into()])?;
         fs::write(folder.path().join("hints"), tree.hints())?;
         fs::write(folder.path().join("anchors"), tree.anchors())?;
         fs::write(folder.path().join("chain.pem"), identity.cert.pem())?;

@@ -91,7 +91,8 @@ fn measure(
         .into_iter()
         .filter(|suite| suites.is_empty() || suites.contains(suite))
         .collect();
-    let (is_terminal, last) = (io::stderr().is_terminal(), Cell::new(None));
+    let is_terminal = io::stderr().is_terminal();
+    let last = Cell::new(None);
     let progress = |suite: Suite, item: &str| {
         if is_terminal {
             let _ = write!(io::stderr(), "{CLEAR_LINE}{:.78}", format!("{} {item}", suite.name()));

@@ -113,10 +113,8 @@ pub(crate) async fn run(
 }
 
 fn describe(status: &Value) -> String {
-    let (number, text) = (
-        |value: &Value| value.as_f64().unwrap_or_default(),
-        |value: &Value| value.as_str().unwrap_or_default().to_owned(),
-    );
+    let number = |value: &Value| value.as_f64().unwrap_or_default();
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let sources = ["cache", "upstream", "local", "blocked", "stale"]
         .map(|source| format!("{} {source}", number(&status["by_source"][source])));
     let mut lines = vec![

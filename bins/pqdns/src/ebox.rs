@@ -117,7 +117,8 @@ fn pack(arguments: Pack) -> Result<String> {
 }
 
 fn describe(ebox: &EBox, domain: &Name, time: Duration) -> Result<String> {
-    let (header, mut text) = (ebox.header(), String::new());
+    let header = ebox.header();
+    let mut text = String::new();
     writeln!(text, "E-Box of {domain}, fetched in {:.1} ms", time.as_secs_f64() * 1e3)?;
     writeln!(text, "records:    {} TXT and {} TLSA", header.texts, header.slices)?;
     writeln!(
@@ -184,7 +185,8 @@ async fn connect(server: &Address, through: &Through) -> Result<String> {
             (_, true) => "sent: the server has another chain, or does not know the signal",
             _ => "sent",
         };
-        let (millis, [sent, received]) = (handshake.duration.as_secs_f64() * 1e3, handshake.bytes);
+        let millis = handshake.duration.as_secs_f64() * 1e3;
+        let [sent, received] = handshake.bytes;
         writeln!(text, "{label:<16} {millis:>9.1} {sent:>11} {received:>15}  {fate}")?;
     }
     Ok(text)

@@ -51,7 +51,8 @@ pub(crate) struct Arguments {
 
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn run(mut arguments: Arguments) -> Result<String, Box<dyn Error>> {
-    let (mut servers, mut words) = (Vec::new(), Vec::new());
+    let mut servers = Vec::new();
+    let mut words = Vec::new();
     for word in &arguments.words {
         match word.split_at_checked(1) {
             Some(("@", server)) => servers.push(server),
@@ -106,9 +107,11 @@ async fn ask(
     patience: Duration,
 ) -> Result<Report, Box<dyn Error>> {
     let server = remote.address().clone();
-    let (hosts, start) = (client::hosts(&server).await?, Instant::now());
+    let hosts = client::hosts(&server).await?;
+    let start = Instant::now();
     let bytes = remote.exchange(&hosts, query.to_bytes(), patience).await?;
-    let (elapsed, handshake) = (start.elapsed(), remote.last_handshake());
+    let elapsed = start.elapsed();
+    let handshake = remote.last_handshake();
     Ok(Report { reply: Message::parse(&bytes)?, server, size: bytes.len(), elapsed, handshake })
 }
 

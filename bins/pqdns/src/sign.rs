@@ -107,8 +107,8 @@ pub(crate) fn run(arguments: Arguments) -> Result<String, Box<dyn Error>> {
         true => Denial::Nsec3 { iterations: 0, opt_out: arguments.opt_out },
         false => Denial::Nsec,
     };
-    let (validity, progress) =
-        (Validity::for_days(SystemClock.unix_time(), arguments.days), Progress::start());
+    let validity = Validity::for_days(SystemClock.unix_time(), arguments.days);
+    let progress = Progress::start();
     zone.sign(&keys, denial, validity, &|done, total| progress.show(done, total))?;
 
     let output = arguments.output.unwrap_or_else(|| arguments.zone.with_added_extension("signed"));
@@ -146,7 +146,8 @@ fn gather_keys(
     }
     keys.retain(|key| {
         let is_wanted = choices.is_empty() || choices.iter().any(|choice| choice.fits(key));
-        let (name, tag) = (key.algorithm().name(), key.tag());
+        let name = key.algorithm().name();
+        let tag = key.tag();
         say(&match is_wanted {
             true => format!("Using the {name} key {tag}."),
             false => format!("Leaving out the {name} key {tag}. If the parent has a DS for it, remove that first."),
@@ -183,10 +184,8 @@ impl Progress {
 
     fn show(&self, done: usize, total: usize) {
         let Ok(mut last_shown) = self.last_shown.lock() else { return };
-        let (elapsed, interval) = (
-            self.start.elapsed(),
-            Duration::from_millis(if self.on_terminal { 200 } else { 10_000 }),
-        );
+        let elapsed = self.start.elapsed();
+        let interval = Duration::from_millis(if self.on_terminal { 200 } else { 10_000 });
         if !last_shown
             .map_or(elapsed >= Self::QUIET_TIME, |last| done == total || last.elapsed() >= interval)
         {

@@ -60,7 +60,8 @@ dnssec.validate = false",
 
 #[test]
 fn a_trace_comes_from_the_resolver_with_its_token() {
-    let (folder, internet) = (tempfile::tempdir().unwrap(), Internet::new([]));
+    let folder = tempfile::tempdir().unwrap();
+    let internet = Internet::new([]);
     let config = "listen = { dns = ['127.0.0.1:0'], admin = '127.0.0.1:0' }
 recursion.root_hints = 'hints'
 dnssec.trust_anchors = 'anchors'
@@ -100,7 +101,8 @@ admin.token_file = 'token'";
 #[cfg(unix)]
 #[test]
 fn ctl_steers_the_resolver_and_reports_a_bad_configuration() {
-    let (folder, internet) = (tempfile::tempdir().unwrap(), Internet::new([]));
+    let folder = tempfile::tempdir().unwrap();
+    let internet = Internet::new([]);
     let base = "server.state_dir = 's'\nlisten.dns = ['127.0.0.1:0']\nrecursion.root_hints = 'hints'\ndnssec.validate = false\n";
     let write = |name, text: &str| fs::write(folder.path().join(name), text).unwrap();
     write("config", base);

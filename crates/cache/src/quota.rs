@@ -54,7 +54,8 @@ impl<Client: Clone + Eq + Hash> Quota<Client> {
     pub fn take(self: &Arc<Self>, client: Client, amount: usize) -> Option<Share<Client>> {
         let mut held = self.held.lock();
         let ahead = held.by_client.get(&client).copied().unwrap_or(0);
-        let (own, left) = (ahead + amount, self.limit.in_all - held.in_all);
+        let own = ahead + amount;
+        let left = self.limit.in_all - held.in_all;
         let fair = left.saturating_sub(self.limit.in_all / 4).max(left / RESERVE_PARTS).max(amount);
         if own > fair.min(left).min(self.limit.per_client) {
             return None;

@@ -111,7 +111,8 @@ impl<V> Store<V> {
     where
         V: Clone,
     {
-        let (keys, entries) = (other.clock.lock().queue.clone(), other.entries.pin());
+        let keys = other.clock.lock().queue.clone();
+        let entries = other.entries.pin();
         for (key, entry) in keys.iter().filter_map(|key| entries.get_key_value(key)) {
             let heap_bytes = entry.weight - ENTRY_OVERHEAD - key.len() - size_of::<V>();
             self.insert(key, entry.value.clone(), heap_bytes, entry.expires);
@@ -183,7 +184,9 @@ mod tests {
 
     #[test]
     fn the_bytes_held_never_exceed_the_capacity() {
-        let (store, now, mut rng) = (Store::new(100_000), Instant::now(), StdRng::seed_from_u64(1));
+        let store = Store::new(100_000);
+        let now = Instant::now();
+        let mut rng = StdRng::seed_from_u64(1);
         for _ in 0..5_000 {
             let size: usize = 1 << rng.random_range(0..18);
             store.insert(&[rng.random()], size, size, now + MINUTE);
@@ -199,7 +202,8 @@ mod tests {
 
     #[test]
     fn a_flood_of_new_keys_spares_a_key_in_use() {
-        let (store, now) = (Store::new(20_000), Instant::now());
+        let store = Store::new(20_000);
+        let now = Instant::now();
         store.insert(b"popular", (), 0, now + MINUTE);
         for number in 0..10_000_u32 {
             store.insert(&number.to_be_bytes(), (), 0, now + MINUTE);
@@ -210,7 +214,8 @@ mod tests {
 
     #[test]
     fn a_value_is_gone_from_the_moment_it_expires() {
-        let (store, now) = (Store::new(20_000), Instant::now());
+        let store = Store::new(20_000);
+        let now = Instant::now();
         store.insert(b"key", 7, 0, now + MINUTE);
         assert_eq!([now, now + MINUTE].map(|at| store.get(b"key", at)), [Some(7), None]);
     }

@@ -125,10 +125,8 @@ impl Ends {
         mode: Mode,
     ) -> Result<Self> {
         let named = Named { group, certificate: credentials.certificate.algorithm(), cipher };
-        let (policy, identity) = (
-            named.policy()?,
-            Identity::new(Origin::Fixed(credentials.certificate.clone().into()), &[])?,
-        );
+        let policy = named.policy()?;
+        let identity = Identity::new(Origin::Fixed(credentials.certificate.clone().into()), &[])?;
         let mut client = ClientTls::new(&policy, Some(&credentials.roots), "dot")?;
         if mode == Mode::EBox {
             client =
@@ -149,7 +147,8 @@ impl Ends {
     /// Makes one handshake, and fails unless it has the algorithms and the kind that were named.
     pub fn shake(&self) -> Result<Shaken> {
         let shaken = self.connect()?;
-        let (state, proof) = (&shaken.connections[0], self.client.last_proof());
+        let state = &shaken.connections[0];
+        let proof = self.client.last_proof();
         let group = state.negotiated_key_exchange_group().map(|group| group.name());
         let seen = Handshake {
             group: names::group_name(group),
@@ -189,7 +188,8 @@ impl Ends {
 impl Shaken {
     /// Lets one side read what is on the wire, and put its reply there.
     fn take_turn(&mut self, side: usize) -> Result<()> {
-        let (connection, mut unread) = (&mut self.connections[side], &self.wire[..]);
+        let connection = &mut self.connections[side];
+        let mut unread = &self.wire[..];
         while !unread.is_empty() {
             connection.read_tls(&mut unread)?;
             connection.process_new_packets()?;

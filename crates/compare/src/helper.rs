@@ -105,7 +105,8 @@ fn answer(request: Request, server: &mut Option<Server>) -> Result<Value> {
             let scheme = name.parse::<KeyAlgorithm>()?.scheme();
             json!(peak_bytes_of(move || {
                 let key = scheme.generate()?;
-                let (signature, verify) = (key.sign(b"message")?, scheme.verifier(key.public()));
+                let signature = key.sign(b"message")?;
+                let verify = scheme.verifier(key.public());
                 verify
                     .filter(|verify| verify(b"message", &signature))
                     .map(drop)

@@ -55,7 +55,8 @@ fn parse(logn: u32, encoded: &[u8]) -> Option<Verify> {
 }
 
 fn generate(logn: u32) -> Option<Material> {
-    let (mut private, mut public) = (vec![0; sign_key_size(logn)], vec![0; vrfy_key_size(logn)]);
+    let mut private = vec![0; sign_key_size(logn)];
+    let mut public = vec![0; vrfy_key_size(logn)];
     KeyPairGeneratorStandard::default().keygen(logn, &mut OsRng, &mut private, &mut public);
     Some(Material::new(&public, &private))
 }
@@ -63,7 +64,8 @@ fn generate(logn: u32) -> Option<Material> {
 fn load(logn: u32, key: &Material) -> Option<Sign> {
     let private = Some(key.secret().to_vec()).filter(|key| key.len() == sign_key_size(logn))?;
     let decode = move || SigningKeyStandard::decode(&private).map(Box::new);
-    let (decoded, mut public) = (decode()?, vec![0; vrfy_key_size(logn)]);
+    let decoded = decode()?;
+    let mut public = vec![0; vrfy_key_size(logn)];
     decoded.to_verifying_key(&mut public);
     // Signing needs a decoded key to itself, so there are as many as there have been threads at once.
     let idle = Mutex::new(Some(vec![decoded]).filter(|_| public == key.public)?);

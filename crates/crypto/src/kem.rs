@@ -132,7 +132,8 @@ impl Kem {
         let library = self.library.ok()?;
         let Some(curve) = self.curve else { return library.encapsulate(public) };
         let (point, rest) = public.split_at_checked(curve.point_len)?;
-        let (first, second) = (curve.encapsulate(point)?, library.encapsulate(rest)?);
+        let first = curve.encapsulate(point)?;
+        let second = library.encapsulate(rest)?;
         Some(Encapsulated {
             ciphertext: [first.ciphertext, second.ciphertext].concat(),
             secret: [first.secret, second.secret].concat(),

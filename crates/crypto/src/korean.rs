@@ -44,7 +44,8 @@ fn with_checksum(private: &[u8]) -> Vec<u8> {
 
 impl Mechanism for KeyEncapsulationAlgorithm {
     fn generate(&self) -> Option<KemKey> {
-        let (algorithm, pair) = (*self, self.generate_key_pair().ok()?);
+        let algorithm = *self;
+        let pair = self.generate_key_pair().ok()?;
         Some(KemKey::new(pair.public_key.clone(), move |ciphertext| {
             algorithm.decapsulate(ciphertext, &pair.secret_key).ok()
         }))

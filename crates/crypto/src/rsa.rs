@@ -60,7 +60,8 @@ fn parse(
         [len, rest @ ..] => rest.split_at_checked(usize::from(*len))?,
         [] => return None,
     };
-    let (e, n) = (without_leading_zeros(exponent), without_leading_zeros(modulus));
+    let e = without_leading_zeros(exponent);
+    let n = without_leading_zeros(modulus);
     let bits = n.len() * 8 - n.first()?.leading_zeros() as usize;
     if !(MIN_BITS..=MAX_BITS).contains(&bits) || !(1..=MAX_EXPONENT_LEN).contains(&e.len()) {
         return None;

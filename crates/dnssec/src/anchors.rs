@@ -108,7 +108,8 @@ fn to_ds(
     match *rtype {
         RrType::DS => {
             let Some(ds) = Ds::parse(rdata) else { return Ok(None) };
-            let (found, expected) = (ds.digest.len(), ds.digest_type.output_len());
+            let found = ds.digest.len();
+            let expected = ds.digest_type.output_len();
             if found != expected {
                 return Err(format!("the digest has {found} bytes, and its type needs {expected}"));
             }

@@ -34,7 +34,8 @@ impl Validator {
         dnskey: &[u8],
         all_ds: &[Rdata],
     ) -> Option<KeyDescription> {
-        let ((number, field), tag) = (zone_key(dnskey)?, key_tag(dnskey));
+        let (number, field) = zone_key(dnskey)?;
+        let tag = key_tag(dnskey);
         let known = self.numbering.identify(zone, number, field);
         let mut all_ds = all_ds.iter().filter_map(|rdata| Ds::parse(rdata));
         Some(KeyDescription {

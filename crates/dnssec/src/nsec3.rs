@@ -33,13 +33,15 @@ impl<'a> Nsec3<'a> {
         let (salt, rest) = rest.split_at_checked(salt_len.into())?;
         let (next, types) = rest.strip_prefix(&[HASH_LEN as u8])?.split_at_checked(HASH_LEN)?;
         let hash = BASE32HEX_NOPAD.decode(&set.owner.labels().next()?.to_ascii_uppercase()).ok()?;
-        let (iterations, types) = (u16::from_be_bytes([high, low]), Types::parse(types)?);
+        let iterations = u16::from_be_bytes([high, low]);
+        let types = Types::parse(types)?;
         let in_place = hash.len() == HASH_LEN && set.owner.parent()? == *zone;
         in_place.then_some(Self { set, opt_out: flags == 1, iterations, salt, hash, next, types })
     }
 
     fn covers(&self, hash: &[u8]) -> bool {
-        let (after_owner, before_next) = (*self.hash < *hash, hash < self.next);
+        let after_owner = *self.hash < *hash;
+        let before_next = hash < self.next;
         if *self.hash < *self.next {
             after_owner && before_next
         } else {

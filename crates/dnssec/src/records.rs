@@ -216,7 +216,8 @@ impl<'a> Types<'a> {
 pub fn type_bitmaps(types: impl IntoIterator<Item = RrType>) -> Vec<u8> {
     let mut windows = std::collections::BTreeMap::<u8, Vec<u8>>::new();
     for [high, low] in types.into_iter().map(|rtype| rtype.0.to_be_bytes()) {
-        let (bits, index) = (windows.entry(high).or_default(), usize::from(low / 8));
+        let bits = windows.entry(high).or_default();
+        let index = usize::from(low / 8);
         bits.resize(bits.len().max(index + 1), 0);
         bits[index] |= 0x80 >> (low % 8);
     }

@@ -75,8 +75,10 @@ impl ZoneKeys {
                     };
                 source.effort().begin_check(algorithm.cost()).map_err(bogus)?;
                 if let Some(key) = key.public() {
-                    let (message, signature_len) = (head.signed_message(set), signature.len());
-                    let (zone, rrsig) = (self.zone.clone(), rrsig.clone());
+                    let message = head.signed_message(set);
+                    let signature_len = signature.len();
+                    let zone = self.zone.clone();
+                    let rrsig = rrsig.clone();
                     let check = SignatureCheck { zone, key, message, rrsig, signature_len };
                     if source.verify(check).await.ok_or_else(|| bogus(Cause::Busy))? {
                         source.effort().check_passed(algorithm.cost());

@@ -192,7 +192,8 @@ impl Validator {
 
     /// Judges `step`. If it is bogus, other servers are asked, so the result may be a different step.
     pub async fn validate<S: Source>(&self, step: &Step, source: &S) -> Result<Verified, S::Error> {
-        let (mut retry, mut replacement) = (Retry::default(), None);
+        let mut retry = Retry::default();
+        let mut replacement = None;
         loop {
             let step = replacement.as_ref().unwrap_or(step);
             match self.judge(step, source).await {

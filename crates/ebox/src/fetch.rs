@@ -46,7 +46,8 @@ where
     let (first, time) = deliver(&ask, &question, FIRST_INTERVAL).await?;
     let first = first.ok_or(Unusable::Absent)?;
     let header = Header::parse(&first, UtcDateTime::now().unix_timestamp())?;
-    let (ask, questions) = (&ask, header.questions(location)?);
+    let ask = &ask;
+    let questions = header.questions(location)?;
     let rest = questions[1..].iter().map(|question| async move {
         let (record, _) = deliver(ask, question, (2 * time).max(MIN_INTERVAL)).await?;
         record

@@ -48,7 +48,8 @@ impl EBox {
             return Err(Unusable::Forged);
         }
 
-        let (mut certificates, mut rest) = (Vec::new(), &contents[..]);
+        let mut certificates = Vec::new();
+        let mut rest = &contents[..];
         while let Ok((after, _)) = X509Certificate::from_der(rest) {
             certificates.push(rest[..rest.len() - after.len()].to_vec().into());
             rest = after;

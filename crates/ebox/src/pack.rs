@@ -141,7 +141,8 @@ fn validity(certified: &CertifiedKey, packing: &Packing) -> Result<[String; 2], 
 /// The RDATA of the TXT records, each of at most `room` bytes.
 fn spread(fields: &str, mut signature: &[u8], room: usize) -> Vec<Vec<u8>> {
     let counted = |string: &[u8]| [&[string.len() as u8], string].concat();
-    let (mut records, mut record) = (Vec::new(), Vec::new());
+    let mut records = Vec::new();
+    let mut record = Vec::new();
     record.extend(fields.split(' ').flat_map(|field| counted(field.as_bytes())));
     while !signature.is_empty() {
         for _ in 0..STRINGS_PER_RECORD {

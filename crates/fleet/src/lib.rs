@@ -151,7 +151,8 @@ impl Fleet {
     /// An error is a label for the metrics.
     async fn fetch(&self, subject: &[u8]) -> Result<Vec<u8>, &'static str> {
         let connection = self.connection.load_full().ok_or("down")?;
-        let (place, start) = (self.secret.place_of(subject), Instant::now());
+        let place = self.secret.place_of(subject);
+        let start = Instant::now();
         let reply = timeout(self.timeout, connection.get(&place, MAX_ENTRY_LEN)).await;
         self.counters.observe_lookup(start.elapsed());
         let sealed = reply.map_err(|_| "timeout").and_then(|reply| reply.map_err(|_| "error"));

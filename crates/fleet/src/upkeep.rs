@@ -82,7 +82,8 @@ impl Fleet {
         let before = self.known.load_full();
         let mut after = (*before).clone();
         change(&mut after);
-        let (zones, after) = (after.missing_from(&before), Arc::new(after));
+        let zones = after.missing_from(&before);
+        let after = Arc::new(after);
         // In this order, nothing from before a flush comes in from the store or goes out to it.
         self.known.store(after.clone());
         let answers = if zones.is_empty() { 0 } else { member.forget(&zones) };
@@ -98,7 +99,8 @@ impl Fleet {
         member: &impl Member,
         has_tried: impl FnOnce(),
     ) -> T {
-        let (mut has_tried, mut last_error) = (Some(has_tried), None);
+        let mut has_tried = Some(has_tried);
+        let mut last_error = None;
         self.counters.set_up(false);
         loop {
             let connection = self.connect(store, member).await;
@@ -178,7 +180,8 @@ impl Fleet {
         connection: &dyn Connection,
         member: &impl Member,
     ) -> io::Result<()> {
-        let (place, unconfirmed) = (self.secret.place_of(FLUSHES), self.unconfirmed.lock().clone());
+        let place = self.secret.place_of(FLUSHES);
+        let unconfirmed = self.unconfirmed.lock().clone();
         let sealed = within_patience(connection.get(&place, MAX_ENTRY_LEN)).await?;
         let opened = self.secret.open(&place, sealed);
         let mut stored = opened.and_then(|bytes| Flushes::from_bytes(&bytes)).unwrap_or_default();

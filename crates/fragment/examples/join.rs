@@ -32,7 +32,9 @@ fn check(path: &Path) -> Result<(), Box<dyn Error>> {
         let fields = text.lines().filter_map(|line| line.strip_prefix(kind));
         fields.map(|hex| HEX.decode(hex.trim().as_bytes())).collect::<Result<Vec<_>, _>>()
     };
-    let (whole, queries, replies) = (lines("whole")?.concat(), lines("query")?, lines("reply")?);
+    let whole = lines("whole")?.concat();
+    let queries = lines("query")?;
+    let replies = lines("reply")?;
     let query = queries.first().ok_or("it has no query")?;
     if !queries.iter().all(|query| Request::parse(method, query).is_some()) {
         return Err("our responder does not understand one of its queries".into());

@@ -58,8 +58,8 @@ impl Journal {
         let Settings { file, dnstap, rotation, hide_clients } = settings;
         let lines =
             file.map(|path| Box::new(entry::JsonLines::new(path, rotation)) as Box<dyn Sink>);
-        let (taps, sinks) =
-            (Taps::default(), lines.into_iter().chain(dnstap.map(|target| target.sink(rotation))));
+        let taps = Taps::default();
+        let sinks = lines.into_iter().chain(dnstap.map(|target| target.sink(rotation)));
         let writers =
             sinks.enumerate().map(|(index, sink)| Writer::start(sink, index, taps.clone()));
         Ok(Self { writers: writers.collect::<io::Result<_>>()?, taps, hide_clients })

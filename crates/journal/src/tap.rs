@@ -117,8 +117,8 @@ impl Tap {
     pub fn note(&self, served: &Served) {
         let facts =
             Facts { client: served.facts.client.filter(|_| !self.hides_clients), ..served.facts };
-        let (whole, brief) =
-            (Served { facts, ..*served }, Served { facts, request: &[], reply: &[], ..*served });
+        let whole = Served { facts, ..*served };
+        let brief = Served { facts, request: &[], reply: &[], ..*served };
         let notes = &mut *self.notes.lock();
         notes.rings[Kind::All as usize].push(&brief);
         if !matches!(facts.rcode, Rcode::NOERROR | Rcode::NXDOMAIN)

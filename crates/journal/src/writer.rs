@@ -114,7 +114,8 @@ impl Output {
         if self.queries == 0 {
             return;
         }
-        let (result, log) = (self.sink.write(&self.bytes), self.sink.label());
+        let result = self.sink.write(&self.bytes);
+        let log = self.sink.label();
         match (&result, self.is_failing) {
             (Err(error), false) => {
                 tracing::warn!(log, %error, "cannot write, so queries go unlogged")

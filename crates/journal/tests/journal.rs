@@ -30,7 +30,8 @@ fn note(tap: &Tap, host: u32, name: &str, rcode: Rcode) {
 }
 
 fn wait_for_drops(journal: &Journal, least: f64) {
-    let (metrics, start) = (Metrics::default(), Instant::now());
+    let metrics = Metrics::default();
+    let start = Instant::now();
     while metrics.snapshot().total("pqdns_log_dropped_total") < least {
         assert!(start.elapsed() < Duration::from_secs(60));
         std::thread::sleep(Duration::from_millis(10));
@@ -121,7 +122,9 @@ fn a_collector_gets_a_handshake_and_both_messages() {
     })
     .unwrap();
     note(&journal.tap("udp"), 1, "a", Rcode::NOERROR);
-    let (mut stream, mut control, mut rest) = (listener.accept().unwrap().0, [0; 42], Vec::new());
+    let mut stream = listener.accept().unwrap().0;
+    let mut control = [0; 42];
+    let mut rest = Vec::new();
     stream.read_exact(&mut control).unwrap();
     assert_eq!(control, *b"\0\0\0\0\0\0\0\x22\0\0\0\x04\0\0\0\x01\0\0\0\x16protobuf:dnstap.Dnstap");
     control[11] = 1;

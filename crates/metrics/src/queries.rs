@@ -132,7 +132,9 @@ impl Collector for QueryShards {
     }
 
     fn collect(&self) -> Vec<MetricFamily> {
-        let (mut totals, mut durations, mut post_quantum) = (Vec::new(), Vec::new(), Vec::new());
+        let mut totals = Vec::new();
+        let mut durations = Vec::new();
+        let mut post_quantum = Vec::new();
         let by_transport = self.shards.lock();
         for (&transport, shards) in by_transport.iter() {
             for (index, rcode) in RCODES.into_iter().enumerate() {
@@ -178,7 +180,8 @@ fn sum(shards: &[Arc<QueryCounters>], field: impl Fn(&QueryCounters) -> &AtomicU
 }
 
 fn histogram(shards: &[Arc<QueryCounters>], source: usize) -> Histogram {
-    let (mut buckets, mut count) = (Vec::new(), 0);
+    let mut buckets = Vec::new();
+    let mut count = 0;
     for index in 0..=BOUNDS_MICROS.len() {
         count += sum(shards, |shard| &shard.durations[source].buckets[index]);
         if let Some(&bound) = BOUNDS_MICROS.get(index) {
@@ -196,7 +199,8 @@ fn histogram(shards: &[Arc<QueryCounters>], source: usize) -> Histogram {
 }
 
 fn counter<const N: usize>(labels: [(&str, &str); N], value: u64) -> Metric {
-    let (mut metric, mut counter) = (labelled(labels), Counter::default());
+    let mut metric = labelled(labels);
+    let mut counter = Counter::default();
     counter.set_value(value as f64);
     metric.set_counter(counter);
     metric

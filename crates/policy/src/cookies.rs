@@ -53,9 +53,10 @@ mod tests {
 
     #[test]
     fn the_example_of_rfc_9018_is_made_and_holds_for_an_hour_at_one_address() {
-        let (secret, now) =
-            (CookieSecret(0xe5e973e5a6b2a43f48e7dc849e37bfcf_u128.to_be_bytes()), 1_559_731_985);
-        let (client, other) = ([198, 51, 100, 100].into(), [198, 51, 100, 101].into());
+        let secret = CookieSecret(0xe5e973e5a6b2a43f48e7dc849e37bfcf_u128.to_be_bytes());
+        let now = 1_559_731_985;
+        let client = [198, 51, 100, 100].into();
+        let other = [198, 51, 100, 101].into();
         let cookie = secret.reply(&0x2464c4abcf10c957_u64.to_be_bytes(), client, now).unwrap();
         assert_eq!(cookie[8..], 0x010000005cf79f111f8130c3eee29480_u128.to_be_bytes());
         let proves = |(client, later)| secret.proves_address(&cookie, client, now + later);

@@ -69,8 +69,8 @@ fn addresses(rtype: RrType, rdata: &[u8]) -> Vec<IpAddr> {
 }
 
 fn hints(rdata: &[u8]) -> Vec<IpAddr> {
-    let (mut found, mut rest) =
-        (Vec::new(), rdata.get(2..).and_then(Name::split_from).map_or(&[][..], |(_, rest)| rest));
+    let mut found = Vec::new();
+    let mut rest = rdata.get(2..).and_then(Name::split_from).map_or(&[][..], |(_, rest)| rest);
     while let Some((&[a, b, c, d], tail)) = rest.split_first_chunk() {
         let value;
         (value, rest) = tail.split_at(tail.len().min(u16::from_be_bytes([c, d]).into()));

@@ -17,11 +17,9 @@ fn blocked(lists: Vec<List>, names: &str) -> Vec<&str> {
 
 #[test]
 fn each_form_covers_the_names_that_its_authors_mean() {
-    let (exact, below, both) = (
-        &["ad.tld"][..],
-        &["x.ad.tld", "y.x.ad.tld"][..],
-        &["ad.tld", "x.ad.tld", "y.x.ad.tld"][..],
-    );
+    let exact = &["ad.tld"][..];
+    let below = &["x.ad.tld", "y.x.ad.tld"][..];
+    let both = &["ad.tld", "x.ad.tld", "y.x.ad.tld"][..];
     for (text, expected) in [
         ("0.0.0.0 ad.tld", exact),
         ("::1\tlocalhost AD.TLD. ## why\n0.0.0.0 0.0.0.0\nfe80::1%lo0 localhost", exact),

@@ -67,10 +67,8 @@ fn names_are_answered_with_their_pointers_and_a_device_takes_no_name_that_is_giv
         .into_iter()
         .map(|(_, record)| record)
         .collect();
-    let (hosts, leases) = (
-        parse_hosts("10.0.0.2 printer other"),
-        parse_leases("0 a 10.0.0.66 nas *\n0 a 10.0.0.3 com *"),
-    );
+    let hosts = parse_hosts("10.0.0.2 printer other");
+    let leases = parse_leases("0 a 10.0.0.66 nas *\n0 a 10.0.0.3 com *");
     let names =
         LocalNames::new("lan".parse().ok(), &records, hosts.hosts.iter(), leases.hosts.iter());
     for (name, rtype, expected) in [

@@ -112,7 +112,8 @@ impl<'a> Lookup<'a> {
 
     /// RFC 2181 forbids a name server's name to be an alias, but such names are in use.
     pub(crate) async fn follow(self, question: &Question) -> Result<Found, Cause> {
-        let (mut question, mut ttl) = (question.clone(), u32::MAX);
+        let mut question = question.clone();
+        let mut ttl = u32::MAX;
         loop {
             self.budget.charge_lookup()?;
             let Findings { first, rest, .. } =

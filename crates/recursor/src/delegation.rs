@@ -160,7 +160,8 @@ pub(crate) struct Delegations {
 
 impl Delegations {
     pub(crate) fn new(hints: &RootHints, capacity: usize) -> Self {
-        let (servers, now) = (hints.0.clone(), Instant::now());
+        let servers = hints.0.clone();
+        let now = Instant::now();
         let hints = Delegation {
             zone: Name::root(),
             servers,

@@ -24,7 +24,8 @@ pub(crate) struct Schedule {
 
 impl Recursor {
     pub(crate) fn prime_in_background(self: &Arc<Self>) {
-        let (mut schedule, now) = (self.priming.lock(), Instant::now());
+        let mut schedule = self.priming.lock();
+        let now = Instant::now();
         if schedule.not_before.is_some_and(|time| now < time) {
             return;
         }

@@ -32,8 +32,8 @@ impl<'a> Scrubber<'a> {
         // A forwarded name need not be a zone's apex, so its SOA and proofs may lie above it. They
         // serve this answer alone.
         let scope = if matches!(server, ServerId::Upstream(_)) { &Name::root() } else { zone };
-        let (answer, authority) =
-            (in_bailiwick(&message.answer, zone), in_bailiwick(&message.authority, scope));
+        let answer = in_bailiwick(&message.answer, zone);
+        let authority = in_bailiwick(&message.authority, scope);
         Self { message, zone, server, answer, authority }
     }
 
@@ -99,7 +99,8 @@ impl<'a> Scrubber<'a> {
     }
 
     fn denial(&self, question: &Question, content: Content) -> Step {
-        let (mut step, soa) = (self.step(question, content), self.soa_for(&question.name));
+        let mut step = self.step(question, content);
+        let soa = self.soa_for(&question.name);
         step.authority.splice(0..0, soa.cloned());
         let ttl = soa.map_or(u32::MAX, |soa| soa.ttl.min(soa.soa_minimum().unwrap_or(0)));
         step.map_ttls(|own| own.min(ttl).min(MAX_NEGATIVE_TTL));

@@ -41,7 +41,8 @@ impl Resolver {
         loop {
             let mut interval = u32::MAX;
             for zone in rollover.zones() {
-                let (job, before) = (Job::start(&self), rollover.clone());
+                let job = Job::start(&self);
+                let before = rollover.clone();
                 let ttl = rollover.refresh(&zone, &job.validator, &job).await;
                 interval = interval.min(ttl.map_or(0, |ttl| ttl / 2));
                 if rollover == before {
@@ -50,12 +51,10 @@ impl Resolver {
                 save(rollover.to_text());
                 let mut validator = (*job.validator).clone();
                 rollover.apply_to(&mut validator);
-                let (old, new) = (
-                    job.validator.anchor_at(&zone).unwrap_or_default(),
-                    validator.anchor_at(&zone).unwrap_or_default(),
-                );
-                let (has_changed, has_lost_one) =
-                    (old != new, old.iter().any(|ds| !new.contains(ds)));
+                let old = job.validator.anchor_at(&zone).unwrap_or_default();
+                let new = validator.anchor_at(&zone).unwrap_or_default();
+                let has_changed = old != new;
+                let has_lost_one = old.iter().any(|ds| !new.contains(ds));
                 self.replace_validator(validator);
                 if has_lost_one {
                     tracing::warn!(%zone, "the zone has revoked a trust anchor");

@@ -121,10 +121,9 @@ impl Resolver {
 
     /// The answers that are still of use, as the contents of a file.
     pub fn save_cache(&self) -> Vec<u8> {
-        let (now, mut file) = (
-            Instant::now(),
-            [FORMAT, &self.settings_hash(), &self.clock.unix_time().to_be_bytes()].concat(),
-        );
+        let now = Instant::now();
+        let mut file =
+            [FORMAT, &self.settings_hash(), &self.clock.unix_time().to_be_bytes()].concat();
         self.answers.for_each(|key, answer| {
             let is_of_use = answer.status() <= Status::Insecure
                 && !answer.is_fleeting()

@@ -106,7 +106,8 @@ impl Chain {
         match content {
             Content::Records(sets) => *answer = sets,
             Content::Alias { set, target } => {
-                let (is_dname, ttl) = (set.rtype == RrType::DNAME, set.ttl);
+                let is_dname = set.rtype == RrType::DNAME;
+                let ttl = set.ttl;
                 answer.push(set);
                 match target {
                     Some(target) if is_dname => answer.push(RrSet::single(

@@ -30,8 +30,8 @@ impl Job<'_> {
         if !self.resolver.caching.aggressive_nsec || !verified.has_ranges() {
             return;
         }
-        let (Denials { by_zone, zone_limit, origin }, now) =
-            (&self.resolver.denials, Instant::now());
+        let Denials { by_zone, zone_limit, origin } = &self.resolver.denials;
+        let now = Instant::now();
         let key = verified.step().zone.as_wire();
         let shared = by_zone.get(key, now).unwrap_or_default();
         let mut ranges = shared.lock();
@@ -45,7 +45,8 @@ impl Job<'_> {
     }
 
     pub(crate) fn known_denial(&self, question: &Question) -> Option<Verified> {
-        let (Denials { by_zone, origin, .. }, now) = (&self.resolver.denials, Instant::now());
+        let Denials { by_zone, origin, .. } = &self.resolver.denials;
+        let now = Instant::now();
         let (ranges, zone) = question
             .name
             .ancestry()

@@ -203,7 +203,8 @@ impl Resolver {
     /// Finds the answer, or joins whoever is finding it, and caches it.
     pub async fn resolve(self: &Arc<Self>, question: Question) -> Arc<Answer> {
         let mut job = self.questions.join(question.clone(), || {
-            let (resolver, question) = (self.clone(), question.clone());
+            let resolver = self.clone();
+            let question = question.clone();
             async move { resolver.resolve_and_store(&question).await }
         });
         // The timer is set only where it could matter, since most misses have no older answer.

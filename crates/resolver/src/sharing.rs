@@ -92,10 +92,13 @@ impl Sharing<'_> {
     }
 
     fn read(&self, mut entry: &[u8], until: Instant) -> Option<Entry<Vec<(Question, Answer)>>> {
-        let (made, time) = (take_number(&mut entry)?, self.resolver.unix_time());
+        let made = take_number(&mut entry)?;
+        let time = self.resolver.unix_time();
         let age =
             time.saturating_add(CLOCK_TOLERANCE).checked_sub(made)?.saturating_sub(CLOCK_TOLERANCE);
-        let (mut answers, mut names, mut lifetime) = (Vec::new(), Vec::new(), u32::MAX);
+        let mut answers = Vec::new();
+        let mut names = Vec::new();
+        let mut lifetime = u32::MAX;
         while !entry.is_empty() {
             let (question, answer) = decode(&mut entry, age)?;
             let sections = answer.sections(&question, Instant::now())?;
@@ -132,7 +135,8 @@ impl Sharing<'_> {
     }
 
     fn entry(&self, answers: &[(&Question, &Answer)]) -> Option<Entry<Vec<u8>>> {
-        let (mut value, now) = (self.resolver.unix_time().to_be_bytes().to_vec(), Instant::now());
+        let mut value = self.resolver.unix_time().to_be_bytes().to_vec();
+        let now = Instant::now();
         let mut names: Vec<Name> = Vec::new();
         for &(question, answer) in answers {
             // A lifetime is rounded down on the way, so one second would arrive as none.

@@ -31,20 +31,17 @@ pub(crate) fn encode(question: Question, answer: &Answer, now: Instant) -> Optio
 /// `away` is the seconds since it was saved.
 pub(crate) fn decode(rest: &mut &[u8], away: u32) -> Option<(Question, Answer)> {
     let [kind, left, overdue, len] = [(); 4].map(|()| take_number(rest));
-    let ([.., compact, grade], left) = (kind?.to_be_bytes(), left?);
-    let (grade, message) = (
-        *Grade::ALL.get(usize::from(grade))?,
-        Message::parse(rest.split_off(..len? as usize)?).ok()?,
-    );
+    let [.., compact, grade] = kind?.to_be_bytes();
+    let left = left?;
+    let grade = *Grade::ALL.get(usize::from(grade))?;
+    let message = Message::parse(rest.split_off(..len? as usize)?).ok()?;
     let mut sections = Sections {
         answer: RrSet::group(&message.answer),
         authority: RrSet::group(&message.authority),
     };
     sections.sets_mut().for_each(|set| set.ttl = set.ttl.saturating_sub(away));
-    let (question, status) = (
-        message.question?,
-        if grade > Grade::Insecure { Status::Secure } else { Status::Insecure },
-    );
+    let question = message.question?;
+    let status = if grade > Grade::Insecure { Status::Secure } else { Status::Insecure };
     let answer = Answer::new(&question, message.rcode, &sections, status, Instant::now())
         .graded(Some(grade))
         .with_compact_nxdomain(compact != 0)

@@ -35,8 +35,9 @@ impl Verifier {
 
     /// `None` if its zone has too many slow checks waiting, or its turn comes too late.
     pub(crate) async fn verify(&self, check: SignatureCheck, budget: &Budget) -> Option<bool> {
-        let (algorithm, metrics, zone) =
-            (check.algorithm(), self.metrics.clone(), check.zone().clone());
+        let algorithm = check.algorithm();
+        let metrics = self.metrics.clone();
+        let zone = check.zone().clone();
         let work = move || metrics.measure(algorithm.name(), || check.run());
         if !algorithm.is_slow() {
             return Some(work());

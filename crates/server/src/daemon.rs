@@ -48,7 +48,8 @@ pub async fn trace_here(config: Config, question: &Question) -> Result<Trace, St
     if config.follows_anchors {
         resolver.restore_anchors(&StateFolder(config.state_dir.clone()).anchors());
     }
-    let (mut files, now) = (NameFiles::default(), resolver.unix_time().into());
+    let mut files = NameFiles::default();
+    let now = resolver.unix_time().into();
     files.refresh(&config.local, now);
     resolver.set_local_names(files.names(&config.local, now));
     Ok(resolver.trace(question).await)
@@ -91,7 +92,8 @@ fn serve(
     let inherited = Inherited::from_environment()?;
     let (runtime, mut signals) = prepare(&config.log)?;
     config.warnings().for_each(|warning| tracing::warn!("{warning}"));
-    let (listeners, threads) = (Listeners::take_or_bind(&config, inherited)?, config.threads);
+    let listeners = Listeners::take_or_bind(&config, inherited)?;
+    let threads = config.threads;
     crate::privileges::settle(&config)?;
     let mut server = start(listeners, config)?;
     if let Some(interval) = service::watchdog_interval() {

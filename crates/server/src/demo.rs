@@ -53,7 +53,8 @@ impl Demo {
     /// Signs and serves the zones, and points `config` at them.
     pub(crate) fn start(config: &mut Config) -> Result<Self, StartError> {
         let tree = Arc::new(build_tree(config).map_err(StartError::Demo)?);
-        let (mut ports, mut tasks) = (HashMap::new(), Vec::<Task>::new());
+        let mut ports = HashMap::new();
+        let mut tasks = Vec::<Task>::new();
         for address in (0..ZONES.len()).map(glue_address) {
             let (port, work) = tree.clone().serve(address, (Ipv4Addr::LOCALHOST, 0).into())?;
             tasks.push(Box::pin(work));

@@ -83,7 +83,8 @@ impl Discovery {
             let ports: std::collections::BTreeSet<_> =
                 self.listening(key).map(|listener| listener.port()).collect();
             for port in ports {
-                let (mut v4, mut v6) = (Vec::new(), Vec::new());
+                let mut v4 = Vec::new();
+                let mut v6 = Vec::new();
                 for &address in addresses {
                     match address {
                         _ if !self.listening(key).any(|listener| {

@@ -39,7 +39,8 @@ impl Listeners {
         Config { listen, threads, .. }: &Config,
         mut inherited: Inherited,
     ) -> Result<Self, StartError> {
-        let (mut all, workers) = (Self::default(), *threads);
+        let mut all = Self::default();
+        let workers = *threads;
         let mut open = |key, address, counts| {
             let failed =
                 |source| StartError::Bind { setting: format!("[listen] {key}"), address, source };
@@ -71,7 +72,9 @@ impl Listeners {
 impl Inherited {
     /// It changes the environment, so it must come before any thread starts.
     pub(crate) fn from_environment() -> io::Result<Self> {
-        let (mut passed, mut udp, mut tcp) = (ListenFd::from_env(), Vec::new(), Vec::new());
+        let mut passed = ListenFd::from_env();
+        let mut udp = Vec::new();
+        let mut tcp = Vec::new();
         for index in 0..passed.len() {
             match passed.take_udp_socket(index) {
                 Ok(socket) => udp.extend(socket),

@@ -83,7 +83,8 @@ impl Wiring {
         config: &Config,
         metrics: &Metrics,
     ) -> Result<Arc<Resolver>, TlsError> {
-        let (mut settings, late) = (config.resolver.clone(), LateResolver::default());
+        let mut settings = config.resolver.clone();
+        let late = LateResolver::default();
         for rule in &config.forward {
             settings.recursion.forward.push(forward_rule(rule, metrics, &self.fetcher, &late)?);
         }
@@ -112,7 +113,8 @@ fn forward_rule(
             .is_encrypted()
             .then(|| metrics.handshakes(address.transport.upstream_label()));
         let remote = Remote::new(address.clone(), &rule.policy, rule.roots.as_ref(), counters)?;
-        let (resolver, domain) = (resolver.clone(), address.certificate_name());
+        let resolver = resolver.clone();
+        let domain = address.certificate_name();
         let held_chain =
             move || Some(resolver.get()?.upgrade()?.held_box(domain.as_ref()?)?.chain().clone());
         let is_fragment_peer = matches!(address.host, Host::Address(host) if fetcher.is_peer(host));

@@ -87,8 +87,8 @@ impl Handler for Responder {
             Err(_) => return Outcome::Ignored,
         };
         let cookie = reply_cookie(&generation, &query, client);
-        let (arrival, query) =
-            (Arrival { key: &query.key(), ..arrival }, self.dress(query, &cookie));
+        let arrival = Arrival { key: &query.key(), ..arrival };
+        let query = self.dress(query, &cookie);
         if !allowed {
             self.shared.refusals.note(client.address.ip(), now);
             // The address may be forged, so the text is too short to amplify.
@@ -180,7 +180,8 @@ impl Responder {
         cached: Option<&Answer>,
         out: &mut Vec<u8>,
     ) -> Outcome {
-        let (Generation { resolver, screen, .. }, question) = (&**generation, query.to_question());
+        let Generation { resolver, screen, .. } = &**generation;
+        let question = query.to_question();
         let asker = Asker {
             address: arrival.client.address.ip(),
             is_paused: !self.shared.pause.left().is_zero(),
@@ -251,7 +252,8 @@ impl Responder {
         out: &mut Vec<u8>,
     ) -> Outcome {
         let Arrival { client, time, .. } = *arrival;
-        let (gate, over_udp) = (&self.shared.gate, self.transport == Transport::Udp);
+        let gate = &self.shared.gate;
+        let over_udp = self.transport == Transport::Udp;
         let Some(ticket) = gate.query(asker.address) else {
             if over_udp && !gate.may_refuse(time) {
                 return Outcome::Ignored;
@@ -277,11 +279,13 @@ impl Responder {
             Some(runtime) => runtime.spawn(work).map(Result::ok).left_future(),
             None => work.map(Some).right_future(),
         };
-        let (responder, request) = (responder.clone(), arrival.request.to_vec());
+        let responder = responder.clone();
+        let request = arrival.request.to_vec();
         // The reply is written only when the client's connection can take it.
         let reply = async move {
             let ((answer, source), generation, ticket) = work.await?;
-            let (query, mut reply) = (Query::parse(&request).ok()?, Vec::with_capacity(512));
+            let query = Query::parse(&request).ok()?;
+            let mut reply = Vec::with_capacity(512);
             let arrival = Arrival { request: &request, key: &query.key(), client, time };
             if over_udp
                 && time.elapsed() > LATE
@@ -312,8 +316,8 @@ impl Responder {
         answer: &Answer,
         out: &mut Vec<u8>,
     ) {
-        let (start, now) =
-            (out.len(), if source == Source::Cache { arrival.time } else { Instant::now() });
+        let start = out.len();
+        let now = if source == Source::Cache { arrival.time } else { Instant::now() };
         let rcode = answer.write_reply(query, now, self.limit(query), out);
         let reason = answer.reason().map_or("", |reason| &reason.text);
         self.record(
@@ -332,7 +336,8 @@ impl Responder {
         (rcode, code, reason): Objection,
         out: &mut Vec<u8>,
     ) -> Outcome {
-        let (start, error) = (out.len(), ExtendedError::new(code, reason));
+        let start = out.len();
+        let error = ExtendedError::new(code, reason);
         query.write_empty_reply(
             ReplyHead { rcode, authentic: false, error: Some(&error) },
             self.limit(query),
@@ -350,7 +355,8 @@ impl Responder {
         Verdict { rcode, grade, reason }: Verdict,
         reply: &[u8],
     ) {
-        let (Client { address, post_quantum }, mut waited) = (client, Duration::ZERO);
+        let Client { address, post_quantum } = client;
+        let mut waited = Duration::ZERO;
         self.counters.count(rcode.0, grade, post_quantum);
         if source != Source::Cache {
             waited = time.elapsed();

@@ -187,7 +187,8 @@ impl Screen {
         let for_ipv4 = Question::new(question.name.clone(), RrType::A);
         let ipv4 = Some(resolver.resolve(for_ipv4.clone()).await)
             .filter(|answer| answer.status() <= Status::Insecure)?;
-        let (now, shown) = (Instant::now(), self.review(resolver, &for_ipv4, &ipv4, asker));
+        let now = Instant::now();
+        let shown = self.review(resolver, &for_ipv4, &ipv4, asker);
         let source: &Answer = if let Review::Withheld(instead) = &shown { instead } else { &ipv4 };
         let sections = source.sections(&for_ipv4, now)?;
         let sections =
@@ -211,7 +212,8 @@ pub(crate) fn special_source(answer: &Answer) -> Option<Source> {
 
 async fn reverse(resolver: &Arc<Resolver>, question: &Question, target: Name) -> Arc<Answer> {
     let for_ipv4 = Question::new(target, RrType::PTR);
-    let (found, now) = (resolver.resolve(for_ipv4.clone()).await, Instant::now());
+    let found = resolver.resolve(for_ipv4.clone()).await;
+    let now = Instant::now();
     let mut sections = found.sections(&for_ipv4, now).unwrap_or_default();
     let ttl = found.expires().saturating_duration_since(now).as_secs() as u32;
     if sections.answer.is_empty() {

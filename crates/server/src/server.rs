@@ -51,7 +51,8 @@ pub struct Server {
 impl Server {
     /// Binds every listener and starts the workers.
     pub fn start(config: Config, environment: Environment) -> Result<Self, StartError> {
-        let (metrics, listeners) = (Metrics::default(), Listeners::bind(&config)?);
+        let metrics = Metrics::default();
+        let listeners = Listeners::bind(&config)?;
         Self::start_in(
             Wiring::new(environment, &config.peers, &metrics),
             config,
@@ -90,11 +91,11 @@ impl Server {
         mut listeners: Listeners,
         metrics: Metrics,
     ) -> Result<Self, StartError> {
-        let (certificates, guard) = (
-            Certificates::load(&config)?,
-            config.listen.admin.map(|address| Guard::new(&config, address.0)),
-        );
-        let (peers, threads, mut workers) = (config.peers.clone(), config.threads, Workers::new());
+        let certificates = Certificates::load(&config)?;
+        let guard = config.listen.admin.map(|address| Guard::new(&config, address.0));
+        let peers = config.peers.clone();
+        let threads = config.threads;
+        let mut workers = Workers::new();
         let background =
             (0..threads).map(|index| workers.spawn_background(format!("background-{index}")));
         let gate = Gate::new(
@@ -149,7 +150,8 @@ impl Server {
     fn join(&mut self, fleet: Arc<Fleet>, endpoint: Endpoint) -> io::Result<()> {
         tracing::info!(store = ?endpoint, "connecting to the shared cache");
         let store = Valkey(endpoint, self.workers.spawn("store".into(), Vec::new())?);
-        let (keeper, (tried, first_try)) = (self.keeper.clone(), mpsc::channel::<()>());
+        let keeper = self.keeper.clone();
+        let (tried, first_try) = mpsc::channel::<()>();
         let upkeep = async move { fleet.run(&store, &*keeper, move || drop(tried)).await };
         self.workers.spawn("fleet".into(), vec![Box::pin(upkeep)])?;
         let _ = first_try.recv_timeout(FIRST_CONTACT);
@@ -167,7 +169,8 @@ impl Server {
         peers: Peers,
         tasks: &mut [Vec<Task>],
     ) {
-        let (shared, counters) = (&self.shared, self.shared.metrics.large_answers().clone());
+        let shared = &self.shared;
+        let counters = self.shared.metrics.large_answers().clone();
         let splitter = (!peers.is_empty())
             .then(|| Splitter::new(peers, Responder::for_fragments(shared), counters));
         for (udp, tcp) in sockets {

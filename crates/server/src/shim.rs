@@ -127,7 +127,9 @@ impl Handler for Relay {
             }
             Err(_) => (Rcode::SERVFAIL, InfoCode::OTHER, "the shim is overloaded"),
             Ok(place) => {
-                let (backend, way, request) = (self.backend.clone(), self.way, request.to_vec());
+                let backend = self.backend.clone();
+                let way = self.way;
+                let request = request.to_vec();
                 let reply = async move {
                     let _place = place;
                     backend.relay(way, &request).await
@@ -143,7 +145,8 @@ impl Handler for Relay {
 impl Backend {
     async fn relay(&self, way: Way, request: &[u8]) -> Option<Vec<u8>> {
         // The server may recurse for its own host, which we would make the whole Internet.
-        let (asked, mut query) = (Flags::of(request), request.to_vec());
+        let asked = Flags::of(request);
+        let mut query = request.to_vec();
         asked.without(Flags::RD).write_to(&mut query);
         let result = match way {
             Way::Udp => timeout(UDP_PATIENCE, client::over_udp(self.server, query.clone()))

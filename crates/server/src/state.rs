@@ -90,7 +90,8 @@ impl StateFolder {
     }
 
     fn read(&self, name: &str, limit: u64) -> Option<Vec<u8>> {
-        let (path, mut bytes) = (self.0.as_ref()?.join(name), Vec::new());
+        let path = self.0.as_ref()?.join(name);
+        let mut bytes = Vec::new();
         match File::open(&path).and_then(|file| file.take(limit).read_to_end(&mut bytes)) {
             Ok(_) => return Some(bytes),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}

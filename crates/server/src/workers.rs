@@ -76,7 +76,8 @@ impl Workers {
                 task.await.inspect_err(|error| tracing::error!(%error, "a listener failed"))
             });
         }
-        let (mut phase, handle) = (self.phase.subscribe(), runtime.handle().clone());
+        let mut phase = self.phase.subscribe();
+        let handle = runtime.handle().clone();
         let run = move || {
             prepare();
             drop(runtime.block_on(phase.wait_for(|&phase| phase == Phase::Stopped)));
@@ -111,8 +112,9 @@ mod tests {
 
     #[test]
     fn the_watchdog_is_silent_while_one_worker_is_stuck() {
-        let (mut workers, (release, stuck), (report, reports)) =
-            (Workers::new(), mpsc::channel::<()>(), mpsc::channel());
+        let mut workers = Workers::new();
+        let (release, stuck) = mpsc::channel::<()>();
+        let (report, reports) = mpsc::channel();
         workers.spawn("free".into(), Vec::new()).unwrap();
         workers
             .spawn("stuck".into(), vec![Box::pin(async move { stuck.recv().or(Ok(())) })])

@@ -149,7 +149,8 @@ impl Internet {
 
     /// Changes one set of a zone, after it was signed.
     pub fn edit(&self, zone: &str, set: &str, change: impl FnOnce(&mut RrSet)) {
-        let (mut tree, wanted) = (self.tree.lock(), question(set));
+        let mut tree = self.tree.lock();
+        let wanted = question(set);
         let mut sets = tree.zone_mut(&name(zone)).unwrap().sets_mut();
         change(sets.find(|set| set.owner == wanted.name && set.rtype == wanted.rtype).unwrap());
     }

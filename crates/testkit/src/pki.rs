@@ -33,7 +33,8 @@ impl Pki {
 
     /// A chain of `length` certificates.
     pub fn with(host: &str, algorithm: &'static SignatureAlgorithm, length: usize) -> Self {
-        let (mut chain, mut issuer) = (Vec::new(), None::<Issuer<KeyPair>>);
+        let mut chain = Vec::new();
+        let mut issuer = None::<Issuer<KeyPair>>;
         for depth in (0..=length).rev() {
             let key = KeyPair::generate_for(algorithm).unwrap();
             let mut params = CertificateParams::new([host.to_owned()]).unwrap();

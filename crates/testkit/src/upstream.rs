@@ -46,8 +46,8 @@ impl SimulatedUpstream {
     /// `address` starts with `tls://` or `udp://`. A host with a dot is a name to look up.
     pub fn new(internet: &Arc<Internet>, address: &'static str) -> Arc<Self> {
         let host_name = address.contains('.').then(|| name(&address[6..]));
-        let (world, condition) =
-            (World::on(internet.clone(), |_, _| {}), Mutex::new(Condition::Answering(5)));
+        let world = World::on(internet.clone(), |_, _| {});
+        let condition = Mutex::new(Condition::Answering(5));
         Arc::new(Self { world, address, host_name, condition, asked: Mutex::default() })
     }
 
@@ -94,7 +94,8 @@ impl Upstream for SimulatedUpstream {
             if self.host_name.is_some() && addresses.is_empty() {
                 return Err(io::Error::other("its name has no address"));
             }
-            let (asked, condition) = (&query, *self.condition.lock());
+            let asked = &query;
+            let condition = *self.condition.lock();
             let query = Message::parse(asked).unwrap();
             let question = query.question.unwrap();
             self.asked.lock().push(question.clone());

@@ -77,7 +77,8 @@ impl World {
     /// The reply that a client gets for `NAME` or `NAME TYPE`.
     pub async fn reply(&self, text: &str, flags: Flags, dnssec_ok: bool) -> Message {
         let query = Message::query(question(text), flags, Some(Edns::new(dnssec_ok))).to_bytes();
-        let (query, mut out) = (Query::parse(&query).unwrap(), Vec::new());
+        let query = Query::parse(&query).unwrap();
+        let mut out = Vec::new();
         let mut write =
             |answer: &Answer| answer.write_reply(&query, Instant::now(), MAX_MESSAGE_LEN, &mut out);
         if self.resolver.cached(&query.key(), Instant::now(), &mut write).is_none() {

@@ -87,7 +87,8 @@ impl Certificate {
     /// The same. If the files are as `old` found them, the key is not tried again, which can take
     /// half a second.
     pub(crate) fn load_beside(files: &Files, old: Option<&Self>) -> Result<Self, TlsError> {
-        let (chain, key) = (read(&files.certificate)?, read(&files.key)?);
+        let chain = read(&files.certificate)?;
+        let key = read(&files.key)?;
         let unchanged = old.filter(|old| old.fingerprint == fingerprint(&chain, &key));
         let certificate =
             unchanged.cloned().map_or_else(|| Self::parse(&chain, &key, files), Ok)?;
@@ -207,7 +208,8 @@ impl Description {
     /// Describes a certificate in DER.
     pub fn of(der: &[u8]) -> Option<Self> {
         let (_, certificate) = x509_parser::parse_x509_certificate(der).ok()?;
-        let (mut names, mut addresses) = (Vec::new(), Vec::new());
+        let mut names = Vec::new();
+        let mut addresses = Vec::new();
         for name in certificate
             .subject_alternative_name()
             .ok()?

@@ -82,7 +82,8 @@ pub(crate) fn offered_token<'a>(hello: &ClientHello<'a>) -> Option<&'a [u8]> {
 
 /// What to send in place of the chain, if it is the one that was offered.
 pub(crate) fn stand_in(certified: &CertifiedKey, offered: Option<&[u8]>) -> Option<Vec<u8>> {
-    let (offered, hash) = (offered?, hash(&certified.cert));
+    let offered = offered?;
+    let hash = hash(&certified.cert);
     (token(&hash).as_bytes() == offered).then_some(hash)
 }
 

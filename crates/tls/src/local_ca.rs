@@ -89,7 +89,8 @@ impl LocalCa {
             return Err(damaged());
         };
         crate::certificate::parse_chain(bridge, &path)?;
-        let (classical, post_quantum) = (root(key, certificate)?, root(pq_key, pq_certificate)?);
+        let classical = root(key, certificate)?;
+        let post_quantum = root(pq_key, pq_certificate)?;
         Ok(Self { folder: folder.to_owned(), classical, post_quantum, bridge: bridge.clone() })
     }
 
@@ -121,7 +122,8 @@ impl LocalCa {
                 params,
             ))
         };
-        let ((classical, _), (post_quantum, params)) = (root(KINDS[0])?, root(KINDS[1])?);
+        let (classical, _) = root(KINDS[0])?;
+        let (post_quantum, params) = root(KINDS[1])?;
         let bridge = params.signed_by(post_quantum.issuer.key(), &classical.issuer)?.pem();
         Ok(Self { folder: folder.to_owned(), classical, post_quantum, bridge })
     }
@@ -234,7 +236,8 @@ mod tests {
 
     #[test]
     fn a_certificate_is_kept_until_it_is_old_or_lacks_a_name_and_keeps_its_key() {
-        let (folder, now) = (tempfile::tempdir().unwrap(), OffsetDateTime::now_utc());
+        let folder = tempfile::tempdir().unwrap();
+        let now = OffsetDateTime::now_utc();
         for algorithm in KINDS {
             let current = |names: &[&str], days| {
                 let names: Vec<_> = names.iter().map(|name| name.parse().unwrap()).collect();

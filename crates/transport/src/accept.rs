@@ -43,11 +43,14 @@ pub(crate) async fn accept_clients<H: Handler, F: Future + Send + 'static>(
     handler: Arc<H>,
     serve: impl FnOnce(TcpStream, SocketAddr, Arc<H>, Arc<Gate>) -> F + Clone + Send + 'static,
 ) -> io::Result<()> {
-    let (listener, gate) = (tokio::net::TcpListener::from_std(listener)?, handler.gate());
+    let listener = tokio::net::TcpListener::from_std(listener)?;
+    let gate = handler.gate();
     loop {
         for _ in 0..ACCEPTS_IN_A_ROW {
             let (mut stream, peer) = next_connection(&listener).await;
-            let (handler, gate, serve) = (handler.clone(), gate.clone(), serve.clone());
+            let handler = handler.clone();
+            let gate = gate.clone();
+            let serve = serve.clone();
             if !gate.proxies.sends_protocol(peer.ip()) {
                 start(stream, peer, handler, gate, serve);
             } else if let Some(ticket) = gate.connection(peer.ip()) {

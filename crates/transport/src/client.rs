@@ -111,7 +111,8 @@ mod tests {
     #[tokio::test]
     async fn forged_replies_are_passed_over_and_each_query_has_its_own_port_and_id() {
         let server = UdpSocket::bind("127.0.0.1:0").await.unwrap();
-        let (mut ports, mut ids) = (HashSet::new(), HashSet::new());
+        let mut ports = HashSet::new();
+        let mut ids = HashSet::new();
         for _ in 0..20 {
             let exchange = tokio::spawn(over_udp(server.local_addr().unwrap(), query()));
             let mut bytes = Vec::with_capacity(512);

@@ -28,7 +28,8 @@ pub async fn serve_udp_splitting(
 ) -> io::Result<()> {
     let readiness = tokio::net::UdpSocket::from_std(socket.try_clone()?)?;
     let socket = Arc::new(socket);
-    let (mut batch, mut in_a_row) = (Batch::new(), 0);
+    let mut batch = Batch::new();
+    let mut in_a_row = 0;
     let gate = handler.gate();
     loop {
         readiness.readable().await?;
@@ -57,7 +58,8 @@ fn answer_batch(
     gate: &Gate,
     splitter: Option<&Arc<Splitter>>,
 ) {
-    let (now, mut hits) = (Instant::now(), 0);
+    let now = Instant::now();
+    let mut hits = 0;
     for (mut request, route, out) in batch.requests() {
         let mut client = route.peer;
         if gate.proxies.sends_protocol(client.ip()) {

@@ -114,7 +114,8 @@ async fn answer_one(
     request: &[u8],
     client: Client,
 ) -> Option<Vec<u8>> {
-    let (now, mut reply) = (Instant::now(), Vec::with_capacity(512));
+    let now = Instant::now();
+    let mut reply = Vec::with_capacity(512);
     match handler.handle(request, client, now, &mut reply) {
         Outcome::Hit => handler.hits_sent(now, 1),
         Outcome::Answered | Outcome::Refused => {}

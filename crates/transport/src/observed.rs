@@ -32,8 +32,8 @@ pub(crate) struct Observed<C>(pub(crate) Arc<C>);
 
 /// The handshake of an established connection.
 pub(crate) fn handshake_of(connection: &quinn::Connection) -> Option<Handshake> {
-    let (handshake, stats) =
-        (connection.handshake_data()?.downcast::<Handshake>().ok()?, connection.stats());
+    let handshake = connection.handshake_data()?.downcast::<Handshake>().ok()?;
+    let stats = connection.stats();
     Some(Handshake { bytes: [stats.udp_tx.bytes, stats.udp_rx.bytes], ..*handshake })
 }
 

@@ -73,8 +73,10 @@ pub(crate) async fn listen<H: Handler, F: Future + Send + 'static>(
     let endpoint =
         Endpoint::new(EndpointConfig::default(), Some(config), socket, Arc::new(TokioRuntime))?;
 
-    let (gate, mut closing) = (handler.gate(), encryption.closing.clone());
-    let (encryption, turn) = (Arc::new(encryption), Arc::new(Mutex::new(())));
+    let gate = handler.gate();
+    let mut closing = encryption.closing.clone();
+    let encryption = Arc::new(encryption);
+    let turn = Arc::new(Mutex::new(()));
     while let Some(incoming) = tokio::select! {
         incoming = endpoint.accept() => incoming,
         _ = closing.changed() => None,
@@ -83,7 +85,9 @@ pub(crate) async fn listen<H: Handler, F: Future + Send + 'static>(
         let Some((incoming, [place, handshaking])) = admit(incoming, &*handler, &gate) else {
             continue;
         };
-        let (encryption, handler, turn) = (encryption.clone(), handler.clone(), turn.clone());
+        let encryption = encryption.clone();
+        let handler = handler.clone();
+        let turn = turn.clone();
         let allowance = gate.allowance(client);
         tokio::spawn(async move {
             // Accepting signs, under a lock that the endpoint needs, so no other thread can do it.

@@ -112,7 +112,8 @@ mod tests {
     #[test]
     fn a_port_that_another_resolver_shares_among_its_workers_is_busy() {
         let any = "127.0.0.1:0".parse().unwrap();
-        let (udp, tcp) = (bind_udp(any, 2).unwrap(), bind_tcp(any, 2).unwrap());
+        let udp = bind_udp(any, 2).unwrap();
+        let tcp = bind_tcp(any, 2).unwrap();
         assert_eq!(
             bind_udp(udp[1].local_addr().unwrap(), 2).unwrap_err().kind(),
             io::ErrorKind::AddrInUse

@@ -82,7 +82,9 @@ async fn serve_stream(
     charge: Charge,
     idle_timeout: Duration,
 ) -> io::Result<()> {
-    let (input, output, pending) = (Vec::new(), Vec::new(), FuturesUnordered::new());
+    let input = Vec::new();
+    let output = Vec::new();
+    let pending = FuturesUnordered::new();
     Connection {
         stream,
         client,
@@ -141,7 +143,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin, H: Handler> Connection<'_, S, H> {
 
     /// Handles every whole query that has arrived, and writes all replies at once.
     async fn answer_input(&mut self) -> io::Result<()> {
-        let (mut now, mut used, mut hits) = (Instant::now(), 0, 0);
+        let mut now = Instant::now();
+        let mut used = 0;
+        let mut hits = 0;
         while self.pending.len() < MAX_PENDING
             && let Some(request) = first_frame(&self.input[used..])
         {
@@ -289,7 +293,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_trickle_of_bytes_does_not_keep_a_connection_open() {
-        let (mut client, start) = (connect(), Instant::now());
+        let mut client = connect();
+        let start = Instant::now();
         while client.write_all(&[200]).await.is_ok() {
             sleep(Duration::from_secs(7)).await;
         }

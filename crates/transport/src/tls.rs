@@ -102,7 +102,9 @@ pub(crate) async fn connect(
 
 /// Adds the elapsed time and the CPU time of `work` to its result.
 async fn measured<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<(T, [Duration; 2])> {
-    let (start, mut work, mut total) = (Instant::now(), pin!(work), Duration::ZERO);
+    let start = Instant::now();
+    let mut work = pin!(work);
+    let mut total = Duration::ZERO;
     let poll = |context: &mut Context| {
         let (poll, cpu) = cpu_time_of(|| work.as_mut().poll(context));
         total += cpu;

@@ -134,7 +134,8 @@ mod tests {
         for (bind, ask) in cases.into_iter().filter(|&(bind, _)| has_ipv6 || bind != "::") {
             // The client is connected, so it hears only `ask`.
             let (server, client) = pair(bind, ask, 40).unwrap();
-            let (mut batch, mut total) = (Batch::new(), 0);
+            let mut batch = Batch::new();
+            let mut total = 0;
             while total < 40 {
                 total += batch.receive(&server).unwrap_or(0);
                 for (request, _, reply) in

@@ -59,7 +59,8 @@ pub(crate) fn configure(socket: &UdpSocket) -> io::Result<()> {
 }
 
 fn set_option(socket: &UdpSocket, level: c_int, name: c_int, value: c_int) -> io::Result<()> {
-    let (pointer, len) = ((&raw const value).cast(), size_of::<c_int>() as _);
+    let pointer = (&raw const value).cast();
+    let len = size_of::<c_int>() as _;
     // SAFETY: the pointer and length describe `value`, which outlives the call.
     match unsafe { libc::setsockopt(socket.as_raw_fd(), level, name, pointer, len) } {
         0 => Ok(()),

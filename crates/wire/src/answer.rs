@@ -158,7 +158,8 @@ impl FinishedAnswer {
         out[..HEADER_LEN].copy_from_slice(&header([0, 0, 1, answers, authorities, 0]));
         spans.into_iter().for_each(|span| self.write_span(span, age, &mut out));
         let message = Message::parse(&out).ok()?;
-        let (answer, authority) = (RrSet::group(&message.answer), RrSet::group(&message.authority));
+        let answer = RrSet::group(&message.answer);
+        let authority = RrSet::group(&message.authority);
         Some(Sections { answer, authority })
     }
 

@@ -120,7 +120,8 @@ fn write_word(word: &str, role: Role, out: &mut String) {
 
 /// `None` if it opens a quote that never ends.
 fn word_len(text: &str) -> Option<usize> {
-    let (mut characters, mut quoted) = (text.char_indices(), false);
+    let mut characters = text.char_indices();
+    let mut quoted = false;
     while let Some((at, character)) = characters.next() {
         match character {
             '\\' => drop(characters.next()),

@@ -109,8 +109,10 @@ impl Message {
     fn parse_with(bytes: &[u8], strictness: Strictness) -> Result<Self, WireError> {
         let mut reader = Reader::new(bytes);
         let mut scratch = Vec::with_capacity(256);
-        let (id, word) = (reader.u16()?, reader.u16()?);
-        let (flags, rcode) = (Flags(word & !0xf), Rcode(word & 0xf));
+        let id = reader.u16()?;
+        let word = reader.u16()?;
+        let flags = Flags(word & !0xf);
+        let rcode = Rcode(word & 0xf);
         let mut message = Self { id, flags, rcode, ..Self::default() };
         let questions = reader.u16()?;
         let counts = [reader.u16()?, reader.u16()?, reader.u16()?];

@@ -196,7 +196,8 @@ impl FromStr for Name {
         if text == "." {
             return Ok(Self::root());
         }
-        let (mut wire, mut label) = (Vec::new(), Vec::new());
+        let mut wire = Vec::new();
+        let mut label = Vec::new();
         let mut bytes = text.bytes();
         while let Some(byte) = bytes.next() {
             match byte {

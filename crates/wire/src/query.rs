@@ -98,7 +98,9 @@ impl<'a> Query<'a> {
         for index in 0..answers + authorities + additionals {
             let at_root = reader.rest().first() == Some(&0);
             reader.skip_name()?;
-            let (rtype, class, ttl) = (RrType(reader.u16()?), reader.u16()?, reader.u32()?);
+            let rtype = RrType(reader.u16()?);
+            let class = reader.u16()?;
+            let ttl = reader.u32()?;
             let data = reader.sized()?.rest();
             if rtype == RrType::OPT {
                 // Even a FORMERR about the OPT record carries one (RFC 6891 section 7).
@@ -233,10 +235,8 @@ impl<'a> Query<'a> {
     pub(crate) fn write_end(&self, head: ReplyHead, len: usize, limit: usize, out: &mut Vec<u8>) {
         let Some(opt) = self.opt else { return };
         let len = len - self.cookie_len();
-        let (mut options, room) = (
-            OptWriter::start(out, UDP_PAYLOAD, head.rcode, opt.dnssec_ok()),
-            limit.saturating_sub(len),
-        );
+        let mut options = OptWriter::start(out, UDP_PAYLOAD, head.rcode, opt.dnssec_ok());
+        let room = limit.saturating_sub(len);
         if !self.reply_cookie.is_empty() {
             options.option(COOKIE, self.reply_cookie.len()).copy_from_slice(self.reply_cookie);
         }

@@ -67,7 +67,8 @@ impl RrSet {
             let rtype = record.set_type();
             let position = *positions.entry((&record.owner, rtype)).or_insert(sets.len());
             if position == sets.len() {
-                let (rdata, signatures) = (Vec::new(), Vec::new());
+                let rdata = Vec::new();
+                let signatures = Vec::new();
                 sets.push(Self {
                     owner: record.owner.clone(),
                     rtype,

@@ -43,7 +43,8 @@ pub fn parse_records(text: &str, origin: &Name) -> Result<Vec<(usize, Record)>, 
         file.set_origin(origin);
     }
     let mut records = Vec::new();
-    let (mut line, mut counted) = (1, 0);
+    let mut line = 1;
+    let mut counted = 0;
     loop {
         // The library indexes past its buffer on some malformed text.
         let entry = catch_unwind(AssertUnwindSafe(|| file.next_entry()))

@@ -37,7 +37,8 @@ www.lab. CAA 0 issue \"ca\"\nwww.lab. DS 1 2 3 ABCD\nwww.lab. NSEC3 1 0 0 AB 000
 }
 
 fn reply(sections: &Sections, query: &[u8], head: ReplyHead) -> Vec<u8> {
-    let (query, mut out) = (Query::parse(query).unwrap(), Vec::new());
+    let query = Query::parse(query).unwrap();
+    let mut out = Vec::new();
     FinishedAnswer::new(&question(), sections).write_reply(
         &query,
         head,
@@ -140,7 +141,8 @@ fn pointer_loops_and_long_pointer_chains_are_refused() {
 
 #[test]
 fn damaged_messages_are_refused_or_reach_a_fixed_point() {
-    let (mut rng, original) = (StdRng::seed_from_u64(1), varied_message().to_bytes());
+    let mut rng = StdRng::seed_from_u64(1);
+    let original = varied_message().to_bytes();
     for _ in 0..20_000 {
         if let Ok(message) = Message::parse(&damage(&original, &mut rng)) {
             let again = Message::parse(&message.to_bytes()).unwrap();
@@ -155,7 +157,8 @@ fn the_reply_to_a_damaged_query_is_well_formed_and_no_longer() {
     let mut rng = StdRng::seed_from_u64(2);
     let original = Message::query(question(), Flags::RD, Some(Edns::new(true))).to_bytes();
     for _ in 0..20_000 {
-        let (bytes, mut out) = (damage(&original, &mut rng), Vec::new());
+        let bytes = damage(&original, &mut rng);
+        let mut out = Vec::new();
         if let Err(Some(rejected)) = Query::parse(&bytes) {
             let rcode = rejected.write_reply(&mut out);
             assert_eq!(Message::parse(&out).unwrap().rcode, rcode);
@@ -202,8 +205,8 @@ fn padding_fills_whole_blocks_and_never_passes_the_limit() {
     let query = query.replying_with(true, Some(std::time::Duration::from_secs(30)));
     for size in (400..500).chain(65_440..65_488) {
         let set = RrSet::single(question().name, RrType(999), 60, &vec![0; size]);
-        let (sections, mut out) =
-            (Sections { answer: vec![set], authority: Vec::new() }, Vec::new());
+        let sections = Sections { answer: vec![set], authority: Vec::new() };
+        let mut out = Vec::new();
         FinishedAnswer::new(&question(), &sections).write_reply(
             &query,
             ReplyHead::default(),

@@ -33,8 +33,8 @@ impl Tree {
         let authority = |over_udp| {
             Arc::new(Authority { tree: self.clone(), address, over_udp, bytes: bytes.clone() })
         };
-        let (udp, tcp) =
-            (serve_udp(udp.remove(0), authority(true)), serve_tcp(tcp.remove(0), authority(false)));
+        let udp = serve_udp(udp.remove(0), authority(true));
+        let tcp = serve_tcp(tcp.remove(0), authority(false));
         Ok((socket, async { tokio::try_join!(udp, tcp).map(drop) }))
     }
 }

@@ -39,7 +39,8 @@ impl Zone {
     ) -> Result<(), ZoneError> {
         let origin = self.origin.clone();
         let soa = self.get(&origin, RrType::SOA).ok_or(ZoneError::NoSoa)?;
-        let (ttl, denial_ttl) = (soa.ttl, soa.soa_minimum().unwrap_or(0).min(soa.ttl));
+        let ttl = soa.ttl;
+        let denial_ttl = soa.soa_minimum().unwrap_or(0).min(soa.ttl);
         self.publish(keys, ttl);
         match denial {
             Denial::Nsec => self.add_nsec_chain(denial_ttl),
@@ -50,7 +51,8 @@ impl Zone {
         self.denial = Some(denial);
 
         let wanted: Vec<_> = self.sets().map(|set| self.is_authoritative(set)).collect();
-        let (total, done) = (wanted.iter().filter(|&&wanted| wanted).count(), AtomicUsize::new(0));
+        let total = wanted.iter().filter(|&&wanted| wanted).count();
+        let done = AtomicUsize::new(0);
         let sets = Mutex::new(
             self.sets_mut().zip(wanted).filter_map(|(set, wanted)| wanted.then_some(set)),
         );

@@ -29,7 +29,9 @@ pub struct ZoneSpec {
 impl ZoneSpec {
     /// An unsigned zone on one server.
     pub fn new(origin: Name, server: IpAddr, records: &str) -> Self {
-        let (name_servers, keys, records) = (Vec::new(), Vec::new(), records.to_owned());
+        let name_servers = Vec::new();
+        let keys = Vec::new();
+        let records = records.to_owned();
         Self {
             origin,
             servers: vec![server],

@@ -107,7 +107,8 @@ impl Link {
                 if stream.read_buf(input).await? == 0 {
                     return Err(ErrorKind::UnexpectedEof.into());
                 }
-                let (now, mut rest) = (Instant::now(), &input[..]);
+                let now = Instant::now();
+                let mut rest = &input[..];
                 while let Some((&len, after)) = rest.split_first_chunk()
                     && let Some((reply, after)) =
                         after.split_at_checked(u16::from_be_bytes(len).into())

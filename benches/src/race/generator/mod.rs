@@ -152,11 +152,13 @@ async fn ask_in_batches(
     per_write: usize,
 ) -> Fallible<()> {
     // An open query's ID is its place in `sent_at`.
-    let (mut sent_at, mut free_ids) = (vec![None; window], Vec::from_iter(0..window));
+    let mut sent_at = vec![None; window];
+    let mut free_ids = Vec::from_iter(0..window);
     let mut batch = Vec::new();
     loop {
         while free_ids.len() >= per_write {
-            let (now, is_idle) = (Instant::now(), free_ids.len() == window);
+            let now = Instant::now();
+            let is_idle = free_ids.len() == window;
             batch.clear();
             let mut count = 0;
             while count < per_write

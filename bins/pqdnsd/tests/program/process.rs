@@ -130,7 +130,8 @@ fn it_outlives_a_lack_of_file_descriptors_and_removes_what_a_killed_writer_left(
     fs::create_dir(folder.path().join("state")).and_then(|()| fs::write(&leftover, "x")).unwrap();
     let config = "server.state_dir = 'state'\nlisten.dns = ['127.0.0.1:0']";
     let (daemon, address, log) = start(pqdnsd(&folder, config, "--demo"));
-    let (address, id) = (address.expect(&log), Pid::from_child(&daemon.0));
+    let address = address.expect(&log);
+    let id = Pid::from_child(&daemon.0);
     assert!(!leftover.exists());
     assert_eq!(rcode(&address, "www.unsigned.demo"), Rcode::NOERROR);
 

@@ -37,8 +37,8 @@ fn live(manager: &UnixDatagram, its_name: &str) {
     let query =
         Message::query(Question::new("localhost".parse().unwrap(), RrType::A), Flags::RD, None)
             .to_bytes();
-    let (client, mut stream) =
-        (UdpSocket::bind("127.0.0.1:0").unwrap(), TcpStream::connect(address).unwrap());
+    let client = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let mut stream = TcpStream::connect(address).unwrap();
     client.set_read_timeout(PATIENCE).and(stream.set_read_timeout(PATIENCE)).unwrap();
     client.send_to(&query, address).unwrap();
     stream.write_all(&[&[0, query.len() as u8], &query[..]].concat()).unwrap();

@@ -88,7 +88,8 @@ fn linear_ticks(most: f64) -> Vec<f64> {
 /// From the least to the most. A logarithmic scale has dots, since the length of a bar would mislead.
 fn ranking(mut points: Points, svg: &mut String) -> f64 {
     points.sort_by(|one, other| one.1.total_cmp(&other.1));
-    let (least, most) = (points[0].1, points[points.len() - 1].1);
+    let least = points[0].1;
+    let most = points[points.len() - 1].1;
     let is_logarithmic = least > 0.0 && most > least * LINEAR_RANGE;
     let ticks = match is_logarithmic {
         true => (least.log10().floor() as i32..=most.log10().ceil() as i32)
@@ -98,9 +99,10 @@ fn ranking(mut points: Points, svg: &mut String) -> f64 {
     };
     let scale = |value: f64| if is_logarithmic { value.log10() } else { value };
     let longest = points.iter().map(|(row, _)| row.algorithm.len()).max().unwrap_or(0);
-    let (left, bottom) =
-        ((12.0 + LETTER * longest as f64).min(WIDTH - 200.0), TOP + LINE * points.len() as f64);
-    let (first, last) = (scale(ticks[0]), scale(ticks[ticks.len() - 1]));
+    let left = (12.0 + LETTER * longest as f64).min(WIDTH - 200.0);
+    let bottom = TOP + LINE * points.len() as f64;
+    let first = scale(ticks[0]);
+    let last = scale(ticks[ticks.len() - 1]);
     let x = |value| left + (WIDTH - 56.0 - left) * (scale(value) - first) / (last - first);
 
     let colours = || CLASSES.into_iter().zip(COLOURS);
@@ -135,7 +137,8 @@ fn ranking(mut points: Points, svg: &mut String) -> f64 {
 
 /// A line for each algorithm.
 fn over_time(points: &Points, svg: &mut String) -> f64 {
-    let (left, bottom) = (52.0, TOP + 160.0);
+    let left = 52.0;
+    let bottom = TOP + 160.0;
     let seconds = |row: &Row| row.at.unwrap_or_default().as_secs_f64();
     let end = points.iter().map(|(row, _)| seconds(row)).fold(0.0, f64::max);
     let ticks = linear_ticks(points.iter().map(|&(_, value)| value).fold(0.0, f64::max));

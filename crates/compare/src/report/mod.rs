@@ -233,8 +233,8 @@ impl Report {
 
     /// One line for each figure. Every word comes from the tables of algorithms, and none needs quotes.
     pub fn to_csv(&self) -> String {
-        let (mut csv, mut written) =
-            (String::from("suite,algorithm,operation,metric,value,unit\n"), HashSet::new());
+        let mut csv = String::from("suite,algorithm,operation,metric,value,unit\n");
+        let mut written = HashSet::new();
         for Table { topic, operation, rows } in &self.tables {
             for Row { algorithm, at, values, .. } in rows {
                 let at = at.map(|at| format!(" at {} s", at.as_secs_f32())).unwrap_or_default();

@@ -54,7 +54,8 @@ pub(crate) struct Rig {
 
 impl Rig {
     pub(crate) fn start(session: &mut Session, zones: &Zones, named: Named) -> Result<Self> {
-        let (credentials, folder) = (session.credentials(named.certificate)?, tempfile::tempdir()?);
+        let credentials = session.credentials(named.certificate)?;
+        let folder = tempfile::tempdir()?;
         let config = [CONFIG, &zones.numbering].concat();
         for (name, text) in [
             ("config", &config[..]),
@@ -65,7 +66,8 @@ impl Rig {
         }
         fs::copy(&credentials.files.certificate, folder.path().join("certificate"))?;
         let mut helper = Helper::start(session.plan, false)?;
-        let (config, group) = (folder.path().join("config"), named.group.name.into());
+        let config = folder.path().join("config");
+        let group = named.group.name.into();
         let listeners =
             helper.ask(&Request::Serve { config, group, ports: zones.ports.clone() })?;
         Ok(Self { helper, listeners, named, roots: credentials.roots.clone(), _folder: folder })

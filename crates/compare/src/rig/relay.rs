@@ -19,7 +19,8 @@ pub(super) struct Relay {
 
 impl Relay {
     pub(super) async fn start(server: SocketAddr, over_udp: bool) -> io::Result<Self> {
-        let (any_port, bytes) = (SocketAddr::new(server.ip(), 0), Arc::<AtomicUsize>::default());
+        let any_port = SocketAddr::new(server.ip(), 0);
+        let bytes = Arc::<AtomicUsize>::default();
         let (address, task) = if over_udp {
             let socket = UdpSocket::bind(any_port).await?;
             (socket.local_addr()?, tokio::spawn(pass_datagrams(socket, server, bytes.clone())))
@@ -60,9 +61,11 @@ async fn pass_streams(
     server: SocketAddr,
     bytes: Arc<AtomicUsize>,
 ) -> io::Result<()> {
-    let (mut client, mut server) = (listener.accept().await?.0, TcpStream::connect(server).await?);
+    let mut client = listener.accept().await?.0;
+    let mut server = TcpStream::connect(server).await?;
     client.set_nodelay(true).and(server.set_nodelay(true))?;
-    let ((from_client, to_client), (from_server, to_server)) = (client.split(), server.split());
+    let (from_client, to_client) = client.split();
+    let (from_server, to_server) = server.split();
     tokio::try_join!(pass(from_client, to_server, &bytes), pass(from_server, to_client, &bytes))
         .map(drop)
 }

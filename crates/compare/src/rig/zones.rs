@@ -58,7 +58,8 @@ pub(crate) struct Zones {
 
 impl Zones {
     pub(crate) fn start(signing: &Signing) -> Result<Self> {
-        let (mut numbers, mut numbering) = (Vec::new(), String::new());
+        let mut numbers = Vec::new();
+        let mut numbering = String::new();
         for (spare, &algorithm) in (FIRST_SPARE_NUMBER..=250).zip(&signing.0) {
             numbers.push(ZoneKey::usual_number(algorithm).unwrap_or_else(|_| {
                 numbering += &format!("dnssec.numbering.'.'.{spare} = '{}'\n", algorithm.name());
@@ -80,7 +81,8 @@ impl Zones {
         }
         let tree = Arc::new(Tree::build(&specs, Validity::around(SystemClock.unix_time()))?);
         let runtime = super::runtime()?;
-        let (bytes, mut ports) = (Arc::<AtomicU64>::default(), HashMap::new());
+        let bytes = Arc::<AtomicU64>::default();
+        let mut ports = HashMap::new();
         for address in specs.iter().map(|spec| spec.servers[0]) {
             let (port, work) = tree.clone().serve_counting(
                 address,

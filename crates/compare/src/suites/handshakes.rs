@@ -33,7 +33,8 @@ pub(super) fn run(session: &mut Session) -> Result<()> {
         measure_all(session, &AS_NAMED, &pairs, &[Mode::Full, Mode::Resumed, Mode::EBox]);
         return Ok(());
     }
-    let ((groups, certificates), usual) = (session.chosen(), Named::parse(USUAL)?);
+    let (groups, certificates) = session.chosen();
+    let usual = Named::parse(USUAL)?;
     let by_group: Vec<_> = groups.into_iter().map(|group| Named { group, ..usual }).collect();
     measure_all(session, &BY_GROUP, &by_group, &[Mode::Full, Mode::Resumed]);
     let by_certificate: Vec<_> =
@@ -65,7 +66,8 @@ fn measure_all(session: &mut Session, topic: &'static Topic, pairs: &[Named], mo
 
 /// `None` if the mode needs a box, and the certificate can have none.
 fn measure(session: &mut Session, named: &Named, mode: Mode) -> Result<Option<Vec<Value>>> {
-    let (credentials, mut box_records) = (session.credentials(named.certificate)?, None);
+    let credentials = session.credentials(named.certificate)?;
+    let mut box_records = None;
     if mode == Mode::EBox {
         match pqdns_ebox::pack(
             credentials.certificate.certified(),
@@ -76,7 +78,8 @@ fn measure(session: &mut Session, named: &Named, mode: Mode) -> Result<Option<Ve
             records => box_records = Some(Value::count("box_records", records?.len())),
         }
     }
-    let (ends, mut flights) = (Ends::new(named.group, &credentials, None, mode)?, Vec::new());
+    let ends = Ends::new(named.group, &credentials, None, mode)?;
+    let mut flights = Vec::new();
     let samples = session.pace().sample(|_| {
         let (shaken, time) = timed(|| ends.shake());
         let shaken = shaken?;

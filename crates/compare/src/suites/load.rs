@@ -53,7 +53,8 @@ type Outcome = (Instant, Duration, io::Result<()>);
 
 pub(super) fn run(session: &mut Session) -> Result<()> {
     let signing = session.plan.dnssec.first().cloned().map_or_else(|| "ml-dsa-44".parse(), Ok)?;
-    let (zones, quick) = (Zones::start(&signing)?, session.plan.quick);
+    let zones = Zones::start(&signing)?;
+    let quick = session.plan.quick;
     let usual = if quick { &[USUAL][..] } else { &PAIRS }.iter().copied().map(Named::parse);
     let pairs = named_pairs(session)?.unwrap_or(usual.collect::<Result<_>>()?);
     let encrypted = ENCRYPTED[..if quick { 1 } else { ENCRYPTED.len() }].iter();
@@ -93,8 +94,8 @@ pub(super) fn run(session: &mut Session) -> Result<()> {
         ciphers,
         |&cipher| cipher.into(),
         |session, &cipher| {
-            let (named, mut start) =
-                (Named { cipher: Some(cipher.parse()?), ..pairs[0] }, Instant::now());
+            let named = Named { cipher: Some(cipher.parse()?), ..pairs[0] };
+            let mut start = Instant::now();
             let launch = |dialler: Arc<Dialler>, clients: Vec<Remote>, tasks: &mut Tasks| {
                 start = Instant::now();
                 for (number, client) in clients.into_iter().enumerate() {
@@ -147,14 +148,16 @@ fn measure(
     (count, are_connected): (usize, bool),
     launch: impl FnOnce(Arc<Dialler>, Vec<Remote>, &mut Tasks),
 ) -> Result<(Vec<Outcome>, Vec<Value>)> {
-    let (mut dialler, runtime) = (rig.dialler(transport)?, runtime()?);
+    let mut dialler = rig.dialler(transport)?;
+    let runtime = runtime()?;
     dialler.may_resume = true;
     runtime.block_on(dialler.ask(&dialler.client()?, PATIENCE))??;
     let clients = (0..count).map(|_| dialler.client()).collect::<Result<Vec<_>>>()?;
     for client in clients.iter().filter(|_| are_connected) {
         runtime.block_on(dialler.ask(client, PATIENCE))??;
     }
-    let (before, mut outcomes) = (rig.usage()?, Vec::new());
+    let before = rig.usage()?;
+    let mut outcomes = Vec::new();
     let all = async {
         let mut tasks = Tasks::new();
         launch(dialler.into(), clients, &mut tasks);
@@ -206,9 +209,11 @@ fn tally<'a>(outcomes: impl Iterator<Item = &'a Outcome>) -> [usize; 3] {
 
 /// Each client's time counts from when it was due, so that a late start does not hide a wait.
 fn crowd(dialler: Arc<Dialler>, clients: Vec<Remote>, tasks: &mut Tasks) {
-    let (start, gap) = (Instant::now(), ARRIVAL / clients.len() as u32);
+    let start = Instant::now();
+    let gap = ARRIVAL / clients.len() as u32;
     for (number, client) in (0..).zip(clients) {
-        let (dialler, due) = (dialler.clone(), start + gap * number);
+        let dialler = dialler.clone();
+        let due = start + gap * number;
         tasks.spawn(async move {
             sleep_until(due).await;
             // A timer is up to a millisecond late, which is no wait of the client's.
@@ -230,8 +235,8 @@ async fn keep_asking(
 ) -> Result<Vec<Outcome>> {
     let idle_steps = RAMP_CLIENTS.iter().take_while(|&&clients| clients <= number).count() as u32;
     let end = start + step * (RAMP_CLIENTS.len() as u32 - idle_steps);
-    let (mut due, mut outcomes) =
-        (start + step * idle_steps + RAMP_INTERVAL.mul_f64(rand::random()), Vec::new());
+    let mut due = start + step * idle_steps + RAMP_INTERVAL.mul_f64(rand::random());
+    let mut outcomes = Vec::new();
     while due < end {
         sleep_until(due).await;
         let sent = Instant::now();

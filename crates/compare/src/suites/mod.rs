@@ -72,7 +72,8 @@ const USUAL: (&str, &str) = ("X25519MLKEM768", "ecdsa-p256");
 /// Every pair of the named groups and certificates, where the usual one stands for an empty list.
 /// `None` if both are empty.
 fn named_pairs(session: &Session) -> Result<Option<Vec<Named>>> {
-    let (plan, usual) = (session.plan, Named::parse(USUAL)?);
+    let plan = session.plan;
+    let usual = Named::parse(USUAL)?;
     let groups = if plan.groups.is_empty() { &[usual.group][..] } else { &plan.groups };
     let certificates =
         if plan.certificates.is_empty() { &[usual.certificate][..] } else { &plan.certificates };

@@ -40,7 +40,8 @@ const SIGNATURE_COSTS: Topic = Topic {
 const KEPT_SIGNATURES: usize = 256;
 
 pub(super) fn run(session: &mut Session) -> Result<()> {
-    let ((groups, algorithms), mut helper) = (session.chosen(), Helper::start(session.plan, true)?);
+    let (groups, algorithms) = session.chosen();
+    let mut helper = Helper::start(session.plan, true)?;
     session.each(
         Primitives,
         &groups,
@@ -71,7 +72,8 @@ pub(crate) fn exchange_once(group: Group) -> Result<([Duration; 3], [usize; 2])>
 }
 
 fn measure_group(session: &mut Session, group: Group, helper: &mut Helper) -> Result<()> {
-    let (subject, (_, [key, ciphertext])) = ((group.name, group.class), exchange_once(group)?);
+    let subject = (group.name, group.class);
+    let (_, [key, ciphertext]) = exchange_once(group)?;
     let samples = session.pace().sample(|_| exchange_once(group))?;
     for (step, operation) in ["keygen", "encapsulate", "decapsulate"].into_iter().enumerate() {
         let times: Times = samples.iter().map(|(times, _)| times[step]).collect();
@@ -93,8 +95,10 @@ fn measure_signature(
     algorithm: KeyAlgorithm,
     helper: &mut Helper,
 ) -> Result<()> {
-    let (scheme, pace, mut key, mut signed) =
-        (algorithm.scheme(), session.pace(), None, Vec::new());
+    let scheme = algorithm.scheme();
+    let pace = session.pace();
+    let mut key = None;
+    let mut signed = Vec::new();
     let keygen = pace.sample(|_| {
         let (new, time) = timed(|| scheme.generate());
         key = Some(new?);
@@ -145,7 +149,8 @@ fn rates(time: Duration, work: impl Fn(usize) -> Result<()> + Sync) -> Result<Ve
     let cores = thread::available_parallelism().map_or(1, NonZero::get);
     let own_rate = || -> Result<f64> {
         work(0)?;
-        let (start, mut done) = (Instant::now(), 0);
+        let start = Instant::now();
+        let mut done = 0;
         while start.elapsed() < time {
             work(done)?;
             done += 1;

@@ -44,7 +44,9 @@ const FAMILIES: [Family; 3] = [
 ];
 
 pub(super) fn run(session: &mut Session) -> Result<()> {
-    let (cases, runtime, mut zones) = (cases(session)?, runtime()?, None::<Zones>);
+    let cases = cases(session)?;
+    let runtime = runtime()?;
+    let mut zones = None::<Zones>;
     let name =
         |(signing, named): &(Signing, Named)| format!("{} + {}", signing.name(), named.label());
     session.each(Resolution, &cases, name, |session, case @ (signing, named)| {
@@ -75,7 +77,9 @@ pub(super) fn run(session: &mut Session) -> Result<()> {
 }
 
 fn cases(session: &mut Session) -> Result<Vec<(Signing, Named)>> {
-    let (plan, pairs, mut cases) = (session.plan, named_pairs(session)?, Vec::new());
+    let plan = session.plan;
+    let pairs = named_pairs(session)?;
+    let mut cases = Vec::new();
     if pairs.is_some() || !plan.dnssec.is_empty() {
         let signings = if plan.dnssec.is_empty() {
             vec![Signing(vec![Algorithm::by_name("ml-dsa-44")?])]
@@ -117,7 +121,9 @@ fn measure(
     let dialler = rig.dialler(transport)?;
     // This also fills the cache.
     let bytes = runtime.block_on(dialler.count_bytes())?;
-    let (before, upstream_before, mut queries) = (rig.usage()?, zones.bytes.load(Relaxed), 0);
+    let before = rig.usage()?;
+    let upstream_before = zones.bytes.load(Relaxed);
+    let mut queries = 0;
     let samples = Pace { least_samples: pace.least_samples.max(5), ..pace }.sample(|_| {
         if is_cold {
             rig.flush()?;
@@ -153,7 +159,8 @@ fn measure(
 fn check_validation(signing: &Signing, [before, after]: [&Usage; 2], walks: u32) -> Result<()> {
     /// Three sets of keys, two DS sets and the answer.
     const CHECKS_IN_A_WALK: f64 = 6.0;
-    let (mut named, mut other) = (0.0, 0.0);
+    let mut named = 0.0;
+    let mut other = 0.0;
     for (name, count) in &after.checks {
         let sum = if signing.0.iter().any(|algorithm| algorithm.name() == name) {
             &mut named

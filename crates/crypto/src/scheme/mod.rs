@@ -64,7 +64,8 @@ impl Scheme {
         let parse = self.backend.ok()?.parse;
         let Some(ecdsa) = self.ecdsa() else { return parse(public) };
         let (first, second) = split(public)?;
-        let (first, second) = ((ecdsa.parse)(first)?, parse(second)?);
+        let first = (ecdsa.parse)(first)?;
+        let second = parse(second)?;
         Some(Box::new(move |message, signature| {
             split(signature)
                 .is_some_and(|halves| first(message, halves.0) && second(message, halves.1))
@@ -87,7 +88,8 @@ impl Scheme {
 
     /// The pair with these halves, and the length of a signature that proved them a pair.
     pub fn restore(&self, public: &[u8], private: &[u8]) -> Option<(SchemeKey, usize)> {
-        let (verify, key) = (self.verifier(public)?, self.load(Material::new(public, private))?);
+        let verify = self.verifier(public)?;
+        let key = self.load(Material::new(public, private))?;
         let signature = key.sign(b"probe").ok()?;
         verify(b"probe", &signature).then_some((key, signature.len()))
     }
@@ -97,7 +99,8 @@ impl Scheme {
         let Some(ecdsa) = self.ecdsa() else {
             return Some(SchemeKey { sign: load(&material)?, material });
         };
-        let (public, private) = (split(&material.public)?, split(material.secret())?);
+        let public = split(&material.public)?;
+        let private = split(material.secret())?;
         let first = (ecdsa.load)(&Material::new(public.0, private.0))?;
         let second = load(&Material::new(public.1, private.1))?;
         let sign = Box::new(move |message: &[u8]| Some(join(&first(message)?, &second(message)?)));
@@ -152,7 +155,9 @@ mod tests {
 
     #[test]
     fn no_two_rows_share_a_number() {
-        let (mut codes, mut oids, mut groups) = (HashSet::new(), HashSet::new(), HashSet::new());
+        let mut codes = HashSet::new();
+        let mut oids = HashSet::new();
+        let mut groups = HashSet::new();
         assert!(table::TABLE.iter().all(|row| codes.insert(row.code) && oids.insert(row.oid)));
         assert!(Kem::table().flatten().all(|row| groups.insert(row.code)));
     }
@@ -166,7 +171,8 @@ mod tests {
             let key = scheme.generate().unwrap();
             assert!(scheme.restore(key.public(), key.private()).is_some(), "{scheme:?}");
             for at in (9..key.private().len()).step_by(97) {
-                let (mut flipped, mut filled) = (key.private().to_vec(), key.private().to_vec());
+                let mut flipped = key.private().to_vec();
+                let mut filled = key.private().to_vec();
                 flipped[at] ^= 1;
                 filled[at..].fill(0xff);
                 let damaged =
@@ -182,13 +188,14 @@ mod tests {
     fn every_scheme_accepts_its_own_signature_and_nothing_else() {
         for scheme in Scheme::table().flatten() {
             let key = scheme.generate().unwrap();
-            let (verify, signature) =
-                (scheme.verifier(key.public()).unwrap(), key.sign(b"message").unwrap());
+            let verify = scheme.verifier(key.public()).unwrap();
+            let signature = key.sign(b"message").unwrap();
             assert!(
                 verify(b"message", &signature) && !verify(b"massage", &signature),
                 "{scheme:?}"
             );
-            let (len, head) = (signature.len(), &signature[..signature.len().min(160) - 1]);
+            let len = signature.len();
+            let head = &signature[..signature.len().min(160) - 1];
             for wrong in [
                 vec![],
                 vec![0; len],

@@ -11,7 +11,8 @@ use crate::{DOMAIN, location, reply};
 /// `delay` gives the milliseconds that a try takes, from whether it is for the header and its number.
 /// The result is whether the box came, the milliseconds in all, and the queries sent.
 async fn run(delay: fn(bool, usize) -> u64) -> (bool, u128, usize) {
-    let (records, start) = (&Pki::new(DOMAIN).pack(DOMAIN, &Packing::default()), Instant::now());
+    let records = &Pki::new(DOMAIN).pack(DOMAIN, &Packing::default());
+    let start = Instant::now();
     let tries = RefCell::new(HashMap::<Vec<u8>, usize>::new());
     let ask = |query: Vec<u8>| {
         let mut tries = tries.borrow_mut();

@@ -42,8 +42,8 @@ async fn every_answer_fits_and_the_chain_comes_back_whole() {
 
 #[tokio::test]
 async fn an_extra_key_is_signed_but_is_no_part_of_the_chain() {
-    let (pki, key) =
-        (Pki::new(DOMAIN), rcgen::KeyPair::generate().unwrap().subject_public_key_info());
+    let pki = Pki::new(DOMAIN);
+    let key = rcgen::KeyPair::generate().unwrap().subject_public_key_info();
     let records = pki.pack(DOMAIN, &Packing { extra_key: Some(key.clone()), ..Packing::default() });
     let ebox = fetch(&records, &location()).await.unwrap();
     assert_eq!(
@@ -81,7 +81,8 @@ async fn falcon_and_slh_dsa_certificates_go_in_boxes() {
 #[test]
 fn what_cannot_be_packed_says_why() {
     let fault = |pki: &Pki, packing| pack(&pki.certified, &name(DOMAIN), &packing).unwrap_err();
-    let (pki, default) = (Pki::new(DOMAIN), Packing::default);
+    let pki = Pki::new(DOMAIN);
+    let default = Packing::default;
     assert!(matches!(
         fault(&Pki::with(DOMAIN, &PKCS_ECDSA_P256_SHA256, 1), default()),
         PackError::NotPostQuantum
@@ -112,7 +113,8 @@ fn der(tag: u8, parts: &[&[u8]]) -> Vec<u8> {
 /// A Falcon-512 box as the reference program writes it, under its OID 1.3.9999.3.6.
 fn reference_box(fields: &str, to_be_signed: fn(&str) -> Vec<u8>) -> Vec<Record> {
     let pair = KeyPair::generate(Algorithm::by_name("falcon-512").unwrap()).unwrap();
-    let (algorithm, nobody) = (b"\x30\x07\x06\x05\x2b\xce\x0f\x03\x06", b"\x30\x00");
+    let algorithm = b"\x30\x07\x06\x05\x2b\xce\x0f\x03\x06";
+    let nobody = b"\x30\x00";
     let key = der(0x30, &[algorithm, &der(3, &[&[0], pair.public()])]);
     let body = der(
         0x30,
@@ -193,11 +195,13 @@ async fn a_new_box_beside_the_old_one_is_reported_as_such() {
 
 #[tokio::test]
 async fn no_change_to_a_box_yields_another_chain() {
-    let (pki, mut rng) = (Pki::new(DOMAIN), StdRng::seed_from_u64(1));
-    let (good, other) =
-        (pki.pack(DOMAIN, &Packing::default()), Pki::new(DOMAIN).pack(DOMAIN, &Packing::default()));
+    let pki = Pki::new(DOMAIN);
+    let mut rng = StdRng::seed_from_u64(1);
+    let good = pki.pack(DOMAIN, &Packing::default());
+    let other = Pki::new(DOMAIN).pack(DOMAIN, &Packing::default());
     for _ in 0..500 {
-        let (mut records, index) = (good.clone(), rng.random_range(0..good.len()));
+        let mut records = good.clone();
+        let index = rng.random_range(0..good.len());
         let mut rdata = records[index].rdata.to_vec();
         let at = rng.random_range(3..rdata.len() - 1);
         match rng.random_range(0..5) {

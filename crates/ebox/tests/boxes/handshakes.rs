@@ -44,7 +44,8 @@ async fn a_box_that_is_out_of_date_or_for_another_name_leads_to_an_ordinary_hand
 #[tokio::test]
 async fn an_ordinary_server_or_a_client_without_alpn_has_an_ordinary_handshake() {
     let pki = Pki::new(DOMAIN);
-    let (chain, mut ordinary) = (chain_of(&pki).await, pki.server());
+    let chain = chain_of(&pki).await;
+    let mut ordinary = pki.server();
     ordinary.cert_resolver = Arc::new(SingleCertAndKey::from(pki.certified.clone()));
     assert!(!handshake(pki.client(Some(&chain)), ordinary).await.unwrap());
 
@@ -56,8 +57,9 @@ async fn an_ordinary_server_or_a_client_without_alpn_has_an_ordinary_handshake()
 
 #[tokio::test]
 async fn a_box_earns_no_trust() {
-    let (honest, stranger, misnamed) =
-        (Pki::new(DOMAIN), Pki::new(DOMAIN), Pki::new("other.example"));
+    let honest = Pki::new(DOMAIN);
+    let stranger = Pki::new(DOMAIN);
+    let misnamed = Pki::new("other.example");
     let mut thief = Pki::new(DOMAIN);
     thief.certified = CertifiedKey::new(honest.certified.cert.clone(), thief.certified.key);
     for (trusted, boxed, server, fault) in [

@@ -35,7 +35,9 @@ impl RrFrag {
         let number = |range: std::ops::Range<usize>| {
             bytes[range].iter().fold(0, |number, &byte| number << 8 | usize::from(byte))
         };
-        let (len, offset, record_len) = (number(0..2), number(2..6), number(6..10));
+        let len = number(0..2);
+        let offset = number(2..6);
+        let record_len = number(6..10);
         let fits = len <= record_len.checked_sub(offset)?;
         fits.then(|| Self { record_id: number(10..12) as u16, record_len, offset, len })
     }
@@ -71,9 +73,11 @@ fn pack(
     ranges: impl IntoIterator<Item = RrFrag>,
     room: usize,
 ) -> impl Iterator<Item = Vec<RrFrag>> {
-    let (mut ranges, mut carried) = (ranges.into_iter().filter(|range| range.len > 0), None);
+    let mut ranges = ranges.into_iter().filter(|range| range.len > 0);
+    let mut carried = None;
     std::iter::from_fn(move || {
-        let (mut reply, mut free) = (Vec::new(), room);
+        let mut reply = Vec::new();
+        let mut free = room;
         while free >= RRFRAG_LEN + BLOCK
             && let Some(range) = carried.take().or_else(|| ranges.next())
         {

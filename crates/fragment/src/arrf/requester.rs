@@ -77,12 +77,14 @@ impl Requester {
     fn request_for(&self, ranges: &[RrFrag]) -> Option<Vec<u8>> {
         let mut body = Vec::new();
         ranges.iter().for_each(|range| range.write(&mut body));
-        let (id, counts) = (Frame::parse(&self.query)?.id, [0, 0, ranges.len() as u16]);
+        let id = Frame::parse(&self.query)?.id;
+        let counts = [0, 0, ranges.len() as u16];
         Some(Frame { id, word: 0, counts, question: &REQUEST_QUESTION, body: &body }.to_bytes())
     }
 
     pub(crate) fn receive(&mut self, datagram: &[u8]) -> Result<Progress, Inconsistent> {
-        let (before, frame) = (self.pieces.len(), Frame::parse(datagram));
+        let before = self.pieces.len();
+        let frame = Frame::parse(datagram);
         if before == 0 && is_reply_to(datagram, &self.query) {
             match frame.filter(|_| !Flags::of(datagram).has(Flags::TC)) {
                 Some(frame) => self.take_map(frame)?,
@@ -106,7 +108,8 @@ impl Requester {
             false => RawRecord::read(cursor).map(|record| (None, record.bytes)),
         });
         self.pieces.insert(0, Frame { body: &[], ..frame }.to_bytes());
-        let (mut place, mut ids) = (frame.head_len(), HashSet::new());
+        let mut place = frame.head_len();
+        let mut ids = HashSet::new();
         for (range, data) in entries.ok_or(Inconsistent::Malformed)? {
             let len = range.map_or(data.len(), |range| range.record_len);
             if len > MAX_MESSAGE_LEN - place {

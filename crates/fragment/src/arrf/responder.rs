@@ -30,7 +30,8 @@ impl Source {
         order.sort_by_key(|(_, record)| {
             Reverse((record.bytes.starts_with(&MARK), record.bytes.len()))
         });
-        let (mut is_replaced, mut carrier) = (vec![false; all.len()], 0);
+        let mut is_replaced = vec![false; all.len()];
+        let mut carrier = 0;
         for (index, record) in order {
             if len <= limit {
                 break;
@@ -40,7 +41,8 @@ impl Source {
         }
         let spare = limit.checked_sub(len)?;
 
-        let (mut body, mut records) = (Vec::new(), Vec::new());
+        let mut body = Vec::new();
+        let mut records = Vec::new();
         for (index, RawRecord { bytes, .. }) in all.into_iter().enumerate() {
             if !is_replaced[index] {
                 body.extend(bytes);

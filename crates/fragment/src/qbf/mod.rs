@@ -36,7 +36,8 @@ pub(crate) fn unnumbered(question: &[u8]) -> Option<(usize, Vec<u8>)> {
     let (&len, rest) = question.split_first()?;
     let (label, rest) = rest.split_at_checked(len.into())?;
     let mut parts = label.strip_prefix(b"?")?.splitn(2, |&byte| byte == b'?');
-    let (digits, label) = (parts.next()?, parts.next()?);
+    let digits = parts.next()?;
+    let label = parts.next()?;
     let number: usize = str::from_utf8(digits).ok()?.parse().ok()?;
     let plain = match label {
         [] => rest.to_vec(),

@@ -45,7 +45,8 @@ impl Requester {
             Mode::Eager if expected > UDP_PAYLOAD.into() => expected.div_ceil(TYPICAL_YIELD) + 1,
             _ => 1,
         };
-        let (query, waiting) = (query.to_vec(), BTreeMap::new());
+        let query = query.to_vec();
+        let waiting = BTreeMap::new();
         Self { query, mode, wanted, asked: 0, joined: 0, waiting, first: vec![], fields: vec![] }
     }
 
@@ -186,7 +187,8 @@ impl Outlook {
         ended: bool,
     ) -> Result<Self, Inconsistent> {
         let overhead = frame.head_len() + prefix_room(frame.question);
-        let (mut outlook, mut total) = (Self { missing: 0, is_open: false, overhead }, overhead);
+        let mut outlook = Self { missing: 0, is_open: false, overhead };
+        let mut total = overhead;
         for (piece, field) in pieces.iter().zip(fields) {
             total += piece.overhead() + field.len();
             let (missing, is_open) = match piece.has_field().then(|| piece.full_len(field, ended)) {

@@ -42,7 +42,8 @@ pub(crate) fn split(answer: &[u8], limit: usize) -> Option<Vec<Vec<u8>>> {
         let taken: usize = pieces.iter().filter(|piece| is_carried(piece)).map(unsplit_len).sum();
         let room = limit.checked_sub(frame.head_len() + reserved + taken)?;
 
-        let (mut body, mut counts) = (Vec::new(), [0; 3]);
+        let mut body = Vec::new();
+        let mut counts = [0; 3];
         for (piece, slice) in pieces.iter().zip(take_shares(&mut rests, room, least)?) {
             if is_carried(piece) {
                 piece.write(if is_split(piece) { slice } else { piece.field }, &mut body);

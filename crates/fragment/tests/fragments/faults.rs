@@ -18,7 +18,8 @@ fn ending(
     round: usize,
     change: impl Fn(&mut Vec<Vec<u8>>),
 ) -> Result<Vec<u8>, Inconsistent> {
-    let (query, mut rounds) = (query("www.example", 1232), 0);
+    let query = query("www.example", 1232);
+    let mut rounds = 0;
     let ending = Exchange::new(variant, &query, &denial(&query), 0).run(|replies| {
         rounds += 1;
         if rounds == round {
@@ -73,7 +74,8 @@ fn what_was_not_asked_for_is_passed_over() {
     let query = query("www.example", 1232);
     for method in [Method::Qbf, Method::Arrf] {
         let start = |mode| Exchange::new((method, mode), &query, &denial(&query), 0);
-        let (mut greedy, mut patient) = (start(Mode::Parallel), start(Mode::Sequential));
+        let mut greedy = start(Mode::Parallel);
+        let mut patient = start(Mode::Sequential);
         let first = greedy.round().remove(0);
         greedy.reassembly.receive(&first).unwrap();
         patient.round();
@@ -93,7 +95,8 @@ fn what_was_not_asked_for_is_passed_over() {
 
 #[test]
 fn damaged_datagrams_cause_no_panic_and_no_oversized_result() {
-    let (mut rng, query) = (StdRng::seed_from_u64(2), query("www.example", 1232));
+    let mut rng = StdRng::seed_from_u64(2);
+    let query = query("www.example", 1232);
     let mut damage = |bytes: &mut Vec<u8>| {
         let position = rng.random_range(0..bytes.len().min(90));
         match rng.random_range(0..12) {

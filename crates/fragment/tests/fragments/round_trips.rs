@@ -15,7 +15,8 @@ fn any_answer(query: &Message, rng: &mut StdRng) -> Message {
     let owners = [name.clone(), name.suffix(1), "ns.elsewhere".parse().unwrap()];
     let mut answer = query.reply(Rcode(rng.random_range(0..4)));
     for _ in 0..rng.random_range(0..9) {
-        let (owner, algorithm) = (owners.choose(rng).unwrap(), algorithms.choose(rng).unwrap());
+        let owner = owners.choose(rng).unwrap();
+        let algorithm = algorithms.choose(rng).unwrap();
         let is_key = rng.random_ratio(1, 3);
         let len = if is_key { algorithm.key_len() } else { algorithm.signature_len() };
         let (number, prefix, len) = match (algorithm.number(), algorithm.oid()) {
@@ -43,7 +44,8 @@ fn any_answer(query: &Message, rng: &mut StdRng) -> Message {
 
 #[test]
 fn any_answer_survives_any_limit_order_duplication_and_loss() {
-    let (mut rng, mut joined) = (StdRng::seed_from_u64(1), 0);
+    let mut rng = StdRng::seed_from_u64(1);
+    let mut joined = 0;
     for _ in 0..400 {
         let limit = [1232, rng.random_range(512..1232)][rng.random_range(0..2)];
         let query = query(["www.example", "example", "."].choose(&mut rng).unwrap(), limit);

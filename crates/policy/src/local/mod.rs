@@ -58,7 +58,8 @@ impl LocalNames {
     ) -> Self {
         let mut names = Self { domain, ..Self::default() };
         let given: Vec<_> = records.iter().cloned().chain(hosts.map(address_record)).collect();
-        let (mut pointers, mut all) = (HashMap::new(), Vec::new());
+        let mut pointers = HashMap::new();
+        let mut all = Vec::new();
         for mut record in given {
             if record.rtype == RrType::CNAME
                 && let Some(target) = Name::split_from(&record.rdata)

@@ -118,7 +118,8 @@ impl Resolver {
     ) -> Result<Answer, Unusable> {
         let first = chains[0].1.box_record(&chains[0].0)?.ok_or(Unusable::Absent)?;
         let header = Header::parse(&first, self.clock.unix_time().into())?;
-        let (start, rest) = (Instant::now(), header.questions(location)?.into_iter().skip(1));
+        let start = Instant::now();
+        let rest = header.questions(location)?.into_iter().skip(1);
         chains.extend(
             join_all(
                 rest.map(|question| async move { (question.clone(), job.follow(&question).await) }),
@@ -132,7 +133,8 @@ impl Resolver {
             })
         };
         let records = chains.iter().map(record).collect::<Result<Vec<_>, _>>()?;
-        let (texts, end) = (header.texts, header.validity.end().unix_timestamp());
+        let texts = header.texts;
+        let end = header.validity.end().unix_timestamp();
         let is_slow = header.algorithm.is_slow();
         self.verifier
             .run(is_slow, move || EBox::open(header, &records))

@@ -60,7 +60,8 @@ impl Boxes {
 
     /// The answers must all have one lifetime.
     fn insert(&self, header: &Question, answers: Box<[Answer]>, texts: usize) {
-        let (now, expires) = (Instant::now(), answers[0].expires());
+        let now = Instant::now();
+        let expires = answers[0].expires();
         let bytes: usize = answers.iter().map(Answer::weight).sum();
         let refresh_at = now + expires.saturating_duration_since(now).mul_f32(0.9);
         let held = Held { answers, texts, refresh_at, hits: 0.into(), refresh: OnceLock::new() };
@@ -133,7 +134,8 @@ impl Resolver {
     /// The box of `domain`, under either kind of name, if one is held. Nothing is fetched.
     pub fn held_box(&self, domain: &Name) -> Option<EBox> {
         Location::all(domain).find_map(|location| {
-            let (question, now) = (location.header().ok()?, Instant::now());
+            let question = location.header().ok()?;
+            let now = Instant::now();
             self.boxes.read(&question, |held| {
                 let header = Header::parse(
                     &record_of(&held.answers[0], &question, now)?,

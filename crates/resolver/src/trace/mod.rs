@@ -114,12 +114,14 @@ pub struct Query {
 impl Resolver {
     /// Neither reads nor fills this resolver's caches, so it shows what the servers say now.
     pub async fn trace(&self, question: &Question) -> Trace {
-        let (recorder, start) = (Arc::<Recorder>::default(), Instant::now());
+        let recorder = Arc::<Recorder>::default();
+        let start = Instant::now();
         let twin = Arc::new(
             self.twin(self.recursor.twin(recorder.clone(), Capacities::of(TWIN_CACHE_SIZE))),
         );
         let chain = Job::start(&twin).follow(question).await;
-        let (answer, records) = (chain.finish(question), recorder.take());
+        let answer = chain.finish(question);
+        let records = recorder.take();
         let sets = answer.sections(question, start).unwrap_or_default().answer;
         let is_usable = answer.status() <= Status::Insecure;
         let (zones, side_queries) = twin.zones_of(question, &sets, chain.failure(), records);

@@ -27,11 +27,10 @@ impl Root {
             &Default::default(),
         )
         .unwrap();
-        let (world, saved) = (
-            World::with([root], |settings, _| settings.validator.replace_anchors(anchor)),
-            Arc::<Mutex<String>>::default(),
-        );
-        let (rollover, file) = (world.resolver.restore_anchors(""), saved.clone());
+        let world = World::with([root], |settings, _| settings.validator.replace_anchors(anchor));
+        let saved = Arc::<Mutex<String>>::default();
+        let rollover = world.resolver.restore_anchors("");
+        let file = saved.clone();
         tokio::spawn(
             world
                 .resolver

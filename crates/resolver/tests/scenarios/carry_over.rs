@@ -75,8 +75,8 @@ async fn a_saved_cache_gives_the_same_replies_with_the_time_away_taken_off() {
 #[tokio::test(start_paused = true)]
 async fn a_saved_cache_is_dropped_if_it_is_damaged_or_the_settings_or_the_clock_differ() {
     let internet = internet();
-    let (file, world) =
-        (filled(&internet).await.resolver.save_cache(), World::on(internet.clone(), usual));
+    let file = filled(&internet).await.resolver.save_cache();
+    let world = World::on(internet.clone(), usual);
     for at in 0..file.len() {
         let mut changed = file.clone();
         changed[at] ^= 1;
@@ -97,11 +97,9 @@ async fn a_saved_cache_is_dropped_if_it_is_damaged_or_the_settings_or_the_clock_
 #[tokio::test(start_paused = true)]
 async fn a_reload_or_a_flush_drops_only_the_zone_concerned_and_aliases_into_it() {
     let internet = internet();
-    let (old, same, changed) = (
-        filled(&internet).await,
-        World::on(internet.clone(), usual),
-        World::on(internet, trusting_b_blindly),
-    );
+    let old = filled(&internet).await;
+    let same = World::on(internet.clone(), usual);
+    let changed = World::on(internet, trusting_b_blindly);
     assert_eq!(
         (same.resolver.adopt(&old.resolver), changed.resolver.adopt(&old.resolver)),
         (vec![], vec![name("b.tld")])

@@ -133,7 +133,8 @@ async fn a_wildcard_cannot_stand_in_for_a_name_that_exists_or_lies_below_one() {
                 .answer
                 .into_iter()
                 .map(|record| Record { owner: name(asked), ..record });
-            let (answer, authority) = (expanded.collect::<Vec<_>>(), harvest(&world, 3, "a.tld"));
+            let answer = expanded.collect::<Vec<_>>();
+            let authority = harvest(&world, 3, "a.tld");
             world.alter(
                 move |sent| sent.asks(asked),
                 move |reply| (reply.answer, reply.authority) = (answer.clone(), authority.clone()),
@@ -157,7 +158,8 @@ async fn an_nsec_whose_next_name_leaves_the_zone_proves_nothing() {
 
 #[tokio::test(start_paused = true)]
 async fn nsec3_records_from_another_signer_prove_nothing() {
-    let (zone, parent) = (zone(NSEC3), signed("tld", TLD, ""));
+    let zone = zone(NSEC3);
+    let parent = signed("tld", TLD, "");
     let world = World::new([zone, parent.clone()]);
     let mut sets = RrSet::group(&world.honest_reply(3, "gone.a.tld").authority);
     sets[1..].iter_mut().for_each(|set| sign_again(set, &parent.keys[0], "tld", |_| {}));

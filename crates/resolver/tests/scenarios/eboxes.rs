@@ -52,7 +52,8 @@ async fn the_header_brings_the_rest_in_one_round_and_the_clients_second_round_is
     let records = packed(Packing { reserve: 110, ..Packing::default() });
     let world = World::new([zone(signed, &records)]);
     world.ask("www.a.tld").await;
-    let (start, ordinary_bytes) = (Instant::now(), world.resolver.answer_bytes());
+    let start = Instant::now();
+    let ordinary_bytes = world.resolver.answer_bytes();
     assert!(world.ask(HEADER).await.starts_with("secure"));
     assert_eq!(start.elapsed().as_millis(), 20);
     assert_eq!(assert_served(&world, &records).await, 0);
@@ -67,7 +68,8 @@ async fn the_header_brings_the_rest_in_one_round_and_the_clients_second_round_is
 
 #[tokio::test(start_paused = true)]
 async fn two_versions_are_never_mixed() {
-    let (mut old, new) = (packed(Packing::default()), packed(Packing::default()));
+    let mut old = packed(Packing::default());
+    let new = packed(Packing::default());
     old[4].ttl = 86_400;
     old[5].ttl = 100;
     let world = World::new([zone(unsigned, &old)]);
@@ -148,8 +150,8 @@ async fn a_name_without_a_box_costs_one_query_and_is_cached() {
 
 #[tokio::test(start_paused = true)]
 async fn a_box_is_refreshed_while_it_is_popular() {
-    let (old, new) =
-        (packed(Packing { ttl: 100, ..Packing::default() }), packed(Packing::default()));
+    let old = packed(Packing { ttl: 100, ..Packing::default() });
+    let new = packed(Packing::default());
     let world = World::new([zone(unsigned, &old)]);
     for _ in 0..3 {
         world.ask(HEADER).await;

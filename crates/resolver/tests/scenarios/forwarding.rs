@@ -221,7 +221,8 @@ async fn a_lost_datagram_is_sent_again_before_it_times_out() {
 async fn an_upstreams_own_name_is_found_from_the_root_or_at_the_bootstrap_server() {
     for with_bootstrap in [false, true] {
         // The upstreams resolve on another Internet, so that ours shows only our own queries.
-        let (ours, theirs) = (internet(), internet());
+        let ours = internet();
+        let theirs = internet();
         let [one, two, bootstrap] = ["tls://one.open.tld", "tls://two.open.tld", "udp://bootstrap"]
             .map(|address| SimulatedUpstream::new(&theirs, address));
         let rule = ForwardRule {
@@ -234,7 +235,8 @@ async fn an_upstreams_own_name_is_found_from_the_root_or_at_the_bootstrap_server
             settings.recursion.forward = vec![rule];
         });
         assert_eq!(world.ask("secret.a.tld").await, INSECURE);
-        let (sent, asked) = (world.take_sent(), bootstrap.take_asked());
+        let sent = world.take_sent();
+        let asked = bootstrap.take_asked();
         assert_eq!((sent.is_empty(), asked.is_empty()), (with_bootstrap, !with_bootstrap));
         assert!(!format!("{sent:?} {asked:?}").contains("a.tld"));
     }
@@ -256,7 +258,8 @@ async fn a_silent_plain_upstream_gets_three_tries() {
 
 #[tokio::test(start_paused = true)]
 async fn a_named_upstream_uses_its_own_rules_bootstrap_and_recovers_without_it() {
-    let (ours, theirs) = (internet(), internet());
+    let ours = internet();
+    let theirs = internet();
     let [named, twin, bootstrap] = ["tls://dns.open.tld", "tls://dns.open.tld", "udp://bootstrap"]
         .map(|address| SimulatedUpstream::new(&theirs, address));
     let mut rules: Vec<_> = (0..9).map(|number| rule(&format!("zone{number}"), &[&twin])).collect();

@@ -74,7 +74,8 @@ async fn a_dead_server_of_a_large_zone_costs_no_tcp_timeout() {
 
 #[tokio::test(start_paused = true)]
 async fn keys_cost_no_round_trip_of_their_own() {
-    let (world, start) = (World::new([zone("ml-dsa-44", "")]), Instant::now());
+    let world = World::new([zone("ml-dsa-44", "")]);
+    let start = Instant::now();
     assert_eq!(world.ask("www.a.tld").await, SECURE);
     // The simulated clock: one round trip of 10 ms to each of three zones.
     assert_eq!(start.elapsed().as_millis(), 30);

@@ -44,7 +44,8 @@ async fn every_algorithm_validates_and_catches_tampering() {
 #[tokio::test(start_paused = true)]
 async fn an_experimental_number_holds_only_below_its_name() {
     let falcon = Algorithm::by_name("falcon-512").unwrap();
-    let (key, mut numbering) = (ZoneKey::generate_as(falcon, 17).unwrap(), Numbering::default());
+    let key = ZoneKey::generate_as(falcon, 17).unwrap();
+    let mut numbering = Numbering::default();
     numbering.insert(name("lab.tld"), 17, falcon);
     let world =
         configured([with_keys("a.lab.tld", &[&key]), with_keys("b.tld", &[&key])], numbering, true);
@@ -58,7 +59,8 @@ async fn an_experimental_number_holds_only_below_its_name() {
 async fn a_classical_signature_alone_is_bogus_under_a_post_quantum_ds_unless_the_rule_is_off() {
     for post_quantum in ["ml-dsa-44", "falcon-512"] {
         for set in ["www.a.tld A", "a.tld DNSKEY"] {
-            let (classical, post_quantum) = (key("ecdsa-p256"), key(post_quantum));
+            let classical = key("ecdsa-p256");
+            let post_quantum = key(post_quantum);
             let worlds = [true, false].map(|rule| {
                 configured(
                     [with_keys("a.tld", &[&classical, &post_quantum])],
@@ -79,7 +81,8 @@ async fn a_classical_signature_alone_is_bogus_under_a_post_quantum_ds_unless_the
 async fn whoever_breaks_the_classical_key_can_neither_strip_nor_replace_the_post_quantum_one() {
     for post_quantum in ["ml-dsa-44", "ml-dsa-65"] {
         for replace in [false, true] {
-            let (broken, own) = (key("ecdsa-p256"), key(post_quantum));
+            let broken = key("ecdsa-p256");
+            let own = key(post_quantum);
             let world = World::new([with_keys("a.tld", &[&broken, &key(post_quantum)])]);
             world.edit("a.tld", "a.tld DNSKEY", |set| {
                 set.rdata =

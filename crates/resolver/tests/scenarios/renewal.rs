@@ -22,7 +22,8 @@ async fn a_stale_answer_comes_after_1800_ms_and_then_at_once_until_its_window_en
     for (name, wait, code) in
         [("www.a.tld", 1800, 3), ("www.a.tld", 0, 3), ("gone.a.tld", 1800, 19)]
     {
-        let (start, reply) = (Instant::now(), world.reply(name, Flags::RD, true).await);
+        let start = Instant::now();
+        let reply = world.reply(name, Flags::RD, true).await;
         assert_eq!(
             (start.elapsed().as_millis(), reply.edns.as_ref().unwrap().errors[0].code.0),
             (wait, code)

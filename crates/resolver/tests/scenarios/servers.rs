@@ -158,7 +158,8 @@ async fn a_load_balancer_that_claims_the_parent_zone_can_still_say_nodata() {
 
 #[tokio::test(start_paused = true)]
 async fn one_lost_packet_does_not_let_a_lame_server_win() {
-    let (world, lost) = (on_two_servers(), std::sync::atomic::AtomicBool::new(false));
+    let world = on_two_servers();
+    let lost = std::sync::atomic::AtomicBool::new(false);
     world.alter(|sent| sent.to(3), |reply| (reply.flags, reply.answer) = (Flags::QR, Vec::new()));
     world.silence(move |sent| sent.to(4) && !lost.swap(true, std::sync::atomic::Ordering::Relaxed));
     assert_eq!(world.ask("www.a.tld").await, INSECURE);

@@ -84,11 +84,13 @@ impl Instance {
         store: &Memory,
         configure: impl FnOnce(&mut Settings, &str),
     ) -> Self {
-        let (world, secret) =
-            (World::on(internet.clone(), configure), Secret::new(&[7; 32]).unwrap());
+        let world = World::on(internet.clone(), configure);
+        let secret = Secret::new(&[7; 32]).unwrap();
         let fleet = Fleet::new(secret.into(), TIMEOUT, Metrics::default().shared_cache().clone());
         world.resolver.share_through(fleet.clone(), String::new());
-        let (running, store, own) = (fleet.clone(), store.clone(), Own(world.resolver.clone()));
+        let running = fleet.clone();
+        let store = store.clone();
+        let own = Own(world.resolver.clone());
         tokio::spawn(async move { running.run::<()>(&store, &own, || {}).await });
         world.wait(1).await;
         Self { world, fleet }
@@ -255,7 +257,8 @@ async fn one_prefetch_serves_the_fleet() {
 async fn an_e_box_is_fetched_and_checked_once_and_is_flushed_whole() {
     let records = Pki::new("a.tld").pack("a.tld", &Packing::default());
     let text: String = records.iter().map(|record| format!("{record}\n")).collect();
-    let (internet, store) = (Internet::new([signed("a.tld", 3, &text)]), Memory::default());
+    let internet = Internet::new([signed("a.tld", 3, &text)]);
+    let store = Memory::default();
     let (first, second) = Instance::pair(&internet, &store).await;
     assert!(first.fetches("ebox-0.a.tld TXT").await);
     for record in &records {

@@ -119,7 +119,8 @@ async fn a_reply_whose_pointers_loop_costs_no_check_and_one_query_in_each_form()
     for algorithm in ALGORITHMS {
         let world = World::new([zone(algorithm, "a.tld", 3, "")]);
         world.ask("ns.a.tld").await;
-        let (before, _) = (world.checks("valid"), world.take_sent());
+        let before = world.checks("valid");
+        let _ = world.take_sent();
         world.tamper(|sent, reply| {
             // The first owner, after the question, points to itself.
             let at = pqdns_wire::HEADER_LEN + sent.question.name.as_wire().len() + 4;

@@ -22,7 +22,8 @@ pub(crate) fn sign_again(
 
 /// A world in which `change` has altered each DS of `zone`, and the parent has signed the result.
 pub(crate) fn with_altered_ds(zone: ZoneSpec, change: impl FnOnce(&mut Vec<Vec<u8>>)) -> World {
-    let (tld, set) = (signed("tld", TLD, ""), format!("{} DS", zone.origin));
+    let tld = signed("tld", TLD, "");
+    let set = format!("{} DS", zone.origin);
     let world = World::new([tld.clone(), zone]);
     world.edit("tld", &set, |set| {
         let mut rdata = set.rdata.iter().map(|ds| ds.to_vec()).collect();

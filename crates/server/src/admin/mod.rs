@@ -92,7 +92,9 @@ impl Admin {
         let guard = Arc::new(guard);
         let room = Quota::new(Limit { in_all: MAX_CONNECTIONS, per_client: MAX_PER_ADDRESS });
         pqdns_transport::accept_each(listener, MAX_CONNECTIONS, |stream, client| {
-            let (admin, guard, seat) = (self.clone(), guard.clone(), room.take(client.ip(), 1));
+            let admin = self.clone();
+            let guard = guard.clone();
+            let seat = room.take(client.ip(), 1);
             async move {
                 if seat.is_some() || client.ip().is_loopback() {
                     admin.converse(stream, Some(&guard)).await;
@@ -160,8 +162,8 @@ impl Admin {
     }
 
     fn snapshot(&self) -> Snapshot {
-        let (Shared { journal, gate, metrics, .. }, generation) =
-            (&*self.shared, self.shared.current.load());
+        let Shared { journal, gate, metrics, .. } = &*self.shared;
+        let generation = self.shared.current.load();
         metrics.state().forget_configured();
         generation.lists.iter().for_each(|list| {
             metrics.state().add_list(&list.name, list.rules, list.skipped, list.error.is_some())

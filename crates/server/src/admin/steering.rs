@@ -64,7 +64,8 @@ impl Admin {
     }
 
     pub(super) async fn why(&self, parameters: &Parameters) -> Page {
-        let (question, now) = (parameters.question()?, Instant::now());
+        let question = parameters.question()?;
+        let now = Instant::now();
         let client = parameters
             .get("client")
             .map(str::parse)
@@ -95,8 +96,8 @@ impl Admin {
         client: Option<IpAddr>,
     ) -> Vec<String> {
         let generation = self.shared.current.load();
-        let (blocker, is_public) =
-            (&generation.screen.blocker, |name: &Name| !generation.resolver.is_local(name));
+        let blocker = &generation.screen.blocker;
+        let is_public = |name: &Name| !generation.resolver.is_local(name);
         let records = parse_records(&trace.answer.join("\n"), &Name::root()).unwrap_or_default();
         let mut sections = Sections {
             answer: RrSet::group(records.iter().map(|(_, record)| record)),

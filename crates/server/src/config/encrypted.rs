@@ -191,7 +191,8 @@ impl Source<'_> {
         validating: bool,
     ) -> Result<Forward, ConfigError> {
         let invalid = |cause: String| self.invalid_at(start, cause);
-        let (upstreams, bootstrap) = (unwrap_all(table.upstreams), unwrap_all(table.bootstrap));
+        let upstreams = unwrap_all(table.upstreams);
+        let bootstrap = unwrap_all(table.bootstrap);
         if upstreams.is_empty() {
             return Err(invalid("this rule has no `upstreams`".into()));
         }

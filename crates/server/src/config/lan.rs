@@ -109,11 +109,10 @@ impl Source<'_> {
         }
         let mut groups: Vec<Group> = Vec::new();
         for (number, group) in (1..).zip(table.group) {
-            let (start, group) = (group.span().start, group.into_inner());
-            let (name, clients) = (
-                if group.name.is_empty() { format!("group {number}") } else { group.name },
-                unwrap_all(group.clients),
-            );
+            let start = group.span().start;
+            let group = group.into_inner();
+            let name = if group.name.is_empty() { format!("group {number}") } else { group.name };
+            let clients = unwrap_all(group.clients);
             if clients.is_empty() {
                 return Err(self.invalid_at(start, "this group has no `clients`"));
             }
@@ -192,8 +191,8 @@ impl Source<'_> {
 
     /// Clients see the label, so it has no folder, and no query that could hold a secret.
     fn list(&self, entry: &Spanned<String>, effect: Effect) -> Result<ListSpec, ConfigError> {
-        let (text, invalid) =
-            (entry.get_ref().trim(), |cause: String| self.invalid_at(entry.span().start, cause));
+        let text = entry.get_ref().trim();
+        let invalid = |cause: String| self.invalid_at(entry.span().start, cause);
         let file_name =
             |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         if text.contains("://") && !text.starts_with("file://") {

@@ -12,7 +12,8 @@ impl Source<'_> {
         &self,
         recursion: schema::Recursion,
     ) -> Result<pqdns_recursor::Settings, ConfigError> {
-        let (ipv4, ipv6) = (*recursion.ipv4.get_ref(), *recursion.ipv6.get_ref());
+        let ipv4 = *recursion.ipv4.get_ref();
+        let ipv6 = *recursion.ipv6.get_ref();
         if !ipv4 && !ipv6 {
             return Err(self.invalid_at(
                 recursion.ipv6.span().start,

@@ -59,7 +59,8 @@ pub(crate) struct SharedCache {
 
 impl Source<'_> {
     pub(super) fn shared_cache(&self, table: Spanned<Table>) -> Result<SharedCache, ConfigError> {
-        let (start, table) = (table.span().start, table.into_inner());
+        let start = table.span().start;
+        let table = table.into_inner();
         let (Some(url), Some(secret_file)) = (&table.url, &table.secret_file) else {
             return Err(self.invalid_at(start, "[shared_cache] needs a `url` and a `secret_file`"));
         };
@@ -173,7 +174,8 @@ fn parse_password(text: &str) -> Result<String, TextError> {
 
 /// Printable text counts as its words, so that a copy still matches after an editor has saved it.
 fn read_secret(path: &Path) -> io::Result<Secret> {
-    let (mut bytes, mut text) = (Vec::new(), String::new());
+    let mut bytes = Vec::new();
+    let mut text = String::new();
     if File::open(path)?.take(MAX_SECRET_LEN as u64 + 1).read_to_end(&mut bytes)? > MAX_SECRET_LEN {
         return Err(io::Error::other("it is larger than 64 KiB"));
     }

@@ -42,7 +42,8 @@ impl Keeper {
 
 /// From our own resolver, since the system's may be us and not yet set up. No list applies.
 async fn addresses(resolver: Arc<Resolver>, name: Name) -> io::Result<Vec<IpAddr>> {
-    let (mut addresses, mut reason) = (Vec::new(), None);
+    let mut addresses = Vec::new();
+    let mut reason = None;
     for question in [RrType::A, RrType::AAAA].map(|rtype| Question::new(name.clone(), rtype)) {
         let answer = resolver.resolve(question.clone()).await;
         let sections = answer

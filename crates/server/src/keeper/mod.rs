@@ -114,10 +114,10 @@ impl Keeper {
         gate: Gate,
         metrics: Metrics,
     ) -> Result<Arc<Self>, StartError> {
-        let (folder, journal) =
-            (StateFolder(config.state_dir.clone()), Journal::start(config.journal.clone())?);
-        let (resolver, anchors) =
-            (wiring.resolver(&config, &metrics)?, Arc::new(Mutex::new(folder.anchors())));
+        let folder = StateFolder(config.state_dir.clone());
+        let journal = Journal::start(config.journal.clone())?;
+        let resolver = wiring.resolver(&config, &metrics)?;
+        let anchors = Arc::new(Mutex::new(folder.anchors()));
         let duties = Mutex::new(Some(duties(&resolver, &config, &anchors, &folder)));
         let fleet = config.shared_cache.as_ref().map(|shared| {
             Fleet::new(shared.secret.clone(), shared.timeout, metrics.shared_cache().clone())
@@ -139,10 +139,8 @@ impl Keeper {
         if sources.config.persists_cache {
             folder.restore_cache(&resolver, fleet.as_deref(), sources.config.resolver.cache_size);
         }
-        let (shared, started_with) = (
-            Shared::new(sources.generation(resolver), gate, metrics, journal),
-            sources.config.fixed_settings(),
-        );
+        let shared = Shared::new(sources.generation(resolver), gate, metrics, journal);
+        let started_with = sources.config.fixed_settings();
         Ok(Arc::new(Self {
             shared,
             fleet,
@@ -313,7 +311,8 @@ fn duties(
     anchors: &Arc<Mutex<String>>,
     folder: &StateFolder,
 ) -> BoxFuture<'static, ()> {
-    let (anchors, folder) = (anchors.clone(), folder.clone());
+    let anchors = anchors.clone();
+    let folder = folder.clone();
     let rollover = config.follows_anchors.then(|| resolver.restore_anchors(&anchors.lock()));
     let save = move |text: String| {
         let mut anchors = anchors.lock();

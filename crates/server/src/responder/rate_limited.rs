@@ -14,7 +14,8 @@ pub(crate) struct RateLimited(pub(crate) Arc<Responder>);
 impl Handler for RateLimited {
     #[inline]
     fn handle(&self, request: &[u8], client: Client, now: Instant, out: &mut Vec<u8>) -> Outcome {
-        let (start, outcome) = (out.len(), self.0.handle(request, client, now, out));
+        let start = out.len();
+        let outcome = self.0.handle(request, client, now, out);
         if !self.0.shared.gate.limits_replies_to(client.address.ip()) {
             return outcome;
         }
@@ -22,7 +23,8 @@ impl Handler for RateLimited {
             self.0.limit_reply(request, client, now, (out, start));
             return outcome;
         };
-        let (responder, request) = (self.0.clone(), request.to_vec());
+        let responder = self.0.clone();
+        let request = request.to_vec();
         let limited = async move {
             let mut reply = reply.await?;
             responder.limit_reply(&request, client, Instant::now(), (&mut reply, 0));
@@ -49,7 +51,8 @@ impl Responder {
         now: Instant,
         (out, start): (&mut Vec<u8>, usize),
     ) {
-        let (generation, query) = (self.shared.current.load(), Query::parse(request).ok());
+        let generation = self.shared.current.load();
+        let query = Query::parse(request).ok();
         if out.len() == start
             || query.is_some_and(|query| has_proven_address(&generation, &query, client))
         {

@@ -161,7 +161,8 @@ async fn malformed_queries_get_an_error_or_silence() {
 async fn queries_that_pile_up_behind_a_slow_server_are_bounded_and_do_not_return_as_a_pulse() {
     let world = World::new([signed("a.tld", 3, "")]);
     world.set_latency(3, Duration::from_millis(2100));
-    let (responder, request) = (responder(&world, Transport::Udp), query("www.a.tld", None));
+    let responder = responder(&world, Transport::Udp);
+    let request = query("www.a.tld", None);
     let flood = join_all((0..1_200).map(|_| exchange(&responder, &request, CLIENT)));
     let (replies, neighbour) =
         tokio::join!(flood, exchange(&responder, &request, [192, 168, 1, 3]));
@@ -176,7 +177,8 @@ async fn queries_that_pile_up_behind_a_slow_server_are_bounded_and_do_not_return
 #[tokio::test(start_paused = true)]
 async fn the_datagrams_of_a_heavy_client_are_answered_and_noted_in_the_background() {
     let responder = responder(&World::new([]), Transport::Udp);
-    let (request, client) = (query("localhost.tld", None), Client::plain((CLIENT, 53).into()));
+    let request = query("localhost.tld", None);
+    let client = Client::plain((CLIENT, 53).into());
     let ask = |_| match responder.handle(&request, client, Instant::now(), &mut Vec::new()) {
         Outcome::Pending(reply, runtime) => (reply, runtime.is_some()),
         _ => panic!("it is not cached"),

@@ -17,8 +17,8 @@ use crate::{ENCRYPTED, Running, ask, start_in};
 pub(crate) fn http(address: SocketAddr, request: &str) -> std::io::Result<(u16, String)> {
     let (line, headers) = request.split_once('\n').unwrap_or((request, ""));
     let headers: String = headers.lines().map(|header| format!("{header}\r\n")).collect();
-    let (mut stream, mut reply) =
-        (TcpStream::connect(("127.0.0.1", address.port()))?, String::new());
+    let mut stream = TcpStream::connect(("127.0.0.1", address.port()))?;
+    let mut reply = String::new();
     stream.write_all(format!("{line} HTTP/1.0\r\n{headers}\r\n").as_bytes())?;
     stream.read_to_string(&mut reply)?;
     Ok((reply[9..12].parse().unwrap(), reply.split_once("\r\n\r\n").unwrap().1.into()))
@@ -60,7 +60,8 @@ fn other_sites_and_bad_requests_are_refused() {
 
 #[test]
 fn off_loopback_all_but_metrics_and_health_need_the_token_which_lasts() {
-    let (folder, internet) = (tempfile::tempdir().unwrap(), Internet::new([]));
+    let folder = tempfile::tempdir().unwrap();
+    let internet = Internet::new([]);
     let start = || {
         start_in(
             folder.path(),
@@ -71,7 +72,8 @@ fn off_loopback_all_but_metrics_and_health_need_the_token_which_lasts() {
     };
     let path = folder.path().join("state/admin.token");
     drop(start());
-    let (token, server) = (read_token(&path).unwrap(), start());
+    let token = read_token(&path).unwrap();
+    let server = start();
     let basic = BASE64.encode(format!("anyone:{token}").as_bytes());
     for (request, status) in [
         ("GET /metrics\nHost: any.example".into(), 200),

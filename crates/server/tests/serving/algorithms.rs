@@ -38,7 +38,8 @@ fn load_config(folder: &Path, text: &str) -> Result<Config, String> {
 
 #[tokio::test]
 async fn every_group_carries_a_query_and_an_experimental_one_is_off_unless_named() {
-    let (internet, folder) = (Internet::new([]), tempfile::tempdir().unwrap());
+    let internet = Internet::new([]);
+    let folder = tempfile::tempdir().unwrap();
     let groups: Vec<_> = Group::table().flatten().collect();
     let mut config = configure(
         folder.path(),
@@ -124,8 +125,10 @@ impl SigningKey for Insisting {
 
 #[tokio::test]
 async fn a_server_cannot_insist_on_a_scheme_that_the_client_did_not_name() {
-    let (folder, falcon) = (tempfile::tempdir().unwrap(), "falcon-512".parse().unwrap());
-    let (files, ca) = (one_file(folder.path(), "own.pem"), folder.path().join("ca.pem"));
+    let folder = tempfile::tempdir().unwrap();
+    let falcon = "falcon-512".parse().unwrap();
+    let files = one_file(folder.path(), "own.pem");
+    let ca = folder.path().join("ca.pem");
     let authority = LocalCa::open_or_create(folder.path()).unwrap();
     std::fs::write(&ca, authority.root(true)).unwrap();
     let issued = authority.issue(falcon, &["127.0.0.1".parse().unwrap()]).unwrap();
@@ -147,17 +150,19 @@ async fn meet(certified: CertifiedKey, ca: &Path, signatures: &[KeyAlgorithm]) -
         .with_no_client_auth()
         .with_cert_resolver(Arc::new(SingleCertAndKey::from(certified)));
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
-    let (address, acceptor) =
-        (listener.local_addr()?, tokio_rustls::TlsAcceptor::from(Arc::new(config)));
-    let (remote, hosts) =
-        (client(&format!("tls://{address}"), ca, &[], signatures), [address.ip()]);
+    let address = listener.local_addr()?;
+    let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(config));
+    let remote = client(&format!("tls://{address}"), ca, &[], signatures);
+    let hosts = [address.ip()];
     let serve = async { acceptor.accept(listener.accept().await?.0).await };
     tokio::join!(remote.connect(&hosts, PATIENCE), serve).0
 }
 
 async fn check_certificate(algorithm: KeyAlgorithm) {
-    let (folder, names) = (tempfile::tempdir().unwrap(), ["127.0.0.1".parse().unwrap()]);
-    let (files, ca) = (one_file(folder.path(), "own.pem"), folder.path().join("ca.pem"));
+    let folder = tempfile::tempdir().unwrap();
+    let names = ["127.0.0.1".parse().unwrap()];
+    let files = one_file(folder.path(), "own.pem");
+    let ca = folder.path().join("ca.pem");
     let is_self_signed = !TOO_LARGE.contains(&algorithm.name());
     let authority = LocalCa::open_or_create(folder.path()).unwrap();
     let issued = if is_self_signed {
@@ -229,8 +234,10 @@ async fn every_certificate_of_level_5_carries_a_query_and_fails_when_spoiled() {
 
 #[tokio::test]
 async fn a_forwarder_uses_the_algorithms_that_it_names_on_every_transport() {
-    let (internet, folder) = (Internet::new([]), tempfile::tempdir().unwrap());
-    let (files, ca) = (one_file(folder.path(), "own.pem"), folder.path().join("ca.pem"));
+    let internet = Internet::new([]);
+    let folder = tempfile::tempdir().unwrap();
+    let files = one_file(folder.path(), "own.pem");
+    let ca = folder.path().join("ca.pem");
     let authority = LocalCa::open_or_create(folder.path()).unwrap();
     authority
         .issue("p256-falcon-512".parse().unwrap(), &["127.0.0.1".parse().unwrap()])
@@ -246,7 +253,8 @@ async fn a_forwarder_uses_the_algorithms_that_it_names_on_every_transport() {
         for (signature, rcode) in
             [("P256-Falcon-512", Rcode::NOERROR), ("falcon-512", Rcode::SERVFAIL)]
         {
-            let (url, ca) = (upstream.url(transport), ca.display());
+            let url = upstream.url(transport);
+            let ca = ca.display();
             let rule = format!(
                 "[[forward]]\nupstreams = ['{url}']\nca = '{ca}'\ngroups = ['p256_mlkem512']\nsignatures = ['{signature}']"
             );
@@ -269,7 +277,8 @@ async fn a_forwarder_uses_the_algorithms_that_it_names_on_every_transport() {
 #[test]
 fn a_chain_too_large_for_a_flight_is_an_error_in_the_configuration() {
     let folder = tempfile::tempdir().unwrap();
-    let (files, names) = (one_file(folder.path(), "own.pem"), ["localhost".parse().unwrap()]);
+    let files = one_file(folder.path(), "own.pem");
+    let names = ["localhost".parse().unwrap()];
     let issue =
         |name: &str| Issued::self_signed(name.parse().unwrap(), &names).unwrap().write(&files);
     for name in TOO_LARGE {

@@ -31,7 +31,8 @@ pub(crate) async fn http1(
 #[tokio::test]
 async fn get_and_post_carry_the_answers_lifetime_and_point_to_http3() {
     let running = Running::new("");
-    let (positive, negative) = (query("localhost"), query("gone.tld"));
+    let positive = query("localhost");
+    let negative = query("gone.tld");
     let get = http1(
         &running,
         &format!("GET /dns-query?x=1&dns={}", BASE64URL_NOPAD.encode(&positive)),

@@ -23,8 +23,8 @@ fn omitted(running: &Running, transport: &str) -> f64 {
 #[tokio::test]
 async fn every_listener_leaves_out_its_own_chain_and_no_other() {
     let running = Running::new("");
-    let (own, stale) =
-        (certificate(&running).certified().cert.clone(), Pki::new("localhost").certified.cert);
+    let own = certificate(&running).certified().cert.clone();
+    let stale = Pki::new("localhost").certified.cert;
     for transport in ENCRYPTED {
         let mut received = Vec::new();
         for chain in [&stale, &own] {

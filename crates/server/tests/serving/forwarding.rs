@@ -66,7 +66,8 @@ async fn questions_share_one_connection_and_ml_dsa_is_validated_on_every_transpo
 
 #[tokio::test]
 async fn a_wrong_name_or_ca_fails_with_the_reason_and_nothing_goes_in_plain_text() {
-    let (internet, stranger) = (internet(), Running::new(""));
+    let internet = internet();
+    let stranger = Running::new("");
     let upstream = Running::on(&internet, "");
     for transport in ENCRYPTED {
         for (name, ca, reason) in [
@@ -133,7 +134,8 @@ async fn a_slow_name_is_told_from_a_dead_channel() {
     internet.silence(|sent| sent.to(3));
     let upstream = Running::on(&internet, "");
     let checks = ENCRYPTED.map(async |transport| {
-        let (remote, hosts) = (upstream.remote(transport, Prefer, &[]), [[127, 0, 0, 1].into()]);
+        let remote = upstream.remote(transport, Prefer, &[]);
+        let hosts = [[127, 0, 0, 1].into()];
         ask(&remote, ". SOA").await.unwrap();
         let result = remote
             .exchange(&hosts, crate::query("www.a.tld"), std::time::Duration::from_secs(2))

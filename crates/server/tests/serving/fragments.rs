@@ -62,12 +62,10 @@ fn relay(
     link: impl FnMut(&mut Vec<u8>) -> bool + Send + 'static,
 ) -> (SocketAddr, Arc<AtomicUsize>) {
     let (address, (mut udp, mut tcp)) = bind_udp_and_tcp(any_port(), 1, 1).unwrap();
-    let (front, listener) = (
-        Arc::new(UdpSocket::from_std(udp.remove(0)).unwrap()),
-        TcpListener::from_std(tcp.remove(0)).unwrap(),
-    );
-    let (link, connections) =
-        (Arc::new(parking_lot::Mutex::new(link)), Arc::<AtomicUsize>::default());
+    let front = Arc::new(UdpSocket::from_std(udp.remove(0)).unwrap());
+    let listener = TcpListener::from_std(tcp.remove(0)).unwrap();
+    let link = Arc::new(parking_lot::Mutex::new(link));
+    let connections = Arc::<AtomicUsize>::default();
     tokio::spawn(async move {
         let mut backs = HashMap::new();
         loop {
@@ -76,8 +74,9 @@ fn relay(
             if let Entry::Vacant(slot) = backs.entry(client) {
                 let back = Arc::new(UdpSocket::bind(any_port()).await.unwrap());
                 slot.insert(back.clone());
-                let (front, link, mut reply) =
-                    (front.clone(), link.clone(), Vec::with_capacity(4096));
+                let front = front.clone();
+                let link = link.clone();
+                let mut reply = Vec::with_capacity(4096);
                 tokio::spawn(async move {
                     while back.recv_buf(&mut reply).await.is_ok() {
                         assert!(reply.len() <= 1232);
@@ -145,8 +144,8 @@ fn counted(running: &Running, method: &str, result: &str) -> f64 {
 #[tokio::test]
 async fn every_algorithm_validates_through_the_shim_with_loss_and_without_tcp() {
     for method in METHODS {
-        let (shim, mut rng) =
-            (shim(name_server(LEAVES), Peers::everyone(method)), StdRng::seed_from_u64(1));
+        let shim = shim(name_server(LEAVES), Peers::everyone(method));
+        let mut rng = StdRng::seed_from_u64(1);
         let (address, connections) = relay(shim.addresses()[0], move |_| rng.random_ratio(95, 100));
         let running =
             resolver(address, &(peer(method) + "dnssec.numbering.tld.251 = 'falcon-512'"));
@@ -256,7 +255,8 @@ async fn a_server_that_answers_once_on_each_connection_answers_every_query() {
             stream.write_all(&framed(&reply.to_bytes())).await.unwrap();
         }
     });
-    let (fetcher, query) = (Fetcher::default(), query("www.tld"));
+    let fetcher = Fetcher::default();
+    let query = query("www.tld");
     let replies =
         futures_util::future::join_all((0..8).map(|_| fetcher.over_tcp(address, &query, PATIENCE)))
             .await;

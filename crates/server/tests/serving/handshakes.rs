@@ -184,10 +184,9 @@ async fn the_clients_cipher_wins_unless_the_configuration_has_a_list() {
         vec![cipher_suite::TLS13_CHACHA20_POLY1305_SHA256, cipher_suite::TLS13_AES_256_GCM_SHA384];
     let listed = "tls.cipher_suites = ['tls_aes_256_gcm_sha384', 'TLS_CHACHA20_POLY1305_SHA256', 'TLS_AES_128_GCM_SHA256']";
     for (config, expected) in [("", cipher_suites[0]), (listed, cipher_suites[1])] {
-        let (running, provider) = (
-            Running::new(config),
-            CryptoProvider { cipher_suites: cipher_suites.clone(), ..default_provider() },
-        );
+        let running = Running::new(config);
+        let provider =
+            CryptoProvider { cipher_suites: cipher_suites.clone(), ..default_provider() };
         let stream = running
             .connect(Transport::Dot, &running.client_with(provider, rustls::ALL_VERSIONS, "dot"))
             .await

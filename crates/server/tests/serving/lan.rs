@@ -31,8 +31,8 @@ pub(crate) fn start(internet: &Arc<Internet>, files: &[(&str, &str)], config: &s
 }
 
 pub(crate) fn exchange(server: &Server, host: u8, query: &Message) -> Message {
-    let (socket, mut buffer) =
-        (UdpSocket::bind(std::net::SocketAddr::from(([127, 0, 0, host], 0))).unwrap(), [0; 2048]);
+    let socket = UdpSocket::bind(std::net::SocketAddr::from(([127, 0, 0, host], 0))).unwrap();
+    let mut buffer = [0; 2048];
     socket.set_read_timeout(Some(PATIENCE)).unwrap();
     socket.send_to(&query.to_bytes(), server.address("dns").unwrap()).unwrap();
     let len = socket.recv(&mut buffer).unwrap();
@@ -79,7 +79,8 @@ fn a_client_never_gets_another_groups_cached_answer() {
 [[block.group]]\nname = 'kids'\nclients = ['127.0.0.0/30']\ndeny = ['games.a.tld']
 [[block.group]]\nclients = ['127.0.0.2']\ninherit = false";
     let running = start(&internet(), &[], config);
-    let (ads, games) = ("NXDOMAIN (15: blocked by deny)", "NXDOMAIN (15: blocked by deny of kids)");
+    let ads = "NXDOMAIN (15: blocked by deny)";
+    let games = "NXDOMAIN (15: blocked by deny of kids)";
     let cloaked = "NXDOMAIN (15: blocked by deny, as an alias of ads.a.tld.)";
     for _ in 0..3 {
         for (host, expected) in

@@ -138,16 +138,14 @@ fn web_server(reply: Arc<Mutex<String>>) -> u16 {
 
 #[test]
 fn the_last_good_download_survives_bad_ones_and_a_restart() {
-    let (internet, reply) = (
-        internet(),
-        Arc::new(Mutex::new("200 OK\r\n\r\nads.a.tld\nlists.a.tld\nnot a rule".to_owned())),
-    );
+    let internet = internet();
+    let reply = Arc::new(Mutex::new("200 OK\r\n\r\nads.a.tld\nlists.a.tld\nnot a rule".to_owned()));
     let config = format!(
         "block = {{ lists = ['http://lists.a.tld:{}/ads?secret'], refresh = 1, max_download = '1MiB' }}",
         web_server(reply.clone())
     );
-    let (running, blocked) =
-        (start(&internet, &[], &config), "NXDOMAIN (15: blocked by lists.a.tld/ads)");
+    let running = start(&internet, &[], &config);
+    let blocked = "NXDOMAIN (15: blocked by lists.a.tld/ads)";
     eventually(|| seen(&running, "ads.a.tld") == blocked);
     assert_eq!(running.metric("pqdns_list_skipped_lines", &[]), 1.0);
     for (bad, cause) in [

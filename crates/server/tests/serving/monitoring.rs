@@ -70,7 +70,8 @@ async fn prometheus_scrapes_cleanly_and_every_panel_and_alert_has_data() {
         upstream.url(Transport::Udp)
     );
     let running = join(&internet, &config);
-    let (folder, admin) = (running.folder.path(), running.server.address("admin").unwrap());
+    let folder = running.folder.path();
+    let admin = running.server.address("admin").unwrap();
     let config = fs::read_to_string(format!("{DEPLOY}/prometheus/prometheus.yml")).unwrap();
     let config = config
         .replace("15s", "250ms")
@@ -100,7 +101,8 @@ async fn prometheus_scrapes_cleanly_and_every_panel_and_alert_has_data() {
         })
     };
 
-    let (start, mut empty) = (Instant::now(), panel_expressions());
+    let start = Instant::now();
+    let mut empty = panel_expressions();
     assert!(empty.len() > 20);
     for number in 0.. {
         let remote = running.remote(Transport::Dot, Prefer, &[]);
@@ -166,7 +168,8 @@ async fn the_page_shows_a_name_with_markup_as_text() {
 #[tokio::test]
 #[ignore = "needs dnstap-read"]
 async fn dnstap_read_reads_the_files_of_two_runs() {
-    let (folder, internet) = (tempfile::tempdir().unwrap(), Internet::new([]));
+    let folder = tempfile::tempdir().unwrap();
+    let internet = Internet::new([]);
     for hidden in [false, true] {
         let config = format!(
             "listen.dns = ['127.0.0.1:0']\nquery_log = {{ dnstap = 'tap', hide_clients = {hidden} }}"

@@ -82,7 +82,8 @@ async fn with_a_large_answer() -> Running {
 
 #[tokio::test]
 async fn clients_that_do_not_read_are_closed_once_they_hold_their_share() {
-    let (running, mut held) = (with_a_large_answer().await, Vec::new());
+    let running = with_a_large_answer().await;
+    let mut held = Vec::new();
     for _ in 0..40 {
         let mut stream = greedy(&running, Transport::Tcp).await;
         stream.write_all(&framed(&query("big.a.tld TXT")).repeat(100)).await.unwrap();

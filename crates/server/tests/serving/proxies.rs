@@ -30,7 +30,8 @@ fn header(client: [u8; 4]) -> Vec<u8> {
 }
 
 async fn over_udp(running: &Running, header: &[u8], patience: Duration) -> Option<Rcode> {
-    let (socket, mut buffer) = (UdpSocket::bind("127.0.0.1:0").await.unwrap(), [0; 512]);
+    let socket = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+    let mut buffer = [0; 512];
     socket
         .send_to(&[header, &query("www.tld")].concat(), running.socket(Transport::Udp))
         .await

@@ -86,7 +86,8 @@ async fn a_client_keeps_its_connection_when_its_port_changes() {
 
 #[tokio::test]
 async fn each_violation_closes_the_connection_with_a_protocol_error() {
-    let (running, good) = (Running::new(""), framed(&query("localhost")));
+    let running = Running::new("");
+    let good = framed(&query("localhost"));
     for bytes in [
         [&good[..3], &[1], &good[4..]].concat(),
         good[..good.len() - 1].to_vec(),

@@ -99,7 +99,8 @@ fn validator() -> Validator {
 
 #[test]
 fn flush_marks_are_read_whole() {
-    let (fleet, saved) = (fleet(), fs::read(sample("state/cache.flushes")).unwrap());
+    let fleet = fleet();
+    let saved = fs::read(sample("state/cache.flushes")).unwrap();
     assert!(fleet.save_flushes().unwrap().len() < saved.len());
     assert!(fleet.restore_flushes(&saved));
     // Each copy is sealed anew, so only the lengths can be compared.

@@ -76,7 +76,8 @@ fn share(first: &Running, text: &str) {
 
 #[tokio::test]
 async fn the_second_instance_answers_from_the_firsts_work_with_the_name_servers_stopped() {
-    let (store, internet) = (Store::start(""), internet());
+    let store = Store::start("");
+    let internet = internet();
     let first = join(&internet, &at(&store));
     // The same secret, as Notepad saves it.
     let saved: Vec<_> =
@@ -102,7 +103,8 @@ async fn the_second_instance_answers_from_the_firsts_work_with_the_name_servers_
 
 #[test]
 fn a_tampered_entry_is_ignored_and_replaced() {
-    let (store, internet) = (Store::start(""), internet());
+    let store = Store::start("");
+    let internet = internet();
     share(&join(&internet, &at(&store)), "www.a.tld");
     let key = store.keys().remove(0);
     for (tamper, result) in [
@@ -128,9 +130,11 @@ fn a_tampered_entry_is_ignored_and_replaced() {
 
 #[test]
 fn freezing_killing_and_restarting_the_store_under_load_loses_no_query() {
-    let (mut store, internet) = (Store::start(""), internet());
+    let mut store = Store::start("");
+    let internet = internet();
     let running = start_with(&internet, &at(&store), SECRET.as_bytes(), PASSWORD);
-    let (answered, is_over) = (AtomicUsize::new(0), AtomicBool::new(false));
+    let answered = AtomicUsize::new(0);
+    let is_over = AtomicBool::new(false);
     let client = |number: usize| {
         let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
         socket.set_read_timeout(Some(PATIENCE)).unwrap();
@@ -172,7 +176,8 @@ fn freezing_killing_and_restarting_the_store_under_load_loses_no_query() {
 
 #[test]
 fn a_cluster_spreads_the_entries_and_a_flush_reaches_every_instance() {
-    let (nodes, internet) = (Store::cluster(), internet());
+    let nodes = Store::cluster();
+    let internet = internet();
     let first = join(&internet, &format!("cluster = true\n{}", at(&nodes[0])));
     let second = join(
         &internet,
@@ -193,7 +198,8 @@ fn a_cluster_spreads_the_entries_and_a_flush_reaches_every_instance() {
 
 #[test]
 fn tls_checks_both_ends_and_a_store_that_refuses_us_stops_nothing() {
-    let (folder, internet) = (tempfile::tempdir().unwrap(), internet());
+    let folder = tempfile::tempdir().unwrap();
+    let internet = internet();
     let path = folder.path().display();
     for owner in ["ours", "other"] {
         let authority = LocalCa::open_or_create(&folder.path().join(owner)).unwrap();
@@ -232,7 +238,8 @@ fn tls_checks_both_ends_and_a_store_that_refuses_us_stops_nothing() {
 
 #[test]
 fn a_restart_neither_repeats_a_flush_nor_lets_an_old_store_undo_it() {
-    let (store, internet) = (Store::start(""), internet());
+    let store = Store::start("");
+    let internet = internet();
     let running = join(&internet, &at(&store));
     share(&running, "www.b.tld");
     store.ask::<()>(&format!("COPY {0} {0} DB 1", store.keys()[0]));
@@ -253,9 +260,11 @@ fn a_restart_neither_repeats_a_flush_nor_lets_an_old_store_undo_it() {
 
 #[test]
 fn forwarders_share_only_if_their_upstream_must_prove_the_same() {
-    let (store, internet) = (Store::start(""), internet());
+    let store = Store::start("");
+    let internet = internet();
     let upstream = Running::on(&internet, "");
-    let (url, ca) = (upstream.url(Transport::Dot), upstream.ca(true));
+    let url = upstream.url(Transport::Dot);
+    let ca = upstream.ca(true);
     for (rest, result) in [("", "miss"), ("post_quantum = 'require'", "miss"), ("", "hit")] {
         let rule = format!("[[forward]]\nupstreams = ['{url}']\nca = '{}'\n{rest}", ca.display());
         let running = join(&internet, &format!("{}\n{rule}", at(&store)));
@@ -272,11 +281,12 @@ fn a_store_whose_reply_never_ends_is_cut_off() {
     for (mode, start, piece) in
         [("", "$3000000000", "x"), ("cluster = true", "*3000000000", ":1\r\n")]
     {
-        let (listener, internet) = (TcpListener::bind("127.0.0.1:0").unwrap(), internet());
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let internet = internet();
         let table = format!("{mode}\nurl = 'redis://{}'", listener.local_addr().unwrap());
         let store = std::thread::spawn(move || {
-            let (mut stream, mebibyte) =
-                (listener.accept().unwrap().0, piece.repeat((1 << 20) / piece.len()));
+            let mut stream = listener.accept().unwrap().0;
+            let mebibyte = piece.repeat((1 << 20) / piece.len());
             write!(stream, "{start}\r\n").unwrap();
             (0..100).take_while(|_| stream.write_all(mebibyte.as_bytes()).is_ok()).count()
         });

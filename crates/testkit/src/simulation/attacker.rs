@@ -82,8 +82,8 @@ impl Attacker {
             5 => *reply = self.replay(sent),
             6 | 7 => {
                 let mut other = self.replay(sent);
-                let (taken, dice) =
-                    (std::mem::take(section(&mut other, &mut self.dice)), &mut self.dice);
+                let taken = std::mem::take(section(&mut other, &mut self.dice));
+                let dice = &mut self.dice;
                 let section = section(reply, dice);
                 section.truncate(dice.pick(&[usize::MAX, 0]));
                 // A wildcard's records and signatures fit any name, and so perhaps do others.
@@ -147,8 +147,10 @@ fn alter(section: &mut Vec<Record>, index: usize, sent: &Sent, dice: &mut Dice) 
         3 => record.rtype = dice.pick(&[RrType::CNAME, RrType::DNAME, RrType::NS, RrType::A]),
         _ => {
             // The first bytes of a key or a signature say how it is to be checked.
-            let (mut bytes, reach) = (record.rdata.to_vec(), dice.pick(&[24, usize::MAX]));
-            let (at, bit) = (dice.below(bytes.len().min(reach)), dice.below(8));
+            let mut bytes = record.rdata.to_vec();
+            let reach = dice.pick(&[24, usize::MAX]);
+            let at = dice.below(bytes.len().min(reach));
+            let bit = dice.below(8);
             bytes.iter_mut().skip(at).take(1).for_each(|byte| *byte ^= 1 << bit);
             record.rdata = bytes.into();
         }

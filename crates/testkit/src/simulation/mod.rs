@@ -57,7 +57,8 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> T {
 
 async fn run(mut dice: Dice) -> Tally {
     let zones = Arc::new(Zones::random(&mut dice));
-    let (tree, cache_size) = (zones.tree(), dice.pick(&[1 << 20, 100_000, CRAMPED]));
+    let tree = zones.tree();
+    let cache_size = dice.pick(&[1 << 20, 100_000, CRAMPED]);
     let oracle = World::on(Internet::serving(tree.clone()), |_, _| {});
     let world = World::on(Internet::serving(tree), |settings, _| {
         settings.cache_size = cache_size;
@@ -67,7 +68,8 @@ async fn run(mut dice: Dice) -> Tally {
     let attacker =
         Attacker { dice, rarity: 2, zones: zones.clone(), honest: world.tree(), seen: Vec::new() };
     let attacker = Arc::new(Mutex::new(attacker));
-    let (on_messages, on_bytes) = (attacker.clone(), attacker.clone());
+    let on_messages = attacker.clone();
+    let on_bytes = attacker.clone();
     world.intercept(move |sent, reply| on_messages.lock().intercept(sent, reply));
     world.tamper(move |_, reply| on_bytes.lock().damage(reply));
 

@@ -57,7 +57,8 @@ impl Zones {
         }
         let specs = origins.iter().zip(&*KEYS).enumerate().map(|(index, (origin, keys))| {
             let ttl = dice.pick(&[3600, 0, 5, 200_000]);
-            let (alias, moved) = (under(dice.pick(&PREFIXES), &dice.pick(&origins)), dice.pick(&origins));
+            let alias = under(dice.pick(&PREFIXES), &dice.pick(&origins));
+            let moved = dice.pick(&origins);
             let records = format!(
                 "$TTL {ttl}\n@ MX 1 www\nalias CNAME {alias}\n*.wild A 10.0.1.{index}\na.b A 10.0.2.{index}\nmoved DNAME {moved}"
             );

@@ -48,7 +48,9 @@ pub(super) async fn serve(
     else {
         return Ok(());
     };
-    let (mut open, mut cancelled, mut date) = (FuturesUnordered::new(), 0_u32, Date::now());
+    let mut open = FuturesUnordered::new();
+    let mut cancelled = 0_u32;
+    let mut date = Date::now();
     let mut poll = |connection: &mut Connection<_, _>, context: &mut Context| {
         // Each call of `poll_accept` writes what is ready, so all requests are taken before any is answered.
         for taken in 1..=MAX_STREAMS {
@@ -218,7 +220,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_client_that_cancels_its_unread_replies_is_not_read_for_ever() {
-        let (mut stream, pause) = (connect().await, Duration::from_millis(1));
+        let mut stream = connect().await;
+        let pause = Duration::from_millis(1);
         let flood = async {
             for id in (1..10_000_u32).step_by(2) {
                 stream.write_all(&get(id)).await.unwrap();

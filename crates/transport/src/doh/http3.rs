@@ -35,7 +35,9 @@ pub async fn serve_doh3(
         let gate = handler.gate();
         while let Ok(Ok(Some(request))) = timeout(ENCRYPTED_IDLE_TIMEOUT, requests.accept()).await {
             let Some(charge) = allowance.open_stream() else { continue };
-            let (client, handler, gate) = (peer.client(), handler.clone(), gate.clone());
+            let client = peer.client();
+            let handler = handler.clone();
+            let gate = gate.clone();
             tokio::spawn(
                 async move { serve_request(request, client, &*handler, &gate, charge).await },
             );

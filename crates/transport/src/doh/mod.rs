@@ -37,8 +37,8 @@ pub async fn serve_doh(
         if gate.proxies.may_connect(client.ip(), &*handler)
             && let Some((stream, client)) = encryption.accept(stream, client, &gate).await
         {
-            let (allowance, last_request) =
-                (gate.allowance(client.address.ip()), Instant::now().into());
+            let allowance = gate.allowance(client.address.ip());
+            let last_request = Instant::now().into();
             let service = Service { client, handler, alternative, gate, allowance, last_request };
             if stream.get_ref().1.alpn_protocol() != Some(b"h2") {
                 http1::serve(stream, &service).await;

@@ -119,7 +119,8 @@ mod tests {
             |kind, len| [vec![0, 0, len, kind, 0, 0, 0, 0, 1], vec![0; len.into()]].concat();
         let bytes =
             [frame(1, 1), frame(1, 1), frame(DATA, 11), frame(DATA, 21), frame(8, 4)].concat();
-        let (mut frames, mut records) = (Frames::default(), Vec::new());
+        let mut frames = Frames::default();
+        let mut records = Vec::new();
         for mut write in [&bytes[..55], &bytes[55..]] {
             while !write.is_empty() {
                 records.push(frames.next_record(write));

@@ -140,7 +140,8 @@ impl Fetcher {
     }
 
     fn shun(&self, server: SocketAddr, cause: &dyn std::fmt::Display) {
-        let (mut shunned, now) = (self.shunned.lock(), Instant::now());
+        let mut shunned = self.shunned.lock();
+        let now = Instant::now();
         shunned.retain(|_, until| now < *until);
         if shunned.len() < MAX_SHUNNED && shunned.insert(server, now + SHUN_TIME).is_none() {
             tracing::warn!(%server, %cause, "a fragment peer is asked over TCP for a while");

@@ -67,7 +67,8 @@ mod tests {
         let answer = Message { answer: vec![record], ..query.reply(Rcode::NOERROR) }.to_bytes();
         let split =
             Arc::new(Request::parse(Method::Arrf, &query.to_bytes()).unwrap().split(answer, 0));
-        let (mut held, key) = (Held::default(), |port| (([127, 0, 0, 1], port).into(), [].into()));
+        let mut held = Held::default();
+        let key = |port| (([127, 0, 0, 1], port).into(), [].into());
         (0..1000).for_each(|port| held.insert(key(port), split.clone()));
         assert!((500..CAPACITY / 60_000).contains(&held.splits.len()));
         assert!(held.get(&key(0)).is_none() && held.get(&key(999)).is_some());

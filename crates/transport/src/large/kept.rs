@@ -55,7 +55,8 @@ impl KeptConnections {
     }
 
     fn remote(&self, server: SocketAddr) -> io::Result<Arc<Remote>> {
-        let (mut servers, now) = (self.0.lock(), Instant::now());
+        let mut servers = self.0.lock();
+        let now = Instant::now();
         if let Some(known) = servers.get_mut(&server) {
             known.last_used = now;
             return Ok(known.remote.clone());
@@ -95,7 +96,8 @@ mod tests {
     async fn connections_are_bounded_in_number_and_closed_when_idle() {
         let kept = KeptConnections::default();
         let use_port = |port| Arc::downgrade(&kept.remote(([127, 0, 0, 1], port).into()).unwrap());
-        let (busy, idle) = (use_port(1), use_port(2));
+        let busy = use_port(1);
+        let idle = use_port(2);
         for port in 3..1000 {
             sleep(Duration::from_millis(1)).await;
             use_port(1);

@@ -39,11 +39,14 @@ pub(super) async fn reassemble(
     mut reassembly: Reassembly,
     patience: Duration,
 ) -> io::Result<Ending> {
-    let (mut outgoing, start) = (reassembly.requests().into_iter(), Instant::now());
+    let mut outgoing = reassembly.requests().into_iter();
+    let start = Instant::now();
     let Some(query) = outgoing.next() else { return Ok(Ending::Unsplit) };
     let socket = send_first(server, &query)?;
-    let (mut round_trip, mut repeats) = (None::<Duration>, 0);
-    let (mut last_sent, mut last_heard) = (start, start);
+    let mut round_trip = None::<Duration>;
+    let mut repeats = 0;
+    let mut last_sent = start;
+    let mut last_heard = start;
     let mut datagram = Vec::with_capacity(RECEIVE_SIZE);
     loop {
         for request in outgoing {

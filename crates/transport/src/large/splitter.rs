@@ -48,7 +48,8 @@ impl Splitter {
     ) -> Option<impl Future<Output = Vec<Vec<u8>>> + use<>> {
         let (method, _) = self.peers.find(client.ip())?;
         Request::parse(method, datagram)?;
-        let (splitter, datagram) = (self.clone(), Arc::from(datagram));
+        let splitter = self.clone();
+        let datagram = Arc::from(datagram);
         Some(async move { splitter.replies(method, datagram, client).await.unwrap_or_default() })
     }
 

@@ -60,7 +60,8 @@ impl Allowance {
 impl Account {
     fn exchange(&self, old: usize, new: usize) -> bool {
         let mut balance = self.balance.lock();
-        let (used, held) = (balance.used - old + new, balance.pieces.len());
+        let used = balance.used - old + new;
+        let held = balance.pieces.len();
         let needed = used.saturating_sub(FREE_BYTES).div_ceil(PIECE);
         while balance.pieces.len() < needed {
             let Some(piece) = self.gate.buffers.take(self.client, PIECE) else {

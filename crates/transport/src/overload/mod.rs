@@ -320,7 +320,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_penalty_moves_a_client_to_the_background_for_a_minute() {
-        let (gate, client) = (gate(), [10, 0, 0, 1].into());
+        let gate = gate();
+        let client = [10, 0, 0, 1].into();
         let open: Vec<_> = (0..4).map(|_| gate.connection(client)).collect();
         (0..100).for_each(|_| gate.penalise(client));
         drop(open);

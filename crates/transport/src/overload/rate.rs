@@ -31,7 +31,8 @@ pub(super) struct Pace(AtomicU64);
 
 impl Pace {
     pub(super) fn take(&self, units: u64, each_second: u32, now: Duration) -> bool {
-        let (now, cost) = (now.as_nanos() as u64, units * SECOND_NANOS / u64::from(each_second));
+        let now = now.as_nanos() as u64;
+        let cost = units * SECOND_NANOS / u64::from(each_second);
         let pay = |full_at: u64| (full_at < now + SECOND_NANOS).then(|| full_at.max(now) + cost);
         self.0.try_update(Relaxed, Relaxed, pay).is_ok()
     }

@@ -39,7 +39,8 @@ impl Proxies {
         if !self.forwards(peer.address.ip()) {
             return Some(peer);
         }
-        let (lines, mut client) = (headers.get_all(&self.header.0), None);
+        let lines = headers.get_all(&self.header.0);
+        let mut client = None;
         let hops = lines.iter().rev().flat_map(|line| split_from_end(line.as_bytes(), b','));
         for hop in hops.filter(|hop| !hop.is_empty()) {
             let node = if self.header.0 == FORWARDED { for_parameter(hop)? } else { hop };
@@ -57,7 +58,8 @@ impl Proxies {
 fn split_from_end(text: &[u8], separator: u8) -> impl Iterator<Item = &[u8]> {
     let mut rest = Some(text);
     std::iter::from_fn(move || {
-        let (text, mut is_quoted) = (rest?, false);
+        let text = rest?;
+        let mut is_quoted = false;
         let at = (0..text.len()).rev().find(|&at| {
             let is_escaped = is_quoted && text[..at].ends_with(b"\\");
             is_quoted ^= text[at] == b'"' && !is_escaped;

@@ -221,8 +221,8 @@ mod tests {
     async fn after_a_refused_post_the_connection_uses_get() {
         let (near, far) = tokio::io::duplex(4096);
         let server = tokio::spawn(async {
-            let (mut connection, mut seen) =
-                (h2::server::handshake(far).await.unwrap(), Vec::new());
+            let mut connection = h2::server::handshake(far).await.unwrap();
+            let mut seen = Vec::new();
             while let Some(Ok((request, mut reply))) = connection.accept().await {
                 seen.push(format!("{} {}", request.method(), request.uri().query().unwrap_or("")));
                 if request.method() == "POST" {
@@ -238,7 +238,8 @@ mod tests {
         let (sender, work) =
             http2::handshake(TokioExecutor::new(), TokioIo::new(near)).await.unwrap();
         tokio::spawn(work);
-        let (sender, address) = (Http2::new(sender), "https://127.0.0.1".parse().unwrap());
+        let sender = Http2::new(sender);
+        let address = "https://127.0.0.1".parse().unwrap();
         for _ in 0..2 {
             assert_eq!(sender.exchange(&address, &[0; 3]).await.unwrap(), b"reply");
         }

@@ -270,7 +270,8 @@ impl Remote {
         hosts: &[IpAddr],
         patience: Duration,
     ) -> io::Result<Arc<Connection>> {
-        let (arrived, mut state) = (Instant::now(), self.state.lock().await);
+        let arrived = Instant::now();
+        let mut state = self.state.lock().await;
         match &*state {
             State::Open(open) if open.is_usable() => return Ok(open.clone()),
             State::Failed { until, kind, text } if arrived < *until => {
@@ -278,7 +279,8 @@ impl Remote {
             }
             _ => {}
         }
-        let (started, result) = (Instant::now(), unless_stalled(self.open(hosts), patience).await);
+        let started = Instant::now();
+        let result = unless_stalled(self.open(hosts), patience).await;
         let handshake = result.as_ref().ok().and_then(|(_, handshake)| *handshake);
         *self.last_handshake.lock() = handshake;
         self.counters.iter().for_each(|counters| counters.record(handshake.as_ref()));
