@@ -5,61 +5,43 @@ use std::time::Duration;
 
 use http_body_util::{BodyExt, Limited};
 use hyper::header::{AUTHORIZATION, HOST};
-use hyper::{Method, Request};
 use hyper_util::rt::TokioIo;
-use serde::de::DeserializeOwned;
+use pqdns_api::Request;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 /// A little more than the resolver's own longest limit.
 const PATIENCE: Duration = Duration::from_secs(310);
 const MAX_REPLY_BYTES: usize = 16 << 20;
 
-/// One request to the API.
-pub(crate) struct Call<'a> {
-    pub(crate) method: Method,
-    pub(crate) name: &'a str,
-    pub(crate) parameters: Vec<(&'a str, String)>,
-}
-
-impl Call<'_> {
-    pub(crate) async fn send<T: DeserializeOwned>(
-        self,
-        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-        token: Option<&str>,
-    ) -> Result<T, Box<dyn Error>> {
-        let query =
-            form_urlencoded::Serializer::new(String::new()).extend_pairs(self.parameters).finish();
-        let mut request = Request::builder()
-            .method(self.method)
-            .uri(format!("/api/{}?{query}", self.name))
-            .header(HOST, "localhost");
-        if let Some(token) = token {
-            request = request.header(AUTHORIZATION, format!("Bearer {token}"));
-        }
-        let exchange = async {
-            let (mut sender, connection) =
-                hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
-            tokio::spawn(connection);
-            let (head, body) =
-                sender.send_request(request.body(String::new())?).await?.into_parts();
-            let body = Limited::new(body, MAX_REPLY_BYTES)
-                .collect()
-                .await
-                .map_err(|error| error.to_string())?
-                .to_bytes();
-            match head.status.as_u16() {
-                200 => Ok(serde_json::from_slice(&body)?),
-                401 => {
-                    Err("it needs its token: give --token-file, or the resolver's --config".into())
-                }
-                _ => Err(format!("{:.2000}", String::from_utf8_lossy(&body).trim()).into()),
-            }
-        };
-        tokio::time::timeout(PATIENCE, exchange).await?
+/// Sends one request, and reads its reply.
+pub(crate) async fn call<R: Request>(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    request: R,
+    token: Option<&str>,
+) -> Result<R::Reply, Box<dyn Error>> {
+    let query = serde_urlencoded::to_string(request)?;
+    let mut request = hyper::Request::builder()
+        .method(R::METHOD)
+        .uri(format!("{}?{query}", R::PATH))
+        .header(HOST, "localhost");
+    if let Some(token) = token {
+        request = request.header(AUTHORIZATION, format!("Bearer {token}"));
     }
-}
-
-/// The parameters that name `question`.
-pub(crate) fn parameters_of(question: &pqdns_wire::Question) -> Vec<(&'static str, String)> {
-    vec![("name", question.name.to_string()), ("type", question.rtype.to_string())]
+    let exchange = async {
+        let (mut sender, connection) =
+            hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+        tokio::spawn(connection);
+        let (head, body) = sender.send_request(request.body(String::new())?).await?.into_parts();
+        let body = Limited::new(body, MAX_REPLY_BYTES)
+            .collect()
+            .await
+            .map_err(|error| error.to_string())?
+            .to_bytes();
+        match head.status.as_u16() {
+            200 => Ok(serde_json::from_slice(&body)?),
+            401 => Err("it needs its token: give --token-file, or the resolver's --config".into()),
+            _ => Err(format!("{:.2000}", String::from_utf8_lossy(&body).trim()).into()),
+        }
+    };
+    tokio::time::timeout(PATIENCE, exchange).await?
 }

@@ -1,16 +1,16 @@
 //! `pqdns ctl`.
 
+use std::collections::BTreeMap;
 use std::error::Error;
 use std::net::IpAddr;
 use std::path::PathBuf;
 
-use hyper::Method;
+use pqdns_api::{ListStatus, Status, request};
 use pqdns_server::Config;
 use pqdns_wire::Name;
-use serde_json::Value;
 use tokio::net::UnixStream;
 
-use crate::admin::{Call, parameters_of};
+use crate::admin::call;
 use crate::query::parse_question;
 use crate::{or_installed, printable, runs_own_resolver};
 
@@ -83,80 +83,50 @@ pub(crate) async fn run(
             path.display()
         )
     })?;
-    let (name, parameters) = match command {
-        Command::Status => {
-            let status = Call { method: Method::GET, name: "status", parameters: Vec::new() }
-                .send(stream, None)
-                .await?;
-            return Ok(printable(&describe(&status)));
-        }
+    let lines = match command {
+        Command::Status => describe(&call(stream, request::Status::default(), None).await?),
         Command::Doctor => {
-            let call = Call { method: Method::POST, name: "doctor", parameters: Vec::new() };
-            return crate::doctor::report(&call.send::<Vec<_>>(stream, None).await?);
+            return crate::doctor::report(&call(stream, request::Doctor::default(), None).await?);
         }
-        Command::Reload => ("reload", Vec::new()),
-        Command::Refresh => ("refresh", Vec::new()),
-        Command::Flush { name } => ("flush", vec![("name", name.to_string())]),
-        Command::Pause { time } => ("pause", vec![("time", time)]),
-        Command::Resume => ("pause", vec![("time", "0".into())]),
+        Command::Reload => call(stream, request::Reload::default(), None).await?,
+        Command::Refresh => call(stream, request::Refresh::default(), None).await?,
+        Command::Flush { name } => call(stream, request::Flush::new(&name), None).await?,
+        Command::Pause { time } => call(stream, request::Pause::new(&time), None).await?,
+        Command::Resume => call(stream, request::Pause::new("0"), None).await?,
         Command::Why { words, client } => {
-            let mut parameters = parameters_of(&parse_question(
-                &words.iter().map(String::as_str).collect::<Vec<_>>(),
-            )?);
-            parameters.extend(client.map(|client| ("client", client.to_string())));
-            ("why", parameters)
+            let question = parse_question(&words.iter().map(String::as_str).collect::<Vec<_>>())?;
+            call(stream, request::Why::new(&question, client), None).await?
         }
     };
-    let lines: Vec<String> =
-        Call { method: Method::POST, name, parameters }.send(stream, None).await?;
     Ok(printable(&(lines.join("\n") + "\n")))
 }
 
-fn describe(status: &Value) -> String {
-    let number = |value: &Value| value.as_f64().unwrap_or_default();
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+fn describe(status: &Status) -> Vec<String> {
+    let count = |counts: &BTreeMap<_, f64>, label| counts.get(label).copied().unwrap_or_default();
     let sources = ["cache", "upstream", "local", "blocked", "stale"]
-        .map(|source| format!("{} {source}", number(&status["by_source"][source])));
+        .map(|source| format!("{} {source}", count(&status.by_source, source)));
+    let failed = count(&status.by_status, "SERVFAIL");
     let mut lines = vec![
-        format!(
-            "pqdnsd {}, {:.0} MiB",
-            text(&status["version"]),
-            number(&status["memory_bytes"]) / 1_048_576.0
-        ),
-        format!(
-            "queries:   {} ({}); {} failed",
-            number(&status["queries"]),
-            sources.join(", "),
-            number(&status["by_status"]["SERVFAIL"])
-        ),
-        format!("cache:     {} answers", number(&status["cached_answers"])),
-        match number(&status["paused_seconds"]) {
+        format!("pqdnsd {}, {:.0} MiB", status.version, status.memory_bytes / 1_048_576.0),
+        format!("queries:   {} ({}); {failed} failed", status.queries, sources.join(", ")),
+        format!("cache:     {} answers", status.cached_answers),
+        match status.paused_seconds {
             0.0 => "blocking:  on".into(),
             seconds => format!("blocking:  paused for {seconds} s"),
         },
     ];
-    for list in status["lists"].as_array().into_iter().flatten() {
-        let error = list["error"].as_str().map(|error| format!("; {error}")).unwrap_or_default();
-        lines.push(format!(
-            "list:      {}: {} rules, {} lines skipped{error}",
-            text(&list["name"]),
-            list["rules"],
-            list["skipped"]
-        ));
+    for ListStatus { name, rules, skipped, error, .. } in &status.lists {
+        let error = error.as_ref().map(|error| format!("; {error}")).unwrap_or_default();
+        lines.push(format!("list:      {name}: {rules} rules, {skipped} lines skipped{error}"));
     }
-    for (upstream, is_up) in status["upstreams_up"].as_object().into_iter().flatten() {
-        lines.push(format!(
-            "upstream:  {upstream} is {}",
-            if number(is_up) > 0.0 { "up" } else { "down" }
-        ));
+    for (upstream, &up) in &status.upstreams_up {
+        lines.push(format!("upstream:  {upstream} is {}", if up > 0.0 { "up" } else { "down" }));
     }
-    if let Some(is_up) = status["shared_cache"]["up"].as_bool() {
-        let lookups = status["shared_cache"]["lookups"].as_object().into_iter().flatten();
-        let counts: Vec<_> =
-            lookups.map(|(result, count)| format!("{} {result}", number(count))).collect();
-        let state = if is_up { "up" } else { "down, and the log says why" };
-        let counts = if counts.is_empty() { "none".into() } else { counts.join(", ") };
+    if let Some(shared) = &status.shared_cache {
+        let state = if shared.up { "up" } else { "down, and the log says why" };
+        let counts = shared.lookups.iter().map(|(result, count)| format!("{count} {result}"));
+        let counts = counts.reduce(|all, next| format!("{all}, {next}")).unwrap_or("none".into());
         lines.push(format!("shared:    the store is {state}; lookups: {counts}"));
     }
-    lines.join("\n") + "\n"
+    lines
 }

@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::io::Write;
 
-use pqdns_resolver::doctor::{Finding, Level};
+use pqdns_api::{Finding, Level};
 
 use crate::printable;
 

@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 
 use pqdns_crypto::Algorithm;
 use pqdns_dnssec::records::PRIVATE_OID;
+use pqdns_files::Readers;
 use pqdns_resolver::{SystemClock, WallClock};
 use pqdns_wire::Name;
-use pqdns_wire::text_file::{self, Readers};
 use pqdns_zone::{Denial, KeyFolder, Validity, Zone, ZoneError, ZoneKey};
 
 use crate::say;
@@ -112,7 +112,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<String, Box<dyn Error>> {
     zone.sign(&keys, denial, validity, &|done, total| progress.show(done, total))?;
 
     let output = arguments.output.unwrap_or_else(|| arguments.zone.with_added_extension("signed"));
-    text_file::write(&output, zone.to_text(), Readers::All)
+    pqdns_files::write(&output, zone.to_text(), Readers::All)
         .map_err(|error| format!("cannot write {}: {error}", output.display()))?;
     say(&format!(
         "Wrote {}. Sign it again within {} days.\nGive this to the parent zone, or use it as a trust anchor:",
@@ -123,7 +123,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<String, Box<dyn Error>> {
 }
 
 fn read_zone(path: &Path, origin: Option<Name>) -> Result<Zone, String> {
-    let text = text_file::read_up_to(path, MAX_ZONE_MEBIBYTES)
+    let text = pqdns_files::read_up_to(path, MAX_ZONE_MEBIBYTES)
         .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
     Zone::parse(&text, origin).map_err(|error| {
         let advice = if matches!(error, ZoneError::NoOrigin) { "; give --origin" } else { "" };

@@ -5,13 +5,13 @@ use std::fmt::{self, Write};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use hyper::Method;
-use pqdns_resolver::trace::{Query, Standing, Trace, Zone};
+use pqdns_api::request;
+use pqdns_api::trace::{Query, Standing, Trace, Zone};
 use pqdns_server::{Config, read_token, trace_here};
 use pqdns_wire::Question;
 use tokio::net::TcpStream;
 
-use crate::admin::{Call, parameters_of};
+use crate::admin::call;
 use crate::query::parse_question;
 use crate::{or_installed, printable, runs_own_resolver, say};
 
@@ -74,12 +74,7 @@ async fn fetch(arguments: &Arguments, question: &Question) -> Result<Trace, Box<
     if let Some(address) = arguments.admin.or(configured) {
         match TcpStream::connect(address).await {
             Ok(stream) => {
-                let call = Call {
-                    method: Method::POST,
-                    name: "trace",
-                    parameters: parameters_of(question),
-                };
-                let trace = call.send(stream, token.as_deref()).await;
+                let trace = call(stream, request::Trace::new(question), token.as_deref()).await;
                 return trace.map_err(|error| format!("no trace from {address}: {error}").into());
             }
             Err(error) if arguments.admin.is_some() => {

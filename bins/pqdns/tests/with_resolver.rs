@@ -1,6 +1,8 @@
 //! `pqdns ebox`, `trace` and `ctl`, against a running resolver.
 
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::path::Path;
 use std::process::Command;
 
@@ -134,4 +136,32 @@ fn ctl_steers_the_resolver_and_reports_a_bad_configuration() {
         let output = pqdns(folder.path(), &format!("ctl {command} --config config"));
         assert!(output.contains(expected), "{command}: {output}");
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn ctl_refresh_downloads_a_list_long_before_it_is_due() {
+    let site = TcpListener::bind("127.0.0.1:0").unwrap();
+    let serve = |rules: &str| {
+        let (mut stream, _) = site.accept().unwrap();
+        let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+        lines.take_while(|line| !line.is_empty()).for_each(drop);
+        write!(stream, "HTTP/1.1 200 OK\r\n\r\n{rules}").unwrap();
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let config = format!(
+        "server.state_dir = 's'\nlisten.dns = ['127.0.0.1:0']\nblock = {{ lists = ['http://{}/'], proxy = '' }}",
+        site.local_addr().unwrap()
+    );
+    let path = folder.path().join("config");
+    fs::write(&path, config).unwrap();
+    let config = Config::load(Some(&path)).unwrap();
+    let _server = Server::start(config, Internet::new([]).environment()).unwrap();
+    let ctl = |command| pqdns(folder.path(), &format!("ctl {command} --config config"));
+    let comes_to_have = |rules| (0..1000).any(|_| ctl("status").contains(rules));
+    serve("a.example");
+    assert!(comes_to_have(": 1 rules"));
+    assert!(ctl("refresh").contains("being downloaded"));
+    serve("a.example\nb.example");
+    assert!(comes_to_have(": 2 rules"));
 }

@@ -22,11 +22,11 @@ const RESERVE_PARTS: usize = 256;
 /// No client gets more while it holds as much as is left of the first three quarters. So the bound
 /// on each falls as the whole fills, and heavy clients leave room for light ones.
 pub struct Quota<Client> {
-    limit: Limit,
     held: Mutex<Held<Client>>,
 }
 
 struct Held<Client> {
+    limit: Limit,
     by_client: HashMap<Client, usize>,
     in_all: usize,
 }
@@ -47,7 +47,12 @@ pub struct Share<Client: Clone + Eq + Hash> {
 impl<Client: Clone + Eq + Hash> Quota<Client> {
     /// One of which nothing is held.
     pub fn new(limit: Limit) -> Arc<Self> {
-        Arc::new(Self { limit, held: Mutex::new(Held { by_client: HashMap::new(), in_all: 0 }) })
+        Arc::new(Self { held: Mutex::new(Held { limit, by_client: HashMap::new(), in_all: 0 }) })
+    }
+
+    /// Shares that are held stay, even above it.
+    pub fn set_limit(&self, limit: Limit) {
+        self.held.lock().limit = limit;
     }
 
     /// `None` if `client` may not have `amount` more.
@@ -55,9 +60,9 @@ impl<Client: Clone + Eq + Hash> Quota<Client> {
         let mut held = self.held.lock();
         let ahead = held.by_client.get(&client).copied().unwrap_or(0);
         let own = ahead + amount;
-        let left = self.limit.in_all - held.in_all;
-        let fair = left.saturating_sub(self.limit.in_all / 4).max(left / RESERVE_PARTS).max(amount);
-        if own > fair.min(left).min(self.limit.per_client) {
+        let left = held.limit.in_all.saturating_sub(held.in_all);
+        let fair = left.saturating_sub(held.limit.in_all / 4).max(left / RESERVE_PARTS).max(amount);
+        if own > fair.min(left).min(held.limit.per_client) {
             return None;
         }
         let is_scarce = held.in_all >= left;
@@ -104,6 +109,16 @@ mod tests {
         assert!(fill(3).is_empty() && !fill(6).is_empty());
         drop(shares);
         assert!(quota.in_use() == 0 && quota.held.lock().by_client.is_empty());
+    }
+
+    #[test]
+    fn a_limit_may_fall_below_what_is_held() {
+        let quota = Quota::new(Limit { in_all: 100, per_client: 30 });
+        let held = quota.take(1, 20);
+        quota.set_limit(Limit { in_all: 10, per_client: 5 });
+        assert!(quota.take(2, 1).is_none());
+        drop(held);
+        assert!(quota.take(2, 5).is_some() && quota.take(2, 6).is_none());
     }
 
     #[test]

@@ -7,7 +7,7 @@ use aws_lc_rs::rsa::{KeyPairComponents, KeySize};
 use aws_lc_rs::signature::{
     self as lc, RsaEncoding, RsaKeyPair, RsaParameters, RsaPublicKeyComponents,
 };
-use der_parser::parse_der;
+use yasna::parse_der;
 
 use crate::{Backend, Digest, Material, Sign, Verify, aws};
 
@@ -92,15 +92,19 @@ fn without_leading_zeros(number: &[u8]) -> &[u8] {
 
 fn generate() -> Option<Material> {
     let pkcs8 = RsaKeyPair::generate(KeySize::Rsa2048).ok()?.as_der().ok()?;
-    let (_, info) = parse_der(pkcs8.as_ref()).ok()?;
-    let (_, key) = parse_der(info.as_sequence().ok()?.get(2)?.as_slice().ok()?).ok()?;
+    let key = parse_der(elements(pkcs8.as_ref())?.get(2)?, |der| der.read_bytes()).ok()?;
+    let magnitude = |number: &Vec<u8>| {
+        let number = parse_der(number, |der| der.read_tagged_der()).ok()?;
+        Some(without_leading_zeros(number.value()).to_vec())
+    };
     // The first number is the version.
-    let numbers = key.as_sequence().ok()?.iter().skip(1);
-    let private =
-        numbers.map(|number| Some(without_leading_zeros(number.as_slice().ok()?).to_vec()));
-    let private: Vec<_> = private.collect::<Option<_>>()?;
+    let private: Vec<_> = elements(&key)?.iter().skip(1).map(magnitude).collect::<Option<_>>()?;
     let [n, e] = private.first_chunk()?;
     Some(Material { public: [&[e.len() as u8][..], e, n].concat(), private })
+}
+
+fn elements(sequence: &[u8]) -> Option<Vec<Vec<u8>>> {
+    parse_der(sequence, |der| der.collect_sequence_of(|element| element.read_der())).ok()
 }
 
 fn load(encoding: &'static dyn RsaEncoding, key: &Material) -> Option<Sign> {

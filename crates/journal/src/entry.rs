@@ -8,10 +8,15 @@ use std::time::Instant;
 use pqdns_wire::{Grade, Question};
 use serde::Serialize;
 use time::UtcDateTime;
+use time::format_description::StaticFormatDescription;
+use time::macros::format_description;
 
 use crate::batch::Served;
 use crate::rotating::{RotatingFile, Rotation};
 use crate::writer::Sink;
+
+const TIME_FORMAT: StaticFormatDescription =
+    format_description!("[year]-[month]-[day]T[hour]:[minute]:[second].[subsecond digits:3]Z");
 
 /// One query. docs/monitoring.md describes the fields.
 #[derive(Debug, Serialize)]
@@ -51,9 +56,8 @@ impl Reader {
             .map(|asked| (asked.name.to_string(), asked.rtype.to_string()))
             .unwrap_or_default();
         let time = self.time_of(facts.read_at);
-        let (hour, minute, second, millis) = time.as_hms_milli();
         Entry {
-            time: format!("{}T{hour:02}:{minute:02}:{second:02}.{millis:03}Z", time.date()),
+            time: time.format(TIME_FORMAT).unwrap_or_default(),
             client: facts.client.map(|client| client.ip().to_canonical()),
             transport: self.transport,
             post_quantum_channel: facts.post_quantum,

@@ -24,7 +24,7 @@ use pqdns_metrics::State;
 pub use batch::{Facts, Served};
 pub use dnstap::DnstapTarget;
 pub use entry::Entry;
-use entry::Reader;
+use entry::{JsonLines, Reader};
 pub use rotating::Rotation;
 pub use tap::{ClientCounts, Kind, Tap};
 use writer::{Sink, Writer};
@@ -48,30 +48,49 @@ type Taps = Arc<Mutex<Vec<Arc<Tap>>>>;
 #[derive(Default)]
 pub struct Journal {
     taps: Taps,
+    logs: Mutex<Logs>,
+}
+
+#[derive(Default)]
+struct Logs {
     writers: Vec<Writer>,
     hide_clients: bool,
+}
+
+impl Logs {
+    fn connect(&self, tap: &Tap) {
+        tap.configure(self.hide_clients, self.writers.iter().map(|writer| writer.log));
+    }
 }
 
 impl Journal {
     /// Starts a thread for each log, so that a slow one holds up no other.
     pub fn start(settings: Settings) -> io::Result<Self> {
+        let journal = Self::default();
+        journal.apply(settings).map(|()| journal)
+    }
+
+    /// Replaces its settings. A log that stays on loses no query, even if it moves to another place.
+    pub fn apply(&self, settings: Settings) -> io::Result<()> {
         let Settings { file, dnstap, rotation, hide_clients } = settings;
-        let lines =
-            file.map(|path| Box::new(entry::JsonLines::new(path, rotation)) as Box<dyn Sink>);
-        let taps = Taps::default();
-        let sinks = lines.into_iter().chain(dnstap.map(|target| target.sink(rotation)));
-        let writers =
-            sinks.enumerate().map(|(index, sink)| Writer::start(sink, index, taps.clone()));
-        Ok(Self { writers: writers.collect::<io::Result<_>>()?, taps, hide_clients })
+        let lines = file.map(|path| Box::new(JsonLines::new(path, rotation)) as Box<dyn Sink>);
+        let dnstap = dnstap.map(|target| target.sink(rotation));
+        let mut logs = self.logs.lock();
+        // The old writers finish first, since the new ones may have the same files.
+        *logs = Logs { writers: Vec::new(), hide_clients };
+        let started = lines.into_iter().chain(dnstap).try_for_each(|sink| {
+            logs.writers.push(Writer::start(sink, self.taps.clone())?);
+            Ok(())
+        });
+        self.taps.lock().iter().for_each(|tap| logs.connect(tap));
+        started
     }
 
     /// A new tap for the use of one thread, for queries that arrive over `transport`.
     pub fn tap(&self, transport: &'static str) -> Arc<Tap> {
-        let tap = Arc::new(Tap::new(
-            transport,
-            self.hide_clients,
-            self.writers.iter().map(|writer| writer.wants_messages),
-        ));
+        let tap = Arc::new(Tap::new(transport));
+        let logs = self.logs.lock();
+        logs.connect(&tap);
         self.taps.lock().push(tap.clone());
         tap
     }
@@ -107,9 +126,10 @@ impl Journal {
 
     /// Records how many queries each log has dropped.
     pub fn report(&self, state: &State) {
-        for (index, writer) in self.writers.iter().enumerate() {
-            let overflowed: u64 = self.taps.lock().iter().map(|tap| tap.overflowed(index)).sum();
-            state.set_dropped(writer.label, overflowed + writer.unwritten());
+        for writer in &self.logs.lock().writers {
+            let overflowed: u64 =
+                self.taps.lock().iter().map(|tap| tap.overflowed(writer.log)).sum();
+            state.set_dropped(writer.log.label, overflowed + writer.unwritten());
         }
     }
 }

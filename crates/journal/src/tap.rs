@@ -9,6 +9,7 @@ use pqdns_wire::{Grade, Rcode};
 use serde::Serialize;
 
 use crate::batch::{Batch, Facts, Served};
+use crate::writer::Log;
 
 /// Each half of a ring. A tap so remembers from one to two times this.
 const RING_QUERIES: usize = 512;
@@ -35,7 +36,6 @@ pub enum Kind {
 /// The notes of one listener on one worker.
 pub struct Tap {
     pub(crate) transport: &'static str,
-    hides_clients: bool,
     notes: Mutex<Notes>,
 }
 
@@ -44,6 +44,7 @@ struct Notes {
     rings: [Ring; 3],
     clients: HashMap<IpAddr, ClientCounts, foldhash::fast::RandomState>,
     outboxes: Vec<Outbox>,
+    hides_clients: bool,
 }
 
 /// The queries of one client.
@@ -83,8 +84,8 @@ impl Ring {
 }
 
 struct Outbox {
+    log: Log,
     batch: Batch,
-    wants_messages: bool,
     overflowed: u64,
 }
 
@@ -93,33 +94,39 @@ pub(crate) fn outbox_batch() -> Batch {
 }
 
 impl Tap {
-    /// `logs` tells for each log whether it wants whole messages.
-    pub(crate) fn new(
-        transport: &'static str,
-        hides_clients: bool,
-        logs: impl Iterator<Item = bool>,
-    ) -> Self {
+    pub(crate) fn new(transport: &'static str) -> Self {
         let notes = Notes {
             rings: [(); 3].map(|()| Ring::new()),
             clients: HashMap::with_capacity_and_hasher(MAX_CLIENTS, Default::default()),
-            outboxes: logs
-                .map(|wants_messages| Outbox {
-                    batch: outbox_batch(),
-                    wants_messages,
-                    overflowed: 0,
-                })
-                .collect(),
+            outboxes: Vec::new(),
+            hides_clients: false,
         };
-        Self { transport, hides_clients, notes: Mutex::new(notes) }
+        Self { transport, notes: Mutex::new(notes) }
+    }
+
+    /// A log that was on already keeps what it has not yet written.
+    pub(crate) fn configure(&self, hides_clients: bool, logs: impl Iterator<Item = Log>) {
+        let notes = &mut *self.notes.lock();
+        if hides_clients && !notes.hides_clients {
+            notes.clients.clear();
+            notes.rings.iter_mut().flat_map(|ring| &mut ring.0).for_each(Batch::clear);
+        }
+        notes.hides_clients = hides_clients;
+        let mut old = std::mem::take(&mut notes.outboxes);
+        for log in logs {
+            let kept = old.extract_if(.., |outbox| outbox.log == log).next();
+            let new = || Outbox { log, batch: outbox_batch(), overflowed: 0 };
+            notes.outboxes.push(kept.unwrap_or_else(new));
+        }
     }
 
     /// Allocates nothing, and never waits for a disk.
     pub fn note(&self, served: &Served) {
+        let notes = &mut *self.notes.lock();
         let facts =
-            Facts { client: served.facts.client.filter(|_| !self.hides_clients), ..served.facts };
+            Facts { client: served.facts.client.filter(|_| !notes.hides_clients), ..served.facts };
         let whole = Served { facts, ..*served };
         let brief = Served { facts, request: &[], reply: &[], ..*served };
-        let notes = &mut *self.notes.lock();
         notes.rings[Kind::All as usize].push(&brief);
         if !matches!(facts.rcode, Rcode::NOERROR | Rcode::NXDOMAIN)
             || facts.grade == Some(Grade::Bogus)
@@ -140,7 +147,7 @@ impl Tap {
             });
         }
         for outbox in &mut notes.outboxes {
-            let kept = outbox.batch.push(if outbox.wants_messages { &whole } else { &brief });
+            let kept = outbox.batch.push(if outbox.log.wants_messages { &whole } else { &brief });
             outbox.overflowed += u64::from(!kept);
         }
     }
@@ -153,15 +160,17 @@ impl Tap {
         self.notes.lock().clients.clone().into_iter()
     }
 
-    /// Takes what log number `index` has not had yet, and leaves `empty` in its place.
-    pub(crate) fn swap_outbox(&self, index: usize, empty: &mut Batch) {
-        let batch = &mut self.notes.lock().outboxes[index].batch;
-        if batch.len() > 0 {
-            std::mem::swap(batch, empty);
+    /// Takes what `log` has not had yet, and leaves `empty` in its place.
+    pub(crate) fn swap_outbox(&self, log: Log, empty: &mut Batch) {
+        let outboxes = &mut self.notes.lock().outboxes;
+        let outbox = outboxes.iter_mut().find(|outbox| outbox.log == log);
+        if let Some(outbox) = outbox.filter(|outbox| outbox.batch.len() > 0) {
+            std::mem::swap(&mut outbox.batch, empty);
         }
     }
 
-    pub(crate) fn overflowed(&self, index: usize) -> u64 {
-        self.notes.lock().outboxes[index].overflowed
+    pub(crate) fn overflowed(&self, log: Log) -> u64 {
+        let outboxes = &self.notes.lock().outboxes;
+        outboxes.iter().find(|outbox| outbox.log == log).map_or(0, |outbox| outbox.overflowed)
     }
 }

@@ -34,23 +34,24 @@ pub(crate) trait Sink: Send {
     fn write(&mut self, bytes: &[u8]) -> io::Result<()>;
 }
 
-pub(crate) struct Writer {
+/// What a tap must know of a sink.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Log {
     pub(crate) label: &'static str,
     pub(crate) wants_messages: bool,
+}
+
+pub(crate) struct Writer {
+    pub(crate) log: Log,
     unwritten: Arc<AtomicU64>,
     stop: mpsc::Sender<mpsc::Sender<()>>,
 }
 
 impl Writer {
-    /// `index` is that of its outbox in each tap.
-    pub(crate) fn start(sink: Box<dyn Sink>, index: usize, taps: Taps) -> io::Result<Self> {
+    pub(crate) fn start(sink: Box<dyn Sink>, taps: Taps) -> io::Result<Self> {
         let (stop, stopping) = mpsc::channel();
-        let writer = Self {
-            label: sink.label(),
-            wants_messages: sink.wants_messages(),
-            unwritten: Arc::default(),
-            stop,
-        };
+        let log = Log { label: sink.label(), wants_messages: sink.wants_messages() };
+        let writer = Self { log, unwritten: Arc::default(), stop };
         let mut output = Output {
             sink,
             bytes: Vec::new(),
@@ -58,13 +59,13 @@ impl Writer {
             unwritten: writer.unwritten.clone(),
             is_failing: false,
         };
-        thread::Builder::new().name(writer.label.into()).spawn(move || {
+        thread::Builder::new().name(log.label.into()).spawn(move || {
             let mut batch = outbox_batch();
             let done = loop {
                 let signal = stopping.recv_timeout(INTERVAL);
                 let taps = taps.lock().clone();
                 for tap in taps {
-                    tap.swap_outbox(index, &mut batch);
+                    tap.swap_outbox(log, &mut batch);
                     let reader = Reader::new(tap.transport);
                     batch.iter().for_each(|served| output.add(&reader, &served));
                     batch.clear();

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use prometheus::{CounterVec, HistogramVec, IntCounterVec, histogram_opts, opts};
 
-use crate::Registry;
+use crate::registry::costs;
+use crate::{Cost, Registry};
 
 /// A finished TLS handshake.
 #[derive(Clone, Copy, Debug, Default)]
@@ -72,6 +73,10 @@ impl Families {
             durations: registry.add(HistogramVec::new(durations, &labels[..3])),
             cpu: registry.add(CounterVec::new(cpu, &labels[..3])),
         }
+    }
+
+    pub(crate) fn costs_by(&self, label: &str) -> Vec<Cost> {
+        costs(&self.totals, &self.cpu, label)
     }
 
     pub(crate) fn of(&self, transport: &'static str) -> HandshakeCounters {

@@ -23,9 +23,9 @@ pub use large_answers::LargeAnswers;
 use process::Process;
 pub use process::resident_bytes;
 use queries::QueryShards;
-pub use queries::{QueryCounters, Source};
+pub use queries::{QueryCounters, QueryTotals, Source};
 use registry::Registry;
-pub use registry::Snapshot;
+pub use registry::{Cost, Snapshot};
 pub use shared_cache::SharedCacheCounters;
 pub use shed::{Shed, ShedCounters};
 pub use state::{CacheUsage, State};
@@ -76,6 +76,26 @@ impl Metrics {
         self.queries.add(transport)
     }
 
+    /// The sum of all those counters.
+    pub fn query_totals(&self) -> QueryTotals {
+        self.queries.totals()
+    }
+
+    /// What the handshakes with each key exchange group have cost so far.
+    pub fn group_costs(&self) -> Vec<Cost> {
+        self.handshakes.costs_by("group")
+    }
+
+    /// The same, by the scheme of the server's signature.
+    pub fn signature_costs(&self) -> Vec<Cost> {
+        self.handshakes.costs_by("signature")
+    }
+
+    /// When counting began, in seconds since 1970.
+    pub fn started(&self) -> f64 {
+        self.process.start.get()
+    }
+
     /// The counters of signature checks.
     pub fn verifications(&self) -> &Verifications {
         &self.verifications
@@ -114,6 +134,11 @@ impl Metrics {
     /// The gauges, which whoever scrapes must first bring up to date.
     pub fn state(&self) -> &State {
         &self.state
+    }
+
+    /// The name of every metric, whether or not it has a series yet.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.registry.descriptions.iter().map(|metric| &*metric.fq_name)
     }
 
     /// The value of every metric now.

@@ -7,6 +7,7 @@ use prometheus::{Counter, Gauge, GaugeVec, opts};
 use crate::Registry;
 
 pub(crate) struct Process {
+    pub(crate) start: Gauge,
     cpu: Counter,
     resident: Gauge,
     open_files: Gauge,
@@ -22,6 +23,7 @@ impl Process {
             registry.add(Gauge::new("process_start_time_seconds", "When the resolver started."));
         start.set(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64());
         Self {
+            start,
             cpu: registry
                 .add(Counter::new("process_cpu_seconds_total", "User and system CPU time.")),
             resident: registry.add(Gauge::new("process_resident_memory_bytes", "Resident memory.")),

@@ -81,6 +81,22 @@ impl QueryCounters {
     }
 }
 
+/// The replies of all threads. Each map is from a label to a count.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct QueryTotals {
+    /// By response code.
+    pub by_rcode: BTreeMap<&'static str, u64>,
+    /// By transport.
+    pub by_transport: BTreeMap<&'static str, u64>,
+    /// By [`Source`].
+    pub by_source: BTreeMap<&'static str, u64>,
+    /// By [`Grade`].
+    pub by_grade: BTreeMap<&'static str, u64>,
+    /// Those under a post-quantum key exchange.
+    pub post_quantum: u64,
+}
+
 type ByTransport = BTreeMap<&'static str, Vec<Arc<QueryCounters>>>;
 
 #[derive(Clone)]
@@ -123,6 +139,28 @@ impl QueryShards {
         let counters = Arc::<QueryCounters>::default();
         self.shards.lock().entry(transport).or_default().push(counters.clone());
         counters
+    }
+
+    pub(crate) fn totals(&self) -> QueryTotals {
+        let mut totals = QueryTotals::default();
+        for (&transport, shards) in self.shards.lock().iter() {
+            for (index, rcode) in RCODES.into_iter().enumerate() {
+                let count = sum(shards, |shard| &shard.rcodes[index]);
+                *totals.by_rcode.entry(rcode).or_default() += count;
+                *totals.by_transport.entry(transport).or_default() += count;
+            }
+            for (index, source) in SOURCES.into_iter().enumerate() {
+                let buckets = shards.iter().flat_map(|shard| &shard.durations[index].buckets);
+                let count: u64 = buckets.map(|bucket| bucket.load(Relaxed)).sum();
+                *totals.by_source.entry(source).or_default() += count;
+            }
+            for grade in Grade::ALL {
+                let count = sum(shards, |shard| &shard.grades[grade as usize]);
+                *totals.by_grade.entry(grade.label()).or_default() += count;
+            }
+            totals.post_quantum += sum(shards, |shard| &shard.post_quantum);
+        }
+        totals
     }
 }
 

@@ -1,10 +1,12 @@
 //! The cache that several instances share.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use prometheus::{HistogramVec, IntCounterVec, IntGaugeVec, histogram_opts, opts};
 
 use crate::Registry;
+use crate::registry::sums_by;
 
 /// Counts what is read from the store and written to it. Without a store, it has no series.
 #[derive(Clone)]
@@ -40,6 +42,11 @@ impl SharedCacheCounters {
         self.lookups.with_label_values(&[result]).inc();
     }
 
+    /// The lookups so far, by their result.
+    pub fn lookups(&self) -> BTreeMap<String, f64> {
+        sums_by(&self.lookups, "result")
+    }
+
     /// Records how long one waited.
     pub fn observe_lookup(&self, time: Duration) {
         self.durations.with_label_values(NO_LABELS).observe(time.as_secs_f64());
@@ -48,6 +55,11 @@ impl SharedCacheCounters {
     /// Counts a write.
     pub fn count_write(&self, result: &'static str) {
         self.writes.with_label_values(&[result]).inc();
+    }
+
+    /// Says that there is no store any more, which is no fault.
+    pub fn forget_store(&self) {
+        self.up.reset();
     }
 
     /// Records whether the store is in use.

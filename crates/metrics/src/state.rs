@@ -98,7 +98,7 @@ impl State {
 
     /// Removes the series of what a reload can remove.
     pub fn forget_configured(&self) {
-        self.lists.iter().chain([&self.upstreams]).for_each(IntGaugeVec::reset);
+        self.lists.iter().chain([&self.upstreams, &self.certificates]).for_each(IntGaugeVec::reset);
     }
 
     /// Adds a list. `name` must come from the configuration.

@@ -4,7 +4,8 @@ use std::time::Instant;
 
 use prometheus::{CounterVec, HistogramVec, IntCounter, IntCounterVec, histogram_opts, opts};
 
-use crate::{Registry, cpu_time_of};
+use crate::registry::costs;
+use crate::{Cost, Registry, cpu_time_of};
 
 /// Counts and times signature checks by algorithm.
 #[derive(Clone)]
@@ -45,6 +46,11 @@ impl Verifications {
         }
         self.durations.with_label_values(&[algorithm]);
         self.cpu.with_label_values(&[algorithm]);
+    }
+
+    /// What each algorithm has cost so far.
+    pub fn costs(&self) -> Vec<Cost> {
+        costs(&self.results, &self.cpu, "algorithm")
     }
 
     /// Counts an answer that the downgrade rule refused.

@@ -194,6 +194,10 @@ impl Health {
         self.update(address, |server| server.quirks.clone())
     }
 
+    pub(crate) fn set_capacity(&self, capacity: usize) {
+        self.servers.set_capacity(capacity);
+    }
+
     pub(crate) fn adopt(&self, other: &Self) {
         self.servers.adopt(&other.servers);
     }

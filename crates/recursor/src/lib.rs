@@ -15,6 +15,7 @@ mod hints;
 mod interception;
 mod iterate;
 mod ladder;
+mod memory;
 mod minimise;
 mod observer;
 mod priming;
@@ -132,11 +133,11 @@ pub struct Recursor {
     addresses: Store<Arc<[IpAddr]>>,
     /// Names that a minimised query showed not to be zone cuts.
     non_cuts: Store<()>,
-    health: Health,
-    sizes: Sizes,
+    health: Arc<Health>,
+    sizes: Arc<Sizes>,
     exchanges: InFlight<exchange::ExchangeKey, exchange::Progress>,
     overdue: Mutex<exchange::Overdue>,
-    open_exchanges: AtomicUsize,
+    open_exchanges: Arc<AtomicUsize>,
     interception_check: Mutex<Option<interception::Check>>,
     priming: Mutex<priming::Schedule>,
     /// For server choice only. IDs and ports are the network's business.
@@ -152,23 +153,33 @@ impl Recursor {
         capacities: Capacities,
         seed: u64,
     ) -> Arc<Self> {
-        Arc::new(Self {
+        Arc::new(Self::empty(settings, network, observer, capacities, seed))
+    }
+
+    fn empty(
+        settings: Settings,
+        network: Arc<dyn Network>,
+        observer: Arc<dyn Observer>,
+        capacities: Capacities,
+        seed: u64,
+    ) -> Self {
+        Self {
             routes: Routes::new(&settings.forward, interception::routes(&settings, &network)),
             delegations: Delegations::new(&settings.hints, capacities.delegations),
             addresses: Store::new(capacities.minor),
             non_cuts: Store::new(capacities.minor),
-            health: Health::new(capacities.minor),
-            sizes: Sizes::new(capacities.minor),
+            health: Arc::new(Health::new(capacities.minor)),
+            sizes: Arc::new(Sizes::new(capacities.minor)),
             exchanges: InFlight::default(),
             overdue: Mutex::default(),
-            open_exchanges: AtomicUsize::new(0),
+            open_exchanges: Arc::default(),
             interception_check: Mutex::default(),
             priming: Mutex::default(),
             rng: Mutex::new(SmallRng::seed_from_u64(seed)),
             settings,
             network,
             observer,
-        })
+        }
     }
 
     /// Asks the zone that holds the answer, at a server that is not in `avoid`.
@@ -235,21 +246,6 @@ impl Recursor {
         self.routes.rule(name).map(|route| &route.zone)
     }
 
-    /// Takes over what `earlier` has learned.
-    pub fn adopt(&self, earlier: &Self) {
-        self.delegations.store.adopt(&earlier.delegations.store);
-        self.addresses.adopt(&earlier.addresses);
-        self.non_cuts.adopt(&earlier.non_cuts);
-        self.health.adopt(&earlier.health);
-    }
-
-    /// Forgets what it has learned of the names that `is_unwanted` picks.
-    pub fn forget(&self, is_unwanted: &dyn Fn(&Name) -> bool) {
-        self.delegations.store.remove_names(is_unwanted);
-        self.addresses.remove_names(is_unwanted);
-        self.non_cuts.remove_names(is_unwanted);
-    }
-
     /// Who answers for which names, in any order.
     pub fn provenance(&self) -> Vec<(Name, String)> {
         let hints =
@@ -270,10 +266,14 @@ impl Recursor {
     pub fn report(&self, state: &State) {
         state.set_cache("delegations", self.delegations.store.usage());
         state.set_cache("addresses", self.addresses.usage());
-        for peer in self.routes.rules().flat_map(|route| &route.peers) {
-            state.set_upstream(&peer.label, !peer.is_down());
-        }
+        self.upstreams().for_each(|(upstream, is_up)| state.set_upstream(upstream, is_up));
         state.set_intercepted(self.is_intercepted());
+    }
+
+    /// The upstreams of every forward rule, and whether each is up.
+    pub fn upstreams(&self) -> impl Iterator<Item = (&str, bool)> {
+        let peers = self.routes.rules().flat_map(|route| &route.peers);
+        peers.map(|peer| (&*peer.label, !peer.is_down()))
     }
 
     /// The closest known zone cut at or above `name`.

@@ -28,6 +28,10 @@ impl Sizes {
         Self(Store::new(capacity))
     }
 
+    pub(crate) fn set_capacity(&self, capacity: usize) {
+        self.0.set_capacity(capacity);
+    }
+
     /// The bytes to expect for `rtype` in `zone`, if its answers have shown anything.
     pub(crate) fn expected(&self, zone: &Name, rtype: RrType) -> Option<usize> {
         self.get(zone, EVERY_TYPE).max(self.get(zone, rtype))

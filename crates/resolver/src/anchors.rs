@@ -23,7 +23,7 @@ const UNTIMED_TTL: u32 = 10;
 impl Resolver {
     /// Trusts what earlier checks learned. `saved` is from [`Self::follow_anchors`], or empty.
     pub fn restore_anchors(&self, saved: &str) -> Rollover {
-        let mut validator = (**self.validator.load()).clone();
+        let mut validator = (**self.validation.validator.load()).clone();
         let rollover = Rollover::new(&validator, saved);
         rollover.apply_to(&mut validator);
         self.replace_validator(validator);
@@ -31,7 +31,7 @@ impl Resolver {
     }
 
     fn replace_validator(&self, validator: Validator) {
-        self.validator.store(Arc::new(validator));
+        self.validation.validator.store(Arc::new(validator));
         self.renew_membership();
     }
 
@@ -76,13 +76,15 @@ impl Resolver {
         chain: &Chain,
     ) -> Option<Chain> {
         let failure = chain.failure()?;
-        if !self.time_servers.iter().any(|listed| question.name.is_within(listed)) {
+        if !self.validation.time_servers.iter().any(|listed| question.name.is_within(listed)) {
             return None;
         }
         let is_early = matches!(failure, Failure::Bogus(Bogus { cause: Cause::NotYetValid, .. }));
         let forgiving = self.recursor.despite_the_clock(Capacities::of(TWIN_CACHE_SIZE));
         let recursor = forgiving.or_else(|| is_early.then(|| self.recursor.clone()))?;
-        let lenient = Arc::new(Self { clock_may_be_behind: true, ..self.twin(recursor) });
+        let mut lenient = self.twin(recursor);
+        lenient.validation.clock_may_be_behind = true;
+        let lenient = Arc::new(lenient);
         let mut chain =
             Some(Box::pin(Job::start(&lenient).follow(question)).await).filter(Chain::is_usable)?;
         tracing::warn!(%question, "the clock is behind, so a time server's name is answered without checking when signatures and certificates start");

@@ -43,10 +43,10 @@ impl<'a> Job<'a> {
             effort: Effort::default(),
             generation: 0,
             links: Links::Any,
-            validator: resolver.validator.load_full(),
+            validator: resolver.validation.validator.load_full(),
             began: Instant::now(),
             last_answer: resolver.recursor.last_answer(),
-            last_timely_signature: *resolver.last_timely_signature.lock(),
+            last_timely_signature: *resolver.validation.last_timely_signature.lock(),
         }
     }
 
@@ -81,10 +81,10 @@ impl<'a> Job<'a> {
     /// Looks `question` up, and meanwhile the keys of the zones on the way, which its validation
     /// will need. They are taken one zone at a time, so that each is charged before the next starts.
     pub(crate) async fn look_up(&self, question: &Question) -> Result<Findings, LookupError> {
-        let Resolver { recursor, trusts, .. } = &**self.resolver;
+        let Resolver { recursor, caches, .. } = &**self.resolver;
         let (sender, mut zones) = mpsc::unbounded_channel();
         let entering = |zone: &Name| {
-            let is_known = trusts.read(zone.as_wire(), Instant::now(), |_| ()).is_some();
+            let is_known = caches.trusts.read(zone.as_wire(), Instant::now(), |_| ()).is_some();
             if !is_known && self.validator.covers(zone) && self.validator.covers(&question.name) {
                 let _ = sender.send(zone.clone());
             }
@@ -129,9 +129,9 @@ impl Source for Job<'_> {
 
     /// Only a signature whose times fit the clock comes this far.
     async fn verify(&self, check: SignatureCheck) -> Option<bool> {
-        let is_good = self.resolver.verifier.verify(check, &self.budget).await?;
+        let is_good = self.resolver.validation.verifier.verify(check, &self.budget).await?;
         if is_good {
-            *self.resolver.last_timely_signature.lock() = Some(Instant::now());
+            *self.resolver.validation.last_timely_signature.lock() = Some(Instant::now());
         }
         Some(is_good)
     }
@@ -145,6 +145,6 @@ impl Source for Job<'_> {
     }
 
     fn clock_may_be_behind(&self) -> bool {
-        self.resolver.clock_may_be_behind
+        self.resolver.validation.clock_may_be_behind
     }
 }

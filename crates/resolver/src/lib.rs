@@ -5,18 +5,21 @@
 
 mod anchors;
 mod boxes;
-mod carry_over;
+mod caches;
 mod chain;
+mod compat;
 mod denials;
-pub mod doctor;
+mod doctor;
 mod failure;
 mod job;
 mod local;
 mod renewal;
 mod resolve;
+mod saved;
 mod sharing;
 mod stale;
 mod stored;
+mod succession;
 pub mod trace;
 mod trust;
 mod verifier;
@@ -26,24 +29,25 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use arc_swap::{ArcSwap, ArcSwapOption};
 use parking_lot::Mutex;
-use pqdns_cache::{Answer, Capacities, InFlight, Store};
+use pqdns_cache::{Answer, Capacities, InFlight};
 use pqdns_dnssec::Validator;
 use pqdns_metrics::{Metrics, State};
 use pqdns_policy::SpecialUse;
-use pqdns_policy::local::LocalNames;
 use pqdns_recursor::{Network, Recursor};
 use pqdns_wire::{Name, Question};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
-use boxes::Boxes;
-pub use carry_over::Unrestored;
+use caches::Caches;
 use chain::Chain;
 use denials::Denials;
 use failure::Failure;
+use local::LocalZones;
 pub use renewal::Caching;
+pub use saved::Unrestored;
 use sharing::Membership;
-use trust::{Origin, SharedTrust, StoredTrust};
+pub use succession::Succession;
+use trust::{Origin, SharedTrust};
 use verifier::Verifier;
 
 /// Holds all that one question's budget can bring.
@@ -95,85 +99,115 @@ pub struct Environment {
 }
 
 /// The resolver. All workers share one.
+///
+/// Its settings never change. For others, make a [`Self::successor`], which shares its caches.
 pub struct Resolver {
-    answers: Store<Arc<Answer>>,
-    boxes: Boxes,
+    caches: Caches,
+    /// Apart from the caches, since a successor starts without them.
     denials: Denials,
-    membership: ArcSwapOption<Membership>,
     caching: Caching,
-    prefetches: Arc<Semaphore>,
+    in_flight: Work,
+    membership: ArcSwapOption<Membership>,
+    recursor: Arc<Recursor>,
+    validation: Validation,
+    local: Arc<LocalZones>,
+    clock: Arc<dyn WallClock>,
+}
+
+/// The jobs that are running.
+struct Work {
     questions: InFlight<Question, Arc<Answer>>,
     stale_targets: InFlight<Question, ()>,
-    trusts: Store<StoredTrust>,
-    trust_jobs: InFlight<(Name, Origin), SharedTrust>,
-    recursor: Arc<Recursor>,
+    trusts: InFlight<(Name, Origin), SharedTrust>,
+    prefetches: Arc<Semaphore>,
+}
+
+impl Default for Work {
+    fn default() -> Self {
+        Self {
+            questions: InFlight::default(),
+            stale_targets: InFlight::default(),
+            trusts: InFlight::default(),
+            prefetches: Arc::new(Semaphore::new(renewal::MAX_PREFETCHES)),
+        }
+    }
+}
+
+/// What signatures are judged with.
+struct Validation {
+    /// Replaced when the anchors roll over.
     validator: ArcSwap<Validator>,
     verifier: Verifier,
-    special_use: SpecialUse,
-    local_names: ArcSwap<LocalNames>,
-    clock: Arc<dyn WallClock>,
     time_servers: Vec<Name>,
     clock_may_be_behind: bool,
     /// When a signature last passed, which shows that the clock was right.
     last_timely_signature: Mutex<Option<Instant>>,
 }
 
+impl Validation {
+    fn new(validator: Arc<Validator>, verifier: Verifier, time_servers: Vec<Name>) -> Self {
+        Self {
+            validator: validator.into(),
+            verifier,
+            time_servers,
+            clock_may_be_behind: false,
+            last_timely_signature: Mutex::default(),
+        }
+    }
+}
+
 impl Resolver {
     /// A resolver with an empty cache.
     pub fn new(settings: Settings, environment: Environment, metrics: &Metrics) -> Arc<Self> {
         let capacities = Capacities::of(settings.cache_size);
+        let caches = Caches::new(capacities, settings.ebox_size, metrics.eboxes().clone());
+        let recursor = Recursor::new(
+            settings.recursion.clone(),
+            environment.network,
+            Arc::new(metrics.upstreams().clone()),
+            capacities,
+            environment.seed,
+        );
+        let verifier = Verifier::new(metrics.verifications().clone());
+        Self::assemble(settings, caches, recursor, verifier, environment.clock)
+    }
+
+    fn assemble(
+        settings: Settings,
+        caches: Caches,
+        recursor: Arc<Recursor>,
+        verifier: Verifier,
+        clock: Arc<dyn WallClock>,
+    ) -> Arc<Self> {
+        let validator = Arc::new(settings.validator);
+        let local = LocalZones::new(settings.special_use, recursor.clone(), validator.clone());
         Arc::new(Self {
-            answers: Store::new(capacities.answers),
-            boxes: Boxes::new(settings.ebox_size, metrics.eboxes().clone()),
-            questions: InFlight::default(),
-            stale_targets: InFlight::default(),
-            trusts: Store::new(capacities.zone_keys),
-            trust_jobs: InFlight::default(),
-            recursor: Recursor::new(
-                settings.recursion,
-                environment.network,
-                Arc::new(metrics.upstreams().clone()),
-                capacities,
-                environment.seed,
-            ),
-            denials: Denials::new(capacities.denials),
-            membership: ArcSwapOption::empty(),
+            caches,
+            denials: Denials::new(Capacities::of(settings.cache_size).denials),
             caching: settings.caching,
-            prefetches: Arc::new(Semaphore::new(renewal::MAX_PREFETCHES)),
-            validator: ArcSwap::from_pointee(settings.validator),
-            verifier: Verifier::new(metrics.verifications().clone()),
-            special_use: settings.special_use,
-            local_names: ArcSwap::default(),
-            clock: environment.clock,
-            time_servers: settings.time_servers,
-            clock_may_be_behind: false,
-            last_timely_signature: Mutex::default(),
+            in_flight: Work::default(),
+            membership: ArcSwapOption::empty(),
+            recursor,
+            validation: Validation::new(validator, verifier, settings.time_servers),
+            local: Arc::new(local),
+            clock,
         })
     }
 
     /// One with the same settings and empty caches, for a single question.
     fn twin(&self, recursor: Arc<Recursor>) -> Self {
-        let capacities = Capacities::of(TWIN_CACHE_SIZE);
+        let Validation { validator, verifier, .. } = &self.validation;
+        let counters = self.caches.boxes.counters.clone();
         Self {
-            answers: Store::new(capacities.answers),
-            boxes: Boxes::new(0, self.boxes.counters.clone()),
+            caches: Caches::new(Capacities::of(TWIN_CACHE_SIZE), 0, counters),
             denials: Denials::new(0),
-            membership: ArcSwapOption::empty(),
             caching: Caching { aggressive_nsec: false, ..self.caching },
-            prefetches: self.prefetches.clone(),
-            questions: InFlight::default(),
-            stale_targets: InFlight::default(),
-            trusts: Store::new(capacities.zone_keys),
-            trust_jobs: InFlight::default(),
+            in_flight: Work::default(),
+            membership: ArcSwapOption::empty(),
             recursor,
-            validator: self.validator.load_full().into(),
-            verifier: self.verifier.clone(),
-            special_use: self.special_use.clone(),
-            local_names: self.local_names.load_full().into(),
+            validation: Validation::new(validator.load_full(), verifier.clone(), Vec::new()),
+            local: self.local.clone(),
             clock: self.clock.clone(),
-            time_servers: Vec::new(),
-            clock_may_be_behind: false,
-            last_timely_signature: Mutex::default(),
         }
     }
 
@@ -186,7 +220,7 @@ impl Resolver {
         mut read: impl FnMut(&Answer) -> R,
     ) -> Option<R> {
         self.boxed(key, now, &mut read).or_else(|| {
-            self.answers.read(key, now, |answer| {
+            self.caches.answers.read(key, now, |answer| {
                 if self.caching.prefetch && answer.claim_renewal(now) {
                     self.prefetch(key, answer.expires());
                 }
@@ -202,14 +236,14 @@ impl Resolver {
 
     /// Finds the answer, or joins whoever is finding it, and caches it.
     pub async fn resolve(self: &Arc<Self>, question: Question) -> Arc<Answer> {
-        let mut job = self.questions.join(question.clone(), || {
+        let mut job = self.in_flight.questions.join(question.clone(), || {
             let resolver = self.clone();
             let question = question.clone();
             async move { resolver.resolve_and_store(&question).await }
         });
         // The timer is set only where it could matter, since most misses have no older answer.
         if self.caching.serve_stale > 0
-            && self.answers.read_stale(&question.key(), |_| ()).is_some()
+            && self.caches.answers.read_stale(&question.key(), |_| ()).is_some()
         {
             tokio::select! {
                 biased;
@@ -226,15 +260,38 @@ impl Resolver {
 
     /// Brings the metrics of its caches and upstreams up to date.
     pub fn report(&self, state: &State) {
-        state.set_cache("answers", self.answers.usage());
-        state.set_cache("zone_keys", self.trusts.usage());
+        self.caches.report(state);
         state.set_cache("denials", self.denials.by_zone.usage());
         self.recursor.report(state);
-        self.boxes.report(state);
+    }
+
+    /// The upstreams of every forward rule, and whether each is up.
+    pub fn upstreams(&self) -> impl Iterator<Item = (&str, bool)> {
+        self.recursor.upstreams()
+    }
+
+    /// The number of finished answers, with those that have expired but are still held.
+    pub fn answer_count(&self) -> usize {
+        self.caches.answers.usage().entries
+    }
+
+    /// Forgets all that it has learned at and below `zone`. Returns the number of answers.
+    pub fn flush(&self, zone: &Name) -> usize {
+        self.flush_all(std::slice::from_ref(zone))
+    }
+
+    /// The same for several zones, in one pass.
+    pub fn flush_all(&self, zones: &[Name]) -> usize {
+        let is_within = |name: &Name| zones.iter().any(|zone| name.is_within(zone));
+        // The ranges of a zone above may deny its names.
+        let is_above = |name: &Name| zones.iter().any(|zone| zone.is_within(name));
+        self.denials.by_zone.remove_names(|name| is_within(name) || is_above(name));
+        self.recursor.forget(&is_within);
+        self.caches.forget(&is_within)
     }
 
     /// The bytes that finished answers take.
     pub fn answer_bytes(&self) -> usize {
-        self.answers.weight()
+        self.caches.answers.weight()
     }
 }

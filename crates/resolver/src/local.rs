@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use arc_swap::ArcSwap;
 use pqdns_cache::Answer;
+use pqdns_dnssec::Validator;
 use pqdns_policy::local::{LocalNames, TTL, is_host_type};
-use pqdns_policy::made_up_soa;
-use pqdns_recursor::MAX_ALIASES;
+use pqdns_policy::{Names, SpecialUse, made_up_soa};
+use pqdns_recursor::{MAX_ALIASES, Recursor};
 use pqdns_wire::{Content, Name, Question, Rcode, RrSet, RrType, Step};
 
 use crate::job::Job;
@@ -15,39 +17,73 @@ use crate::{Chain, Resolver};
 impl Resolver {
     /// The answer for a local or special name, unless that is an alias, which must be followed.
     pub fn local(&self, question: &Question) -> Option<Answer> {
-        let step = self
-            .local_step(question)
-            .filter(|step| !matches!(step.content, Content::Alias { .. }))?;
-        Some(Chain::local(step).finish(question))
-    }
-
-    /// The same for a client that wants no recursion: aliases are followed while they stay local.
-    pub fn local_without_recursion(&self, question: &Question) -> Option<Answer> {
-        let next = |step: &Step| self.local_step(&Question::new(target(step)?, question.rtype));
-        let mut chain = Chain::default();
-        for step in std::iter::successors(Some(self.local_step(question)?), next).take(MAX_ALIASES)
-        {
-            chain.append(Chain::local(step));
-        }
-        Some(chain.finish(question))
+        let step = self.local.step(question)?;
+        let is_alias = matches!(step.content, Content::Alias { .. });
+        (!is_alias).then(|| Chain::local(step).finish(question))
     }
 
     /// Whether `name` has local records, is denied as a part of the local domain, or stands for a
     /// host in that domain.
     pub fn is_local(&self, name: &Name) -> bool {
-        let names = self.local_names.load();
+        self.local.has(name)
+    }
+
+    /// Replaces the local names. [`Self::cached`] may still have public answers for them.
+    pub fn set_local_names(&self, names: LocalNames) {
+        self.local.names.store(Arc::new(names));
+    }
+}
+
+impl Names for Resolver {
+    fn local(&self, question: &Question) -> Option<Answer> {
+        Self::local(self, question)
+    }
+
+    fn local_without_recursion(&self, question: &Question) -> Option<Answer> {
+        let next = |step: &Step| self.local.step(&Question::new(target(step)?, question.rtype));
+        let steps = std::iter::successors(Some(self.local.step(question)?), next);
+        let mut chain = Chain::default();
+        steps.take(MAX_ALIASES).for_each(|step| chain.append(Chain::local(step)));
+        Some(chain.finish(question))
+    }
+
+    fn is_local(&self, name: &Name) -> bool {
+        Self::is_local(self, name)
+    }
+
+    fn resolve(self: &Arc<Self>, question: Question) -> impl Future<Output = Arc<Answer>> + Send {
+        Self::resolve(self, question)
+    }
+}
+
+/// The network's own names and the special ones.
+pub(crate) struct LocalZones {
+    pub(crate) names: ArcSwap<LocalNames>,
+    special_use: SpecialUse,
+    /// For its forward rules.
+    recursor: Arc<Recursor>,
+    /// For its insecure zones.
+    validator: Arc<Validator>,
+}
+
+impl LocalZones {
+    pub(crate) fn new(
+        special_use: SpecialUse,
+        recursor: Arc<Recursor>,
+        validator: Arc<Validator>,
+    ) -> Self {
+        Self { names: ArcSwap::default(), special_use, recursor, validator }
+    }
+
+    fn has(&self, name: &Name) -> bool {
+        let names = self.names.load();
         names.holds(name) && !self.rule_beats_wildcard(&names, name)
             || names.is_in_domain(name) && !self.special_use.is_forwarded(name)
             || self.in_forwarded_domain(&names, name).is_some()
     }
 
-    /// Replaces the local names. [`Self::cached`] may still have public answers for them.
-    pub fn set_local_names(&self, names: LocalNames) {
-        self.local_names.store(Arc::new(names));
-    }
-
-    pub(crate) fn local_step(&self, question: &Question) -> Option<Step> {
-        let names = self.local_names.load();
+    pub(crate) fn step(&self, question: &Question) -> Option<Step> {
+        let names = self.names.load();
         let own = names.answer(question, self.special_use.is_forwarded(&question.name));
         own.filter(|step| !self.is_left_to_others(&names, step))
             .or_else(|| self.special_use.answer(question))
@@ -77,7 +113,7 @@ impl Resolver {
         let name = &question.name;
         let is_private = question.rtype == RrType::DS
             && self.recursor.forwarded_zone(name) == Some(name)
-            && self.validator.load().is_exempt(name)
+            && self.validator.is_exempt(name)
             && self.special_use.zone_of(name).as_ref() != Some(name);
         let zone = is_private.then(|| name.parent())??;
         let authority = vec![made_up_soa(&zone, TTL)];
@@ -102,9 +138,9 @@ impl Job<'_> {
     /// The answer for a bare host name from the server of the local domain. `None` if that has no
     /// such host, since the name may be a top-level zone's.
     pub(crate) async fn follow_bare_name(&self, asked: &Question) -> Option<Chain> {
-        let resolver = self.resolver;
-        let full = resolver.in_forwarded_domain(&resolver.local_names.load(), &asked.name)?;
-        if !is_host_type(asked.rtype) || resolver.local_step(asked).is_some() {
+        let local = &self.resolver.local;
+        let full = local.in_forwarded_domain(&local.names.load(), &asked.name)?;
+        if !is_host_type(asked.rtype) || local.step(asked).is_some() {
             return None;
         }
         let host = Box::pin(self.follow_aliases(&Question::new(full.clone(), asked.rtype))).await;

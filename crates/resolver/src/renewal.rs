@@ -56,7 +56,7 @@ impl Resolver {
     pub(crate) fn prefetch(self: &Arc<Self>, key: &[u8], expires: Instant) {
         let (Some(question), Ok(place), Ok(runtime)) = (
             Question::from_key(key),
-            self.prefetches.clone().try_acquire_owned(),
+            self.in_flight.prefetches.clone().try_acquire_owned(),
             Handle::try_current(),
         ) else {
             return;
@@ -73,7 +73,7 @@ impl Resolver {
         if let Some(sharing) = &sharing
             && let Some(answer) = sharing.borrow(question, expires + ROUNDING).await
         {
-            self.store(question, answer);
+            self.caches.store(question, answer);
             return;
         }
         let links = Links::Outlasting(expires + Duration::from_secs(1));

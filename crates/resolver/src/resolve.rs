@@ -13,6 +13,7 @@ use pqdns_recursor::MAX_ALIASES;
 use pqdns_wire::{Content, ExtendedError, InfoCode, Name, Question, RrType, ServerId, Step};
 use tokio::time::Instant;
 
+use crate::caches::Caches;
 use crate::job::{Job, Links};
 use crate::{Chain, Failure, Resolver};
 
@@ -33,7 +34,7 @@ const UNPROVEN_BLOCK_TTL: u32 = 60;
 impl Resolver {
     pub(crate) async fn resolve_and_store(self: &Arc<Self>, question: &Question) -> Arc<Answer> {
         // Another job may have finished between our starter's miss and now.
-        if let Some(answer) = self.answers.get(&question.key(), Instant::now()) {
+        if let Some(answer) = self.caches.answers.get(&question.key(), Instant::now()) {
             return answer;
         }
         if let Some(location) = Location::of_header(question) {
@@ -46,13 +47,13 @@ impl Resolver {
             && Job::start(self).known_denial(question).is_none()
             && let Some(answer) = Box::pin(sharing.borrow(question, Instant::now())).await
         {
-            return self.store(question, answer);
+            return self.caches.store(question, answer);
         }
         let job = Job::start(self);
         let chain = job.follow(question).await;
         if matches!(chain.failure(), Some(Failure::Bogus(bogus)) if bogus.cause == Cause::Downgrade)
         {
-            self.verifier.metrics.count_downgrade();
+            self.validation.verifier.metrics.count_downgrade();
         }
         let chain = self.despite_the_clock(question, &chain).await.unwrap_or(chain);
         if matches!(chain.failure(), Some(failure @ Failure::Lookup(_)) if !failure.is_overload())
@@ -71,20 +72,19 @@ impl Resolver {
         if let Some(stale) = self.stale_instead_of(question, &answer) {
             answer = stale;
         } else if answer.status() >= Status::Bogus {
-            let earlier =
-                self.answers.read_stale(&question.key(), |answer| answer.failures()).unwrap_or(0);
+            let earlier = self
+                .caches
+                .answers
+                .read_stale(&question.key(), |answer| answer.failures())
+                .unwrap_or(0);
             answer = answer.held_after(earlier);
             tracing::debug!(%question, reason = answer.reason().map(|reason| &reason.text), "no answer");
         }
-        self.store(question, answer)
+        self.caches.store(question, answer)
     }
+}
 
-    pub(crate) fn store(&self, question: &Question, answer: Answer) -> Arc<Answer> {
-        let answer = Arc::new(answer);
-        self.answers.insert(&question.key(), answer.clone(), answer.weight(), answer.expires());
-        answer
-    }
-
+impl Caches {
     fn cached_link(&self, question: &Question, links: Links) -> Option<Link> {
         let now = Instant::now();
         let good_at = match links {
@@ -117,7 +117,7 @@ impl Job<'_> {
         let resolver = self.resolver;
         let answer = chain.finish(question);
         let last_failure =
-            || resolver.answers.read_stale(&question.key(), |old| old.failed_at())?;
+            || resolver.caches.answers.read_stale(&question.key(), |old| old.failed_at())?;
         let stale = match chain.failure() {
             Some(failure) if failure.is_overload() => resolver.stale(question),
             Some(failure) if self.may_be_our_fault(failure, last_failure()) => {
@@ -125,7 +125,7 @@ impl Job<'_> {
             }
             _ => return resolver.store_outcome(question, answer),
         };
-        resolver.store(question, stale.unwrap_or(answer.held_briefly()))
+        resolver.caches.store(question, stale.unwrap_or(answer.held_briefly()))
     }
 
     pub(crate) async fn follow(&self, asked: &Question) -> Chain {
@@ -163,11 +163,11 @@ impl Job<'_> {
         in_hand: &mut InHand,
     ) -> Result<Link, Failure> {
         let resolver = self.resolver;
-        if let Some(step) = resolver.local_step(question) {
+        if let Some(step) = resolver.local.step(question) {
             let next = target(&step);
             return Ok((Chain::local(step), next));
         }
-        if let Some(link) = resolver.cached_link(question, self.links) {
+        if let Some(link) = resolver.caches.cached_link(question, self.links) {
             return Ok(link);
         }
         if self.links == Links::Any
@@ -209,7 +209,7 @@ impl Job<'_> {
             if next.is_some() { RrType::CNAME } else { question.rtype },
         );
         if reusable && self.links != Links::None && own_question != *asked {
-            resolver.store(&own_question, link.finish(&own_question));
+            resolver.caches.store(&own_question, link.finish(&own_question));
         }
         Ok((link, next))
     }

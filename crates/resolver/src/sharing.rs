@@ -52,6 +52,11 @@ impl Resolver {
         self.membership.store(Some(Arc::new(membership)));
     }
 
+    /// Undoes [`Self::share_through`].
+    pub fn stop_sharing(&self) {
+        self.membership.store(None);
+    }
+
     /// After the anchors have changed.
     pub(crate) fn renew_membership(&self) {
         if let Some(membership) = self.membership.load_full() {

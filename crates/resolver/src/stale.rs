@@ -43,12 +43,12 @@ impl Resolver {
         let mut aliases = sections.answer.iter().filter(|set| set.rtype == RrType::CNAME);
         let expired = aliases.find(|set| self.fresh(&set.owner, RrType::CNAME, now).is_none())?;
         let wanted = Question::new(expired.targets().next()?, question.rtype);
-        if self.answers.read(&wanted.key(), now, |_| ()).is_some() {
+        if self.caches.answers.read(&wanted.key(), now, |_| ()).is_some() {
             return None;
         }
         let resolver = self.clone();
         // Not as a client's question, since questions that waited for each other could form a circle.
-        Some(self.stale_targets.join(wanted.clone(), || async move {
+        Some(self.in_flight.stale_targets.join(wanted.clone(), || async move {
             let job = Job::start(&resolver);
             job.store_chain(&wanted, &job.follow(&wanted).await);
         }))
@@ -93,7 +93,7 @@ impl Resolver {
     }
 
     fn expired(&self, question: &Question, now: Instant) -> Option<(Arc<Answer>, Sections)> {
-        let old = self.answers.read_stale(&question.key(), Arc::clone)?;
+        let old = self.caches.answers.read_stale(&question.key(), Arc::clone)?;
         let may_stand_in = old.status() <= Status::Insecure
             && !old.is_fleeting()
             && old.expires() <= now
@@ -104,7 +104,7 @@ impl Resolver {
 
     /// What the servers said of `name` lately, be it bogus.
     fn fresh(&self, name: &Name, rtype: RrType, now: Instant) -> Option<Arc<Answer>> {
-        let answer = self.answers.get(&Question::new(name.clone(), rtype).key(), now)?;
+        let answer = self.caches.answers.get(&Question::new(name.clone(), rtype).key(), now)?;
         let is_their_word =
             answer.status() <= Status::Insecure || answer.grade() == Some(Grade::Bogus);
         (is_their_word && !answer.is_stale()).then_some(answer)

@@ -10,6 +10,7 @@ use pqdns_recursor::{Limit, LookupError, Usage};
 use pqdns_wire::{Name, Question, RrType};
 use tokio::time::Instant;
 
+use crate::caches::Caches;
 use crate::job::Job;
 use crate::{Failure, Resolver};
 
@@ -55,7 +56,7 @@ pub(crate) struct SharedTrust {
 
 impl Job<'_> {
     pub(crate) async fn known_or_fetched_trust(&self, name: &Name) -> Result<Trust, Failure> {
-        match self.resolver.known_trust(name) {
+        match self.resolver.caches.known_trust(name) {
             Some(known) => known,
             None => self.join_trust_job(name, Origin::Miss).await,
         }
@@ -68,7 +69,7 @@ impl Job<'_> {
             known.stored >= self.began
                 || known.origin == Origin::Renewal && now < known.stored + RENEWAL_INTERVAL
         };
-        match self.resolver.trusts.read(zone.as_wire(), now, is_recent) {
+        match self.resolver.caches.trusts.read(zone.as_wire(), now, is_recent) {
             Some(false) => self.join_trust_job(zone, Origin::Renewal).await,
             Some(true) | None => self.known_or_fetched_trust(zone).await,
         }
@@ -84,7 +85,7 @@ impl Job<'_> {
             return Err(Failure::TooManyHiddenCuts { zone: name.clone() });
         }
         let start = || establish(self.resolver.clone(), name.clone(), origin, generation);
-        let job = self.resolver.trust_jobs.join((name.clone(), origin), start);
+        let job = self.resolver.in_flight.trusts.join((name.clone(), origin), start);
         let shared = self.budget.wait_for_job(job, |shared| shared.result.is_ok()).await;
         let shared = shared.map_err(spent)?;
         self.budget.absorb(shared.usage);
@@ -93,7 +94,7 @@ impl Job<'_> {
     }
 
     fn store_trust(&self, name: &Name, result: Result<Trust, Failure>, origin: Origin) {
-        let trusts = &self.resolver.trusts;
+        let trusts = &self.resolver.caches.trusts;
         let now = Instant::now();
         let earlier = trusts.read_stale(name.as_wire(), StoredTrust::clone);
         let last_failure = earlier.as_ref().filter(|earlier| earlier.result.is_err());
@@ -135,7 +136,7 @@ fn establish(
         let mut job = Job::start(&resolver);
         job.generation = generation;
         // Another job may have finished between our starter's miss and now.
-        let result = match resolver.known_trust(&name).filter(|_| origin == Origin::Miss) {
+        let result = match resolver.caches.known_trust(&name).filter(|_| origin == Origin::Miss) {
             Some(known) => known,
             None => {
                 let result = job.validator.establish(&name, &job).await;
@@ -147,7 +148,7 @@ fn establish(
     })
 }
 
-impl Resolver {
+impl Caches {
     fn known_trust(&self, name: &Name) -> Option<Result<Trust, Failure>> {
         let now = Instant::now();
         let StoredTrust { result, expires, .. } = self.trusts.get(name.as_wire(), now)?;

@@ -1,68 +1,73 @@
-//! The life of the process: logs, limits, reloads and a clean stop.
+//! The life of the process: its start, signals and a clean stop.
 
 use std::io::{self, Write};
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
+use pqdns_api::trace::Trace;
+use pqdns_config::tables::Log;
+use pqdns_feeds::{Lists, NameFiles};
+use pqdns_files::StateFolder;
+use pqdns_host::service::{self, Status};
+use pqdns_host::{Inherited, Signal, Signals};
 use pqdns_metrics::Metrics;
 use pqdns_resolver::SystemClock;
-use pqdns_resolver::trace::Trace;
+use pqdns_setup::{Setup, Upstreams, Wiring};
 use pqdns_wire::Question;
 use tokio::runtime::Runtime;
 
-use crate::config::{Log, LogFormat};
 use crate::demo::Demo;
-use crate::lan::{Lists, NameFiles};
-use crate::listeners::{Inherited, Listeners};
-use crate::network::Wiring;
-use crate::service::{self, News};
-use crate::signals::{Signal, Signals};
-use crate::state::StateFolder;
-use crate::{Config, Server, Shim, ShimSettings, StartError};
+use crate::listeners::{self, Bound};
+use crate::server::Start;
+use crate::supervisor::Anchors;
+use crate::{Config, Server, Shim, ShimSettings, StartError, logging};
 
 const DNS_PORT: u16 = 53;
 
 /// Runs the resolver until SIGTERM or Ctrl-C.
 pub fn run(config: Config) -> Result<(), StartError> {
-    let start = |listeners, config| {
-        Server::start_bound(listeners, config, Arc::new(SystemClock), on_usual_port)
+    let start = |setup, sockets| {
+        Start::new(setup, sockets)?.on_sockets(Arc::new(SystemClock), on_usual_port)
     };
-    serve(config, start, |_| String::new())
+    serve(config.0, start, |_| String::new())
 }
 
 /// Runs the resolver over the demo's zones, which replace the configured hints and anchors.
 pub fn run_demo(config: Config) -> Result<(), StartError> {
     // It makes the local CA, so it must start after privileges are dropped.
-    let mut name_servers = None;
-    let start = |listeners, mut config| {
-        name_servers.insert(Demo::start(&mut config)?).start_resolver(listeners, config)
+    let mut demo = None;
+    let start = |setup, sockets| {
+        let (name_servers, server) = Demo::start(setup, sockets)?;
+        demo = Some(name_servers);
+        Ok(server)
     };
-    serve(config, start, Demo::guide)
+    serve(config.0, start, Demo::guide)
 }
 
 /// Traces `question` in this process, as a resolver with `config` would. Opens no listener.
 pub async fn trace_here(config: Config, question: &Question) -> Result<Trace, StartError> {
+    let setup = config.0;
     let metrics = Metrics::default();
-    let wiring = Wiring::on_sockets(Arc::new(SystemClock), on_usual_port, &config.peers, &metrics);
-    let resolver = wiring.resolver(&config, &metrics)?;
-    if config.follows_anchors {
-        resolver.restore_anchors(&StateFolder(config.state_dir.clone()).anchors());
-    }
+    let wiring = Wiring::on_sockets(Arc::new(SystemClock), on_usual_port, &metrics);
+    let upstreams = wiring.upstreams(&setup, &Upstreams::default(), &metrics)?;
+    let resolver = wiring.resolver(&setup, &upstreams, &metrics);
+    Anchors::read(setup.folder.clone()).restore(&resolver, &setup);
     let mut files = NameFiles::default();
-    let now = resolver.unix_time().into();
-    files.refresh(&config.local, now);
-    resolver.set_local_names(files.names(&config.local, now));
+    files.follow(&setup.names);
+    resolver.set_local_names(files.poll(resolver.unix_time().into()).unwrap_or_default());
     Ok(resolver.trace(question).await)
 }
 
 /// Reads the lists and the files of local names as a start would, and logs what each holds.
 /// Returns whether every list that is a file can be used.
 pub fn check(config: &Config) -> bool {
-    start_logging(&Log::default());
+    logging::start(&Log::default());
     config.warnings().for_each(|warning| tracing::warn!("{warning}"));
-    NameFiles::default().refresh(&config.local, 0);
-    let mut lists = Lists::new(None);
-    lists.refresh(&config.block);
+    let mut files = NameFiles::default();
+    files.follow(&config.0.names);
+    files.poll(0);
+    let mut lists = Lists::new(StateFolder::default());
+    lists.follow(&config.0.lists);
     !lists.has_bad_file()
 }
 
@@ -85,34 +90,31 @@ pub fn run_shim(settings: &ShimSettings) -> Result<(), StartError> {
 }
 
 fn serve(
-    config: Config,
-    start: impl FnOnce(Listeners, Config) -> Result<Server, StartError>,
+    setup: Setup,
+    start: impl FnOnce(Setup, Vec<Bound>) -> Result<Server, StartError>,
     greeting: fn(&Server) -> String,
 ) -> Result<(), StartError> {
     let inherited = Inherited::from_environment()?;
-    let (runtime, mut signals) = prepare(&config.log)?;
-    config.warnings().for_each(|warning| tracing::warn!("{warning}"));
-    let listeners = Listeners::take_or_bind(&config, inherited)?;
-    let threads = config.threads;
-    crate::privileges::settle(&config)?;
-    let mut server = start(listeners, config)?;
+    let (runtime, mut signals) = prepare(&setup.settings.log)?;
+    setup.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+    let sockets = listeners::bind_all(&setup, inherited)?;
+    let threads = setup.threads();
+    give_up_privileges(&setup)?;
+    let mut server = start(setup, sockets)?;
     if let Some(interval) = service::watchdog_interval() {
-        server.watch(interval, || service::tell(News::Alive))?;
-    }
-    for (listener, address) in server.addresses() {
-        tracing::info!(%listener, %address, "listening");
+        server.watch(interval, || service::notify(Status::Alive))?;
     }
     tracing::info!(version = %env!("CARGO_PKG_VERSION"), threads, "ready");
     let _ = io::stdout().write_all(greeting(&server).as_bytes());
-    service::tell(News::Ready);
+    service::notify(Status::Ready);
 
     while runtime.block_on(signals.next()) == Signal::Reload {
-        service::tell(News::Reloading);
+        service::notify(Status::Reloading);
         // The outcome is logged.
         let _ = server.reload();
-        service::tell(News::Ready);
+        service::notify(Status::Ready);
     }
-    service::tell(News::Stopping);
+    service::notify(Status::Stopping);
     tracing::info!("stopping");
     server.stop();
     Ok(())
@@ -120,32 +122,21 @@ fn serve(
 
 /// Comes before the ports open, so that whoever sees them open can stop us cleanly.
 fn prepare(log: &Log) -> io::Result<(Runtime, Signals)> {
-    start_logging(log);
-    #[cfg(unix)]
-    raise_file_limit();
+    logging::start(log);
+    pqdns_host::raise_file_limit();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let signals = runtime.block_on(async { Signals::listen() })?;
     Ok((runtime, signals))
 }
 
-fn start_logging(log: &Log) {
-    let builder = tracing_subscriber::fmt()
-        .with_writer(io::stderr)
-        .with_target(false)
-        .with_max_level(log.level.0);
-    // A program that embeds the server may have set up logging already.
-    let _ = match log.format.0 {
-        LogFormat::Text => builder.log_internal_errors(false).try_init(),
-        LogFormat::Json => builder.log_internal_errors(false).json().flatten_event(true).try_init(),
-    };
-}
-
-/// Each upstream query has a socket of its own, and the usual soft limit is only 1024.
-#[cfg(unix)]
-pub fn raise_file_limit() {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    let limit = getrlimit(Resource::Nofile);
-    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }) {
-        tracing::debug!(%error, "cannot raise the limit on open files");
+/// The state folder is made first, since that may need them.
+fn give_up_privileges(setup: &Setup) -> Result<(), StartError> {
+    let user = setup.user.as_ref();
+    if let Some(folder) = setup.folder.path()
+        && let Err(error) = pqdns_host::prepare_folder(folder, user)
+    {
+        tracing::warn!(path = %folder.display(), %error, "cannot prepare the state folder");
     }
+    let name = user.map(|user| user.name().to_owned()).unwrap_or_default();
+    pqdns_host::drop_privileges(user).map_err(|source| StartError::User { user: name, source })
 }

@@ -3,23 +3,23 @@
 use std::collections::HashMap;
 use std::error::Error;
 use std::fmt::Write;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 
 use pqdns_crypto::Algorithm;
 use pqdns_dnssec::records::RrsigHead;
 use pqdns_dnssec::{Numbering, TrustAnchors};
 use pqdns_ebox::Packing;
+use pqdns_host::{Task, Workers};
 use pqdns_recursor::RootHints;
 use pqdns_resolver::{SystemClock, WallClock};
-use pqdns_tls::Origin;
+use pqdns_setup::Setup;
 use pqdns_wire::RrType;
 use pqdns_zone::{Tree, Validity, ZoneKey, ZoneSpec};
 
-use crate::encryption::Certificates;
-use crate::listeners::Listeners;
-use crate::workers::{Task, Workers};
-use crate::{Config, Server, StartError};
+use crate::listeners::Bound;
+use crate::server::Start;
+use crate::{Server, StartError};
 
 const TAMPERED: &str = "tampered.demo";
 const DOWNGRADED: &str = "downgraded.demo";
@@ -44,15 +44,19 @@ const ZONES: [(&str, &[&str], &str); 10] = [
 
 /// The demo's name servers, running.
 pub(crate) struct Demo {
-    /// The addresses in the zones' glue, and the loopback ports that stand for them.
-    ports: HashMap<IpAddr, SocketAddr>,
     _servers: Workers,
 }
 
 impl Demo {
-    /// Signs and serves the zones, and points `config` at them.
-    pub(crate) fn start(config: &mut Config) -> Result<Self, StartError> {
-        let tree = Arc::new(build_tree(config).map_err(StartError::Demo)?);
+    /// Signs and serves the zones, and starts the resolver on a network in which only they exist.
+    pub(crate) fn start(
+        mut setup: Setup,
+        sockets: Vec<Bound>,
+    ) -> Result<(Self, Server), StartError> {
+        setup.add_demo_name(BOXED.parse().map_err(|error: String| StartError::Demo(error.into()))?);
+        let mut start = Start::new(setup, sockets)?;
+        let tree = Arc::new(build_tree(&mut start).map_err(StartError::Demo)?);
+        // The addresses in the zones' glue, and the loopback ports that stand for them.
         let mut ports = HashMap::new();
         let mut tasks = Vec::<Task>::new();
         for address in (0..ZONES.len()).map(glue_address) {
@@ -60,21 +64,10 @@ impl Demo {
             tasks.push(Box::pin(work));
             ports.insert(address, port);
         }
-        let mut servers = Workers::new();
+        let mut servers = Workers::default();
         servers.spawn("demo".into(), tasks)?;
-        Ok(Self { ports, _servers: servers })
-    }
-
-    /// Starts the resolver on a network in which only the demo's servers exist.
-    pub(crate) fn start_resolver(
-        &self,
-        listeners: Listeners,
-        config: Config,
-    ) -> Result<Server, StartError> {
-        let ports = self.ports.clone();
-        Server::start_bound(listeners, config, Arc::new(SystemClock), move |server| {
-            ports.get(&server).copied()
-        })
+        let locate = move |server| ports.get(&server).copied();
+        Ok((Self { _servers: servers }, start.on_sockets(Arc::new(SystemClock), locate)?))
     }
 
     /// The queries to try.
@@ -119,25 +112,21 @@ fn glue_address(index: usize) -> IpAddr {
     Ipv4Addr::new(192, 0, 2, 1 + index as u8).into()
 }
 
-/// Gives the listeners certificates for [`BOXED`], and packs the post-quantum one.
-fn box_records(config: &mut Config) -> Result<String, Box<dyn Error + Send + Sync>> {
-    config.tls.names.push(BOXED.parse()?);
-    config.tls.loaded = Certificates::load_from(config, Origin::unsaved)?;
-    let Some(certificate) =
-        config.tls.loaded.as_ref().and_then(|loaded| loaded.identity.post_quantum())
-    else {
-        return Ok(String::new());
-    };
+/// Packs the listeners' post-quantum certificate, which is also for [`BOXED`].
+fn box_records(start: &Start) -> Result<String, Box<dyn Error + Send + Sync>> {
+    let certificate = start.certificates.as_ref().and_then(|own| own.identity().post_quantum());
+    let Some(certificate) = certificate else { return Ok(String::new()) };
     let packing = Packing { reserve: ECDSA_RRSIG_LEN, ..Packing::default() };
     let records = pqdns_ebox::pack(certificate.certified(), &BOXED.parse()?, &packing)?;
     Ok(records.iter().map(|record| format!("{record}\n")).collect())
 }
 
-fn build_tree(config: &mut Config) -> Result<Tree, Box<dyn Error + Send + Sync>> {
+/// Also points the resolver at it.
+fn build_tree(start: &mut Start) -> Result<Tree, Box<dyn Error + Send + Sync>> {
     let mut specs = Vec::new();
     for (index, (zone, algorithms, expected)) in ZONES.into_iter().enumerate() {
         let records = match (zone, expected) {
-            (BOXED, _) => box_records(config)?,
+            (BOXED, _) => box_records(start)?,
             (_, "") => String::new(),
             _ => format!("www 300 A 203.0.113.{index}"),
         };
@@ -163,6 +152,6 @@ fn build_tree(config: &mut Config) -> Result<Tree, Box<dyn Error + Send + Sync>>
     }
 
     let anchors = TrustAnchors::parse(tree.anchors(), &Numbering::default())?;
-    config.enter_demo((RootHints::parse(tree.hints())?, anchors));
+    start.setup.enter_demo(RootHints::parse(tree.hints())?, anchors);
     Ok(tree)
 }

@@ -1,36 +1,28 @@
-//! The daemon: configuration, workers, the hit path and the admin pages.
+//! The daemon: its workers, the hit path, and a supervisor that keeps them current.
+//!
+//! [`run`] is the whole of pqdnsd. A program that embeds the resolver starts a [`Server`] instead.
 
-mod admin;
+mod compat;
 mod config;
 mod daemon;
 mod demo;
-mod discovery;
-mod encryption;
-mod keeper;
-mod lan;
 mod listeners;
-mod network;
-mod on_link;
-mod privileges;
+mod logging;
 mod refusals;
 mod responder;
-mod screen;
 mod server;
-mod service;
 mod shared;
 mod shim;
-mod signals;
 mod start_error;
-mod state;
-mod valkey;
-mod workers;
+mod supervisor;
 
-pub use admin::read_token;
-pub use config::{Config, ConfigError, parse_network};
-#[cfg(unix)]
-pub use daemon::raise_file_limit;
+pub use compat::parse_network;
+pub use config::Config;
 pub use daemon::{check, run, run_demo, run_shim, trace_here};
-pub use keeper::ReloadError;
+pub use pqdns_api::read_token;
+pub use pqdns_config::ConfigError;
+pub use pqdns_host::raise_file_limit;
 pub use server::Server;
 pub use shim::{Shim, ShimSettings};
 pub use start_error::StartError;
+pub use supervisor::ReloadError;

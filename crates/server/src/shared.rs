@@ -1,21 +1,19 @@
 //! What all workers share.
 
 use std::net::IpAddr;
-use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use parking_lot::Mutex;
+use ipnet::IpNet;
+use pqdns_fleet::Member;
 use pqdns_journal::Journal;
 use pqdns_metrics::Metrics;
-use pqdns_policy::{AccessList, CookieSecret};
+use pqdns_policy::{AccessList, CookieSecret, Pause, Policy};
 use pqdns_resolver::Resolver;
 use pqdns_transport::Gate;
+use pqdns_wire::Name;
 
-use crate::discovery::Discovery;
-use crate::lan::ListStatus;
 use crate::refusals::Refusals;
-use crate::screen::Screen;
 
 /// What lasts as long as the process.
 pub(crate) struct Shared {
@@ -25,19 +23,21 @@ pub(crate) struct Shared {
     pub(crate) journal: Journal,
     pub(crate) pause: Pause,
     pub(crate) refusals: Refusals,
-    /// Set before the workers start, if there is an encrypted listener.
-    pub(crate) discovery: OnceLock<Discovery>,
 }
 
 /// What a reload or a changed list replaces, in one step. A query keeps the one that it began with.
 pub(crate) struct Generation {
     pub(crate) resolver: Arc<Resolver>,
     pub(crate) access: AccessList,
+    /// Whether a client outside the LAN may ask.
+    pub(crate) serves_outsiders: bool,
     pub(crate) cookies: CookieSecret,
-    pub(crate) screen: Screen,
-    pub(crate) lists: Vec<ListStatus>,
-    /// Of the configuration.
-    pub(crate) warnings: Vec<String>,
+    pub(crate) policy: Policy,
+}
+
+/// Whether `access` allows any address that is not in `lan`.
+pub(crate) fn reaches_beyond(access: &AccessList, lan: &[IpNet]) -> bool {
+    access.networks().iter().any(|allowed| !lan.iter().any(|network| network.contains(allowed)))
 }
 
 impl Shared {
@@ -47,15 +47,13 @@ impl Shared {
         metrics: Metrics,
         journal: Journal,
     ) -> Arc<Self> {
-        let current = ArcSwap::from_pointee(first);
         Arc::new(Self {
-            current,
+            current: ArcSwap::from_pointee(first),
             gate: Arc::new(gate),
             refusals: Refusals::new(metrics.shed().clone()),
             metrics,
             journal,
             pause: Pause::default(),
-            discovery: OnceLock::new(),
         })
     }
 
@@ -71,16 +69,12 @@ impl Shared {
     }
 }
 
-/// Until when no list blocks anything.
-#[derive(Default)]
-pub(crate) struct Pause(Mutex<Option<Instant>>);
-
-impl Pause {
-    pub(crate) fn set(&self, time: Duration) {
-        *self.0.lock() = (!time.is_zero()).then(|| Instant::now() + time);
+impl Member for Shared {
+    fn unix_time(&self) -> u32 {
+        self.resolver().unix_time()
     }
 
-    pub(crate) fn left(&self) -> Duration {
-        self.0.lock().map_or(Duration::ZERO, |end| end.saturating_duration_since(Instant::now()))
+    fn forget(&self, zones: &[Name]) -> usize {
+        self.resolver().flush_all(zones)
     }
 }

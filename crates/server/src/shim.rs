@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use pqdns_host::{Task, Workers};
 use pqdns_transport::{
     Client, Fetcher, Handler, Outcome, Peers, Splitter, bind_udp_and_tcp, client, serve_tcp,
     serve_udp_splitting,
@@ -14,7 +15,6 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
 
 use crate::StartError;
-use crate::workers::{Task, Workers};
 
 /// The server is expected to be on the same host or network.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -77,7 +77,7 @@ impl Shim {
                 tasks.push(Box::pin(serve_tcp(tcp, relay(Way::Tcp))));
             }
         }
-        let mut workers = Workers::new();
+        let mut workers = Workers::default();
         for (index, tasks) in tasks.into_iter().enumerate() {
             workers.spawn(format!("worker-{index}"), tasks)?;
         }

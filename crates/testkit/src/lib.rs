@@ -3,6 +3,7 @@
 //! Tests run under `#[tokio::test(start_paused = true)]`, where waiting takes no real time.
 
 mod internet;
+mod metrics;
 mod pki;
 pub mod simulation;
 pub mod untidy;
@@ -17,6 +18,7 @@ use pqdns_wire::{Name, Question, Record};
 use pqdns_zone::{ZoneKey, ZoneSpec};
 
 pub use internet::{Internet, START, Sent};
+pub use metrics::sum_of_series;
 pub use pki::Pki;
 pub use upstream::{Condition, SimulatedUpstream};
 pub use world::World;

@@ -11,11 +11,11 @@ use pqdns_policy::SpecialUse;
 use pqdns_recursor::RootHints;
 use pqdns_resolver::{Caching, Resolver, Settings};
 use pqdns_wire::text::rdata_text;
-use pqdns_wire::{Edns, Flags, MAX_MESSAGE_LEN, Message, Query, Rcode, RrType};
+use pqdns_wire::{Edns, Flags, MAX_MESSAGE_LEN, Message, Name, Query, Rcode, RrType};
 use pqdns_zone::ZoneSpec;
 use tokio::time::Instant;
 
-use crate::{Internet, question};
+use crate::{Internet, question, sum_of_series};
 
 /// The resolver under test. It dereferences to its [`Internet`].
 pub struct World {
@@ -50,6 +50,19 @@ impl World {
     /// The same, on an Internet that other resolvers may share.
     pub fn on(internet: Arc<Internet>, configure: impl FnOnce(&mut Settings, &str)) -> Self {
         let metrics = Metrics::default();
+        let settings = Self::settings(&internet, configure);
+        let resolver = Resolver::new(settings, internet.environment(), &metrics);
+        Self { internet, metrics, resolver }
+    }
+
+    /// Replaces the resolver as a reload does. Returns the zones that were dropped from the cache.
+    pub fn reload(&mut self, configure: impl FnOnce(&mut Settings, &str)) -> Vec<Name> {
+        let succession = self.resolver.successor(Self::settings(&self.internet, configure));
+        self.resolver = succession.resolver().clone();
+        succession.complete()
+    }
+
+    fn settings(internet: &Internet, configure: impl FnOnce(&mut Settings, &str)) -> Settings {
         let anchors = TrustAnchors::parse(&internet.anchors(), &Numbering::default()).unwrap();
         let hints = RootHints::parse(&internet.hints()).unwrap();
         let mut settings = Settings {
@@ -70,8 +83,7 @@ impl World {
             time_servers: Vec::new(),
         };
         configure(&mut settings, &internet.anchors());
-        let resolver = Resolver::new(settings, internet.environment(), &metrics);
-        Self { internet, metrics, resolver }
+        settings
     }
 
     /// The reply that a client gets for `NAME` or `NAME TYPE`.
@@ -124,15 +136,13 @@ impl World {
         counts.map(|(_, count)| count.parse::<u32>().unwrap()).sum()
     }
 
-    /// The value of the series that is written `series`, or 0.
+    /// The value of the series that is written `series`. The metric must exist, and one with labels
+    /// is 0 until its first event.
     pub fn metric(&self, series: &str) -> usize {
         self.resolver.report(self.metrics.state());
-        self.metrics
-            .snapshot()
-            .to_text()
-            .lines()
-            .find_map(|line| line.strip_prefix(series)?.trim().parse().ok())
-            .unwrap_or(0)
+        let (name, labels) = series.split_at(series.find('{').unwrap_or(series.len()));
+        sum_of_series(&self.metrics.snapshot().to_text(), name, &[labels.into()]).unwrap_or(0.0)
+            as usize
     }
 
     /// Lets time pass.

@@ -22,7 +22,7 @@ pub(crate) const MAX_PROOF_LEN: usize = 65_000;
 const ENTRY_OVERHEAD: usize = 5;
 
 /// Where a certificate is kept. The two paths may be the same.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Files {
     /// The chain.
     pub certificate: PathBuf,

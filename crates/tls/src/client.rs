@@ -27,6 +27,12 @@ use crate::{FileFault, KnownChain, Policy, Proof, TlsError, names, read};
 #[derive(Clone, Debug)]
 pub struct Roots(Arc<RootCertStore>);
 
+impl PartialEq for Roots {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.roots == other.0.roots
+    }
+}
+
 impl Roots {
     /// The system's, and any in the PEM text `extra`.
     pub fn system(extra: &str) -> Result<Self, TlsError> {

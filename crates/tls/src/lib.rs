@@ -17,7 +17,7 @@ mod signature;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use pqdns_wire::text_file::{self, Readers};
+use pqdns_files::Readers;
 
 pub use certificate::{Certificate, CertificateName, Description, Files, read_public_key};
 pub use client::{ClientTls, Roots};
@@ -101,11 +101,11 @@ impl FileFault {
 }
 
 fn read(path: &Path) -> Result<String, TlsError> {
-    text_file::read(path).map_err(|source| TlsError::Unreadable { path: path.to_owned(), source })
+    pqdns_files::read(path).map_err(|source| TlsError::Unreadable { path: path.to_owned(), source })
 }
 
 /// Replaces the file in one step, readable only by its owner.
 fn write_private(path: &Path, text: &str) -> Result<(), TlsError> {
-    text_file::write(path, text, Readers::Owner)
+    pqdns_files::write(path, text, Readers::Owner)
         .map_err(|source| TlsError::Unwritable { path: path.to_owned(), source })
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use parking_lot::RwLock;
 use rustls::crypto::aws_lc_rs::Ticketer;
 use rustls::server::{ClientHello, NoServerSessionStorage};
 use rustls::{NamedGroup, ServerConfig};
@@ -16,7 +17,10 @@ use crate::{Identity, OmitKnownChain, Policy, Proof, TlsError};
 /// Failing that it would pick P-384, and so cost nearly every classical client a retry and a slow
 /// curve. That group is therefore offered only to clients that have nothing else.
 #[derive(Clone, Debug)]
-pub struct ServerTls {
+pub struct ServerTls(Arc<RwLock<Arc<Configs>>>);
+
+#[derive(Debug)]
+struct Configs {
     /// With post-quantum groups alone, since rustls takes those that it does not know for classical.
     best: Option<Arc<ServerConfig>>,
     usual: Arc<ServerConfig>,
@@ -55,29 +59,42 @@ impl ServerTls {
             .iter()
             .any(Group::is_post_quantum)
             .then(|| config(&|group| group.is_post_quantum()));
-        Ok(Self { best: best.transpose()?, usual, with_p384: config(&|_| true)?, identity })
+        let with_p384 = config(&|_| true)?;
+        let configs = Configs { best: best.transpose()?, usual, with_p384, identity };
+        Ok(Self(Arc::new(RwLock::new(Arc::new(configs)))))
+    }
+
+    /// Gives this and all its clones the policy and certificates of `other`, for new handshakes.
+    pub fn replace_with(&self, other: &Self) {
+        let configs = other.configs();
+        *self.0.write() = configs;
+    }
+
+    fn configs(&self) -> Arc<Configs> {
+        self.0.read().clone()
     }
 
     /// The configuration for a client whose hello cannot be seen first, as in QUIC.
     pub fn config(&self) -> Arc<ServerConfig> {
-        self.usual.clone()
+        self.configs().usual.clone()
     }
 
     /// Whether a handshake may take long enough to hold up other work.
     pub fn signs_slowly(&self) -> bool {
-        self.identity.signs_slowly()
+        self.configs().identity.signs_slowly()
     }
 
     /// The configuration for this client, and the proof that a full handshake will have.
     pub fn config_for(&self, hello: &ClientHello) -> (Arc<ServerConfig>, Option<Proof>) {
+        let Configs { best, usual, with_p384, identity } = &*self.configs();
         let offered = hello.named_groups().unwrap_or_default();
         let suffices = |config: &&Arc<ServerConfig>| {
             config.crypto_provider().kx_groups.iter().any(|group| offered.contains(&group.name()))
         };
-        let config =
-            self.best.iter().chain([&self.usual]).find(suffices).unwrap_or(&self.with_p384);
-        let proof = self.identity.choose(hello.signature_schemes()).map(|(certified, scheme)| {
-            Proof { scheme, chain_omitted: stand_in(&certified, offered_token(hello)).is_some() }
+        let config = best.iter().chain([usual]).find(suffices).unwrap_or(with_p384);
+        let proof = identity.choose(hello.signature_schemes()).map(|(certified, scheme)| Proof {
+            scheme,
+            chain_omitted: stand_in(&certified, offered_token(hello)).is_some(),
         });
         (config.clone(), proof)
     }

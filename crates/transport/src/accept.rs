@@ -51,7 +51,7 @@ pub(crate) async fn accept_clients<H: Handler, F: Future + Send + 'static>(
             let handler = handler.clone();
             let gate = gate.clone();
             let serve = serve.clone();
-            if !gate.proxies.sends_protocol(peer.ip()) {
+            if !gate.proxies().sends_protocol(peer.ip()) {
                 start(stream, peer, handler, gate, serve);
             } else if let Some(ticket) = gate.connection(peer.ip()) {
                 // The connection is the proxy's own until it has named its client.
@@ -78,7 +78,7 @@ fn start<H: Handler, F: Future + Send + 'static>(
     serve: impl FnOnce(TcpStream, SocketAddr, Arc<H>, Arc<Gate>) -> F + Send + 'static,
 ) {
     // All who may not ask count as one client.
-    let is_known = gate.proxies.may_connect(client.ip(), &*handler);
+    let is_known = gate.proxies().may_connect(client.ip(), &*handler);
     let payer = if is_known { client.ip() } else { Ipv4Addr::UNSPECIFIED.into() };
     let (Some(ticket), Ok(stream)) = (gate.connection(payer), stream.into_std()) else { return };
     let runtime = ticket.background().cloned().unwrap_or_else(tokio::runtime::Handle::current);

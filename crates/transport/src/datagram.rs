@@ -60,9 +60,11 @@ fn answer_batch(
 ) {
     let now = Instant::now();
     let mut hits = 0;
+    let proxies = gate.proxies();
+    let splitter = splitter.filter(|splitter| splitter.has_peers());
     for (mut request, route, out) in batch.requests() {
         let mut client = route.peer;
-        if gate.proxies.sends_protocol(client.ip()) {
+        if proxies.sends_protocol(client.ip()) {
             match proxy::strip_header(request, client) {
                 Ok(inner) => (client, request) = inner,
                 Err(error) => {
@@ -72,9 +74,11 @@ fn answer_batch(
             }
         }
         if let Some(replies) = splitter.and_then(|splitter| splitter.take(request, client)) {
-            let socket = socket.clone();
+            let socket = Arc::downgrade(socket);
             tokio::spawn(async move {
-                replies.await.iter().for_each(|reply| pqdns_udp::send(&socket, route, reply));
+                let replies = replies.await;
+                let Some(socket) = socket.upgrade() else { return };
+                replies.iter().for_each(|reply| pqdns_udp::send(&socket, route, reply));
             });
             continue;
         }
@@ -82,9 +86,12 @@ fn answer_batch(
             Outcome::Hit => hits += 1,
             Outcome::Answered | Outcome::Refused | Outcome::Ignored => {}
             Outcome::Pending(reply, runtime) => {
-                let socket = socket.clone();
+                // A slow query must not keep the port of a closed listener busy.
+                let socket = Arc::downgrade(socket);
                 runtime.unwrap_or_else(Handle::current).spawn(async move {
-                    if let Some(reply) = reply.await {
+                    if let Some(reply) = reply.await
+                        && let Some(socket) = socket.upgrade()
+                    {
                         pqdns_udp::send(&socket, route, &reply);
                     }
                 });

@@ -9,7 +9,7 @@ use hyper::http::request::Parts;
 use hyper::{Method, Response, StatusCode};
 use pqdns_wire::{MAX_MESSAGE_LEN, reply_lifetime};
 
-use crate::{Client, Handler, Proxies, STALL_TIMEOUT, answer_one};
+use crate::{Client, Gate, Handler, STALL_TIMEOUT, answer_one};
 
 pub(crate) const MEDIA_TYPE: &str = "application/dns-message";
 
@@ -36,11 +36,11 @@ pub(crate) async fn respond(
     head: &Parts,
     body: impl Future<Output = Result<Vec<u8>, Refusal>>,
     peer: Client,
-    proxies: &Proxies,
+    gate: &Gate,
     handler: &impl Handler,
 ) -> Response<Bytes> {
     let reply = async {
-        let client = proxies.client_of(peer, &head.headers).ok_or(NO_CLIENT)?;
+        let client = gate.proxies().client_of(peer, &head.headers).ok_or(NO_CLIENT)?;
         let reply = answer_one(handler, &request(head, body).await?, client).await;
         reply.ok_or((StatusCode::BAD_REQUEST, "that is not a DNS query\n"))
     };

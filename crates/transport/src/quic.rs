@@ -63,15 +63,16 @@ pub(crate) async fn listen<H: Handler, F: Future + Send + 'static>(
     dialect: Dialect,
     serve: fn(Peer, Arc<H>, Allowance) -> F,
 ) -> io::Result<()> {
-    let crypto = QuicServerConfig::try_from(encryption.tls.config()).map_err(io::Error::other)?;
-    let mut config = quinn::ServerConfig::with_crypto(Arc::new(Observed(Arc::new(crypto))));
+    let mut tls = encryption.tls.config();
+    let mut config = quinn::ServerConfig::with_crypto(server_crypto(&tls)?);
     config.transport_config(transport(MAX_STREAMS, dialect, CLIENT_WINDOW));
     config
         .max_incoming(MAX_INCOMING)
         .incoming_buffer_size(CRYPTO_BUFFER as u64)
         .incoming_buffer_size_total(8 << 20);
-    let endpoint =
-        Endpoint::new(EndpointConfig::default(), Some(config), socket, Arc::new(TokioRuntime))?;
+    let first = Some(config.clone());
+    let endpoint = Endpoint::new(EndpointConfig::default(), first, socket, Arc::new(TokioRuntime))?;
+    let mut config = Arc::new(config);
 
     let gate = handler.gate();
     let mut closing = encryption.closing.clone();
@@ -81,6 +82,11 @@ pub(crate) async fn listen<H: Handler, F: Future + Send + 'static>(
         incoming = endpoint.accept() => incoming,
         _ = closing.changed() => None,
     } {
+        let current = encryption.tls.config();
+        if !Arc::ptr_eq(&tls, &current) {
+            tls = current;
+            Arc::make_mut(&mut config).crypto = server_crypto(&tls)?;
+        }
         let client = incoming.remote_address().ip();
         let Some((incoming, [place, handshaking])) = admit(incoming, &*handler, &gate) else {
             continue;
@@ -89,6 +95,7 @@ pub(crate) async fn listen<H: Handler, F: Future + Send + 'static>(
         let handler = handler.clone();
         let turn = turn.clone();
         let allowance = gate.allowance(client);
+        let config = config.clone();
         tokio::spawn(async move {
             // Accepting signs, under a lock that the endpoint needs, so no other thread can do it.
             // One at a time, with a look at the sockets after each, lets hits pass between them.
@@ -96,7 +103,7 @@ pub(crate) async fn listen<H: Handler, F: Future + Send + 'static>(
             let runtime = place.background().or(handshaking.background()).cloned();
             let runtime = runtime.unwrap_or_else(Handle::current);
             // quinn starts the connection's own task in the runtime that is entered.
-            let connecting = (runtime.enter(), incoming.accept()).1;
+            let connecting = (runtime.enter(), incoming.accept_with(config)).1;
             runtime.spawn(async move {
                 let result =
                     unless_stalled(async { established(connecting?.await?) }, STALL_TIMEOUT).await;
@@ -119,6 +126,13 @@ pub(crate) async fn listen<H: Handler, F: Future + Send + 'static>(
     Ok(())
 }
 
+fn server_crypto(
+    tls: &Arc<rustls::ServerConfig>,
+) -> io::Result<Arc<dyn quinn::crypto::ServerConfig>> {
+    let crypto = QuicServerConfig::try_from(tls.clone()).map_err(io::Error::other)?;
+    Ok(Arc::new(Observed(Arc::new(crypto))))
+}
+
 /// The places for its connection and its handshake. Without them, it has had its answer.
 fn admit(
     incoming: Incoming,
@@ -127,7 +141,7 @@ fn admit(
 ) -> Option<(Incoming, [Ticket; 2])> {
     let client = incoming.remote_address().ip();
     // QUIC has no PROXY header, and without one all of a proxy's clients would pass for the proxy.
-    let proxies = &gate.proxies;
+    let proxies = gate.proxies();
     if !proxies.sends_protocol(client) && proxies.may_connect(client, handler) {
         if !incoming.remote_address_validated() && gate.demands_retry() {
             let _ = incoming.retry();

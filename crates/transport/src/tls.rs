@@ -28,7 +28,7 @@ pub struct Encryption {
     pub tls: ServerTls,
     /// Where its handshakes are counted.
     pub handshakes: HandshakeCounters,
-    /// Changes when the program is about to stop. No kernel closes QUIC connections for it.
+    /// Changes when the listener is about to close. No kernel closes QUIC connections for it.
     pub closing: tokio::sync::watch::Receiver<()>,
 }
 

@@ -4,7 +4,7 @@
 use domain::base::iana::Rtype;
 
 use crate::text::TextError;
-use crate::text_file::line_at;
+use pqdns_files::line_at;
 
 /// The library reads an empty name as the current origin.
 const ORIGIN: &str = "\"\"";

@@ -5,6 +5,7 @@
 
 mod answer;
 mod codes;
+mod compat;
 mod dialect;
 mod edns;
 mod grade;
@@ -16,11 +17,11 @@ mod reader;
 mod record;
 mod step;
 pub mod text;
-pub mod text_file;
 mod writer;
 
 pub use answer::{FinishedAnswer, Sections};
 pub use codes::{CLASS_IN, Flags, Rcode, RrType};
+pub use compat::text_file;
 pub use edns::{Edns, ExtendedError, InfoCode, UDP_PAYLOAD};
 pub use grade::Grade;
 pub use message::{Message, Question, echo_case, is_reply_to, reply_lifetime};

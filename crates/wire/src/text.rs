@@ -12,6 +12,7 @@ use domain::base::zonefile_fmt::{DisplayKind, ZonefileFmt};
 use domain::dep::octseq::Parser;
 use domain::rdata::AllRecordData;
 use domain::zonefile::inplace::{Entry, ScannedRecord, Zonefile};
+use time::macros::format_description;
 
 pub use crate::dialect::seconds;
 use crate::{Name, Record, RrType, dialect};
@@ -136,8 +137,7 @@ fn known_rdata_text(record: &Record) -> Option<String> {
 /// Seconds since 1970, as `YYYYMMDDhhmmss` in UTC.
 pub fn timestamp(seconds: i64) -> Option<String> {
     let time = time::UtcDateTime::from_unix_timestamp(seconds).ok()?;
-    let parts = [time.month().into(), time.day(), time.hour(), time.minute(), time.second()];
-    Some(parts.iter().fold(time.year().to_string(), |text, part| text + &format!("{part:02}")))
+    time.format(format_description!("[year][month][day][hour][minute][second]")).ok()
 }
 
 /// Writes a zone-file line.

@@ -1,9 +1,7 @@
-//! Zone text, and the limits on text files.
+//! Zone text.
 
-use std::io::{self, Read};
-
+use pqdns_wire::Record;
 use pqdns_wire::text::{exact_line, parse_records};
-use pqdns_wire::{Record, text_file};
 
 fn last_record(text: &str) -> Record {
     let records = parse_records(text, &"shop.example".parse().unwrap());
@@ -51,41 +49,4 @@ fn an_at_sign_in_text_or_with_an_escape_stays_what_it_is() {
     let escaped = last_record("x CNAME \\@");
     assert!(escaped.rdata.starts_with(b"\x01@\x04shop"));
     assert_eq!(last_record(&exact_line(&escaped)), escaped);
-}
-
-fn lines_of(source: impl Read) -> Vec<String> {
-    let mut lines = Vec::new();
-    let take = |line: Result<&str, _>| {
-        lines.push(line.unwrap_or("(long)").to_owned());
-        Ok(())
-    };
-    text_file::read_lines(source, 16, take).unwrap();
-    lines
-}
-
-#[test]
-fn a_long_line_is_passed_over_and_its_neighbours_are_kept() {
-    for end in ["\n", "\r\n", "\r"] {
-        for len in [(1 << 20) + 4, (2 << 20) + 5, 3 << 20] {
-            let text = format!("first{end}{}{end}last", "x".repeat(len));
-            assert_eq!(lines_of(text.as_bytes()), ["first", "(long)", "last"]);
-        }
-    }
-    let text = format!("\u{feff}{}\r\nlast", "x".repeat(1 << 20));
-    let utf16: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    assert_eq!(lines_of(&utf16[..]), ["(long)", "last"]);
-}
-
-#[test]
-fn short_lines_are_kept_whatever_ends_them() {
-    for end in ["\r", "\r\n"] {
-        let lines = lines_of(format!("a.example{end}").repeat(200_000).as_bytes());
-        assert_eq!(lines, vec!["a.example"; 200_000]);
-    }
-}
-
-#[test]
-fn an_endless_line_is_refused_long_before_the_files_own_limit() {
-    let error = text_file::read_in_pieces(io::repeat(b'x'), 1 << 20, |_| ()).unwrap_err();
-    assert_eq!(error.to_string(), "a line is longer than 16 MiB");
 }

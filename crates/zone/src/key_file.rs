@@ -8,8 +8,8 @@ use std::{fs, io};
 use data_encoding::BASE64;
 use pqdns_crypto::{Algorithm, KeyPair};
 use pqdns_dnssec::records::PRIVATE_OID;
+use pqdns_files::Readers;
 use pqdns_wire::text::{exact_line, parse_records};
-use pqdns_wire::text_file::{self, Readers};
 use pqdns_wire::{Name, Record, RrType};
 
 use crate::{TTL, ZoneError, ZoneKey};
@@ -76,9 +76,9 @@ impl KeyFolder<'_> {
         for (field, value) in fields_of(key.algorithm).iter().zip(key.pair.private()) {
             text += &format!("{field}: {}\n", BASE64.encode(value));
         }
-        text_file::write(&public, &(exact_line(&record) + "\n"), Readers::All)
+        pqdns_files::write(&public, &(exact_line(&record) + "\n"), Readers::All)
             .map_err(at(&public))?;
-        text_file::write(&private, &text, Readers::Owner).map_err(at(&private))?;
+        pqdns_files::write(&private, &text, Readers::Owner).map_err(at(&private))?;
         Ok(private)
     }
 
@@ -89,12 +89,12 @@ impl KeyFolder<'_> {
 
     fn load_one(&self, private: &Path) -> Result<ZoneKey, ZoneError> {
         let public = private.with_extension("key");
-        let text = text_file::read(&public).map_err(at(&public))?;
+        let text = pqdns_files::read(&public).map_err(at(&public))?;
         let mut records = parse_records(&text, self.zone).map_err(at(&public))?.into_iter();
         let found =
             records.find(|(_, record)| record.rtype == RrType::DNSKEY && record.rdata.len() > 4);
         let dnskey = found.ok_or("it has no DNSKEY record").map_err(at(&public))?.1.rdata;
-        let text = text_file::read(private).map_err(at(private))?;
+        let text = pqdns_files::read(private).map_err(at(private))?;
         let (algorithm, pair) =
             read_private(&text, dnskey[3], &dnskey[4..]).map_err(at(private))?;
         Ok(ZoneKey { pair: Arc::new(pair), algorithm, dnskey })

@@ -1,8 +1,11 @@
 //! The built program.
 #![cfg(unix)]
 
+mod downloads;
 mod examples;
 mod process;
+mod reloads;
+mod running;
 mod service;
 
 use std::fs;

@@ -1,5 +1,6 @@
 //! Hosts files.
 
+use pqdns_lists::is_boilerplate;
 use pqdns_wire::Name;
 
 use super::{Host, Parsed};
@@ -28,23 +29,4 @@ pub fn parse_hosts(text: &str) -> Parsed {
         parsed.hosts.extend(hosts);
     }
     parsed
-}
-
-/// Whether every system's hosts file has this name, for the host itself.
-pub(crate) fn is_boilerplate(name: &str) -> bool {
-    const NAMES: [&str; 12] = [
-        "localhost",
-        "localhost.localdomain",
-        "localhost4",
-        "localhost6",
-        "local",
-        "broadcasthost",
-        "ip6-localhost",
-        "ip6-loopback",
-        "ip6-localnet",
-        "ip6-mcastprefix",
-        "ip6-allnodes",
-        "ip6-allrouters",
-    ];
-    NAMES.iter().any(|known| known.eq_ignore_ascii_case(name.trim_end_matches('.')))
 }

@@ -2,22 +2,20 @@
 
 mod hosts;
 mod leases;
+mod table;
 
-use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
+use std::sync::Arc;
 
-pub(crate) use hosts::is_boilerplate;
 pub use hosts::parse_hosts;
 pub use leases::{is_kea_leases, parse_leases};
 use pqdns_wire::{Content, Name, Question, Record, RrSet, RrType, Step};
 
 use crate::special_use::{LOCALHOST, made_up_soa, made_up_step};
+use table::Table;
 
 /// Short, since addresses change with their leases.
 pub const TTL: u32 = 60;
-
-/// Records of one name and type. A thousand devices may all call themselves `iphone`.
-const MAX_SET_LEN: usize = 256;
 
 /// A name and one of its addresses.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,9 +41,9 @@ pub struct Parsed {
 #[derive(Clone, Debug, Default)]
 pub struct LocalNames {
     domain: Option<Name>,
-    sets: HashMap<Name, Vec<RrSet>>,
-    /// The names above those, which exist though they have no records.
-    ancestors: HashSet<Name>,
+    /// The operator's. They are kept apart, so that a new lease costs nothing for each of them.
+    given: Arc<Table>,
+    leased: Arc<Table>,
 }
 
 impl LocalNames {
@@ -57,46 +55,33 @@ impl LocalNames {
         leases: impl Iterator<Item = &'a Host>,
     ) -> Self {
         let mut names = Self { domain, ..Self::default() };
-        let given: Vec<_> = records.iter().cloned().chain(hosts.map(address_record)).collect();
-        let mut pointers = HashMap::new();
-        let mut all = Vec::new();
-        for mut record in given {
-            if record.rtype == RrType::CNAME
-                && let Some(target) = Name::split_from(&record.rdata)
-                    .filter(|_| *record.rdata != *LOCALHOST)
-                    .and_then(|(target, _)| names.qualified(&target))
-            {
-                record.rdata = target.as_wire().into();
-            }
-            // A bare name is answered too, for clients without a search domain.
-            all.extend(
-                names.qualified(&record.owner).map(|owner| Record { owner, ..record.clone() }),
-            );
-            // A bare `*` would stand for the whole Internet.
-            all.extend(Some(record).filter(|record| record.owner.as_wire() != b"\x01*\0"));
-        }
-        let taken: HashSet<_> = all.iter().map(|record| record.owner.clone()).collect();
-        let leased = leases.filter_map(|lease| {
-            Some(Record { owner: names.qualified(&lease.name)?, ..address_record(lease) })
+        let given = records.iter().cloned().chain(hosts.map(address_record));
+        let given = given.flat_map(|record| names.under_both_names(record));
+        names.given = Arc::new(Table::new(given, &Table::default()));
+        names.with_leases(leases)
+    }
+
+    /// The same names of the operator's, with other leases.
+    pub fn with_leases<'a>(&self, leases: impl Iterator<Item = &'a Host>) -> Self {
+        let records = leases.filter_map(|lease| {
+            Some(Record { owner: self.qualified(&lease.name)?, ..address_record(lease) })
         });
-        all.extend(leased.filter(|record| !taken.contains(&record.owner)));
-        for record in all.iter().filter(|record| !record.owner.is_wildcard()) {
-            // The first name of an address is its own.
-            let owner = record
-                .address()
-                .filter(|address| !address.is_unspecified() && !address.is_loopback())
-                .map(Name::reverse_of);
-            if let Some(owner) = owner.filter(|owner| !taken.contains(owner)) {
-                pointers.entry(owner.clone()).or_insert(Record {
-                    owner,
-                    rtype: RrType::PTR,
-                    ttl: record.ttl,
-                    rdata: record.owner.as_wire().into(),
-                });
-            }
+        Self { leased: Arc::new(Table::new(records, &self.given)), ..self.clone() }
+    }
+
+    /// A bare name stands for one in the domain. It is answered too, for clients without a search domain.
+    fn under_both_names(&self, mut record: Record) -> impl Iterator<Item = Record> + use<> {
+        if record.rtype == RrType::CNAME
+            && *record.rdata != *LOCALHOST
+            && let Some((target, _)) = Name::split_from(&record.rdata)
+            && let Some(target) = self.qualified(&target)
+        {
+            record.rdata = target.as_wire().into();
         }
-        all.into_iter().chain(pointers.into_values()).for_each(|record| names.add(record));
-        names
+        let full = self.qualified(&record.owner).map(|owner| Record { owner, ..record.clone() });
+        // A bare `*` would stand for the whole Internet.
+        let bare = Some(record).filter(|record| record.owner.as_wire() != b"\x01*\0");
+        full.into_iter().chain(bare)
     }
 
     /// The name that a single label stands for.
@@ -106,19 +91,9 @@ impl LocalNames {
         name.rebased(&Name::root(), domain).ok()
     }
 
-    fn add(&mut self, Record { owner, rtype, ttl, rdata }: Record) {
-        self.ancestors.extend(owner.ancestry().skip(1));
-        let sets = self.sets.entry(owner.clone()).or_default();
-        match sets.iter_mut().find(|set| set.rtype == rtype) {
-            Some(set) if set.rdata.len() >= MAX_SET_LEN || set.rdata.contains(&rdata) => {}
-            Some(set) => set.rdata.push(rdata),
-            None => sets.push(RrSet::single(owner, rtype, ttl, &rdata)),
-        }
-    }
-
     /// The number of names that have records.
     pub fn count(&self) -> usize {
-        self.sets.len()
+        self.given.count() + self.leased.count()
     }
 
     /// Whether `name` has local records, itself or by a wildcard.
@@ -131,29 +106,37 @@ impl LocalNames {
         self.domain.as_ref().is_some_and(|domain| name.is_within(domain))
     }
 
-    fn find(&self, name: &Name) -> Option<&[RrSet]> {
-        if self.sets.is_empty() {
-            return None;
-        }
-        self.sets.get(name).or_else(|| Some(self.wildcard_above(name)?.1)).map(Vec::as_slice)
+    fn sets(&self, name: &Name) -> Option<&[RrSet]> {
+        self.given.sets(name).or_else(|| self.leased.sets(name))
     }
 
-    fn wildcard_above(&self, name: &Name) -> Option<(Name, &Vec<RrSet>)> {
-        name.ancestry().skip(1).filter(|above| self.ancestors.contains(above)).find_map(|above| {
-            let sets = self.sets.get(&above.child(b"*").ok()?)?;
+    fn has_names_below(&self, name: &Name) -> bool {
+        self.given.has_names_below(name) || self.leased.has_names_below(name)
+    }
+
+    fn find(&self, name: &Name) -> Option<&[RrSet]> {
+        if self.count() == 0 {
+            return None;
+        }
+        self.sets(name).or_else(|| Some(self.wildcard_above(name)?.1))
+    }
+
+    fn wildcard_above(&self, name: &Name) -> Option<(Name, &[RrSet])> {
+        name.ancestry().skip(1).filter(|above| self.has_names_below(above)).find_map(|above| {
+            let sets = self.sets(&above.child(b"*").ok()?)?;
             Some((above, sets))
         })
     }
 
     /// The name just above the `*`, if it is a wildcard that gives `name` its records.
     pub fn wildcard_parent(&self, name: &Name) -> Option<Name> {
-        (!self.sets.contains_key(name)).then(|| Some(self.wildcard_above(name)?.0))?
+        self.sets(name).is_none().then(|| Some(self.wildcard_above(name)?.0))?
     }
 
     /// A lease's records under its bare name. A device that calls itself `com` must not take that
     /// zone's other records.
     fn find_bare(&self, Question { name, rtype }: &Question) -> Option<&[RrSet]> {
-        is_host_type(*rtype).then(|| self.sets.get(&self.qualified(name)?))?.map(Vec::as_slice)
+        is_host_type(*rtype).then(|| self.sets(&self.qualified(name)?))?
     }
 
     /// The answer, if the name is local. With `is_forwarded`, the rest of the domain is not.
@@ -179,7 +162,7 @@ impl LocalNames {
             None if self.domain.as_ref() == Some(name) && *rtype == RrType::SOA => {
                 Content::Records(vec![made_up_soa(name, TTL)])
             }
-            None if self.domain.as_ref() == Some(name) || self.ancestors.contains(name) => {
+            None if self.domain.as_ref() == Some(name) || self.has_names_below(name) => {
                 Content::NoData
             }
             None => Content::NxDomain,

@@ -25,7 +25,7 @@ impl Resolver {
         location: Location,
         question: &Question,
     ) -> Arc<Answer> {
-        let header = match self.boxes.gathering.clone().try_acquire_owned() {
+        let header = match self.caches.boxes.gathering.clone().try_acquire_owned() {
             Ok(place) => {
                 let (sender, mut answers) = mpsc::unbounded_channel();
                 tokio::spawn(self.clone().gather(location, question.clone(), sender, place));
@@ -36,7 +36,7 @@ impl Resolver {
                 }
             }
             Err(_) => {
-                self.boxes.counters.count("busy");
+                self.caches.boxes.counters.count("busy");
                 Job::start(self).follow(question).await.finish(question)
             }
         };
@@ -45,9 +45,10 @@ impl Resolver {
 
     /// Fetches a box again. If that fails, the one that is held lasts its time.
     pub(super) async fn refetch_box(self: &Arc<Self>, header: &Question) {
-        let (Some(location), Ok(place)) =
-            (Location::of_header(header), self.boxes.gathering.clone().acquire_owned().await)
-        else {
+        let (Some(location), Ok(place)) = (
+            Location::of_header(header),
+            self.caches.boxes.gathering.clone().acquire_owned().await,
+        ) else {
             return;
         };
         self.clone().gather(location, header.clone(), mpsc::unbounded_channel().0, place).await;
@@ -65,7 +66,7 @@ impl Resolver {
         if let Some(sharing) = &sharing
             && let Some(header) = self.borrow_box(sharing, &question).await
         {
-            self.boxes.counters.count("shared");
+            self.caches.boxes.counters.count("shared");
             let _ = answers.send(header);
             return;
         }
@@ -75,11 +76,11 @@ impl Resolver {
         let _ = answers.send(chains[0].1.finish(&question));
         match self.complete(&job, &location, &mut chains, sharing).await {
             Ok(held) => {
-                self.boxes.counters.count("fetched");
+                self.caches.boxes.counters.count("fetched");
                 let _ = answers.send(held);
             }
             Err(fault) => {
-                self.boxes.counters.count(fault.label());
+                self.caches.boxes.counters.count(fault.label());
                 tracing::debug!(%question, %fault, "no E-Box is held");
                 let ttl = if matches!(fault, Unusable::Absent) { u32::MAX } else { RETRY_SECONDS };
                 for (index, (question, chain)) in chains.iter_mut().enumerate() {
@@ -98,13 +99,14 @@ impl Resolver {
 
     /// Holds the box that another instance has checked, if that outlasts ours. Returns its header.
     async fn borrow_box(&self, sharing: &Sharing<'_>, header: &Question) -> Option<Answer> {
-        let held_until = self.boxes.read(header, |held| held.answers[0].expires() + ROUNDING);
+        let held_until =
+            self.caches.boxes.read(header, |held| held.answers[0].expires() + ROUNDING);
         let until = held_until.unwrap_or_else(Instant::now);
         let (questions, answers): (Vec<_>, Vec<_>) =
             sharing.borrow_all(Kind::Box, header, until).await?.into_iter().unzip();
         let texts = questions.iter().filter(|question| question.rtype == RrType::TXT).count();
         let first = Chain::cached(header, answers.first()?, Instant::now())?.finish(header);
-        self.boxes.insert(header, Answer::together(answers.into()), texts);
+        self.caches.boxes.insert(header, Answer::together(answers.into()), texts);
         Some(first)
     }
 
@@ -136,7 +138,8 @@ impl Resolver {
         let texts = header.texts;
         let end = header.validity.end().unix_timestamp();
         let is_slow = header.algorithm.is_slow();
-        self.verifier
+        self.validation
+            .verifier
             .run(is_slow, move || EBox::open(header, &records))
             .await
             .unwrap_or(Err(Unusable::Forged))?;
@@ -151,7 +154,7 @@ impl Resolver {
             let questions = chains.iter().map(|(question, _)| question);
             sharing.lend_all(Kind::Box, &questions.zip(&answers).collect::<Vec<_>>());
         }
-        self.boxes.insert(&chains[0].0, answers, texts);
+        self.caches.boxes.insert(&chains[0].0, answers, texts);
         Ok(finish(&chains[0]))
     }
 }

@@ -79,6 +79,22 @@ impl Boxes {
         self.held.read(&Fragment::of(&header.key())?.box_key(), Instant::now(), |held| read(held))
     }
 
+    pub(crate) fn share(&self) -> Self {
+        Self {
+            held: self.held.share(),
+            gathering: self.gathering.clone(),
+            counters: self.counters.clone(),
+        }
+    }
+
+    pub(crate) fn shut_out_others(&self) {
+        self.held.shut_out_others();
+    }
+
+    pub(crate) fn set_capacity(&self, capacity: usize) {
+        self.held.set_capacity(capacity);
+    }
+
     pub(crate) fn adopt(&self, earlier: &Self) {
         self.held.adopt(&earlier.held);
     }
@@ -109,7 +125,7 @@ impl Resolver {
         read: impl FnOnce(&Answer) -> R,
     ) -> Option<R> {
         let fragment = Fragment::of(key)?;
-        self.boxes.held.read(&fragment.box_key(), now, |held| {
+        self.caches.boxes.held.read(&fragment.box_key(), now, |held| {
             if fragment.is_header() {
                 self.note_hit(held, key);
             }
@@ -119,7 +135,7 @@ impl Resolver {
 
     /// Writes to the box only until it is popular, and allocates only at that moment.
     fn note_hit(self: &Arc<Self>, held: &Held, key: &[u8]) {
-        self.boxes.counters.hit();
+        self.caches.boxes.counters.hit();
         if held.hits.load(Relaxed) < POPULAR_HITS
             && held.hits.fetch_add(1, Relaxed) + 1 == POPULAR_HITS
             && let Some((name, _)) = Name::split_from(key)
@@ -136,7 +152,7 @@ impl Resolver {
         Location::all(domain).find_map(|location| {
             let question = location.header().ok()?;
             let now = Instant::now();
-            self.boxes.read(&question, |held| {
+            self.caches.boxes.read(&question, |held| {
                 let header = Header::parse(
                     &record_of(&held.answers[0], &question, now)?,
                     self.clock.unix_time().into(),
@@ -163,7 +179,8 @@ impl Resolver {
     async fn keep_warm(self: &Arc<Self>, header: Question) {
         // Looking also marks the box as in use, and shows if it was evicted all the same.
         let time_left = || {
-            self.boxes
+            self.caches
+                .boxes
                 .read(&header, |held| held.refresh_at.saturating_duration_since(Instant::now()))
                 .filter(|left| !left.is_zero())
         };

@@ -38,7 +38,7 @@ impl Resolver {
         let recorder = Arc::<Recorder>::default();
         let twin =
             Arc::new(self.twin(self.recursor.twin(recorder, Capacities::of(TWIN_CACHE_SIZE))));
-        let validator = self.validator.load_full();
+        let validator = self.validation.validator.load_full();
         let settings = validator.provenance().into_iter().chain(self.recursor.provenance());
         let zones: BTreeSet<_> =
             settings.map(|(zone, _)| zone).filter(|zone| validator.covers(zone)).collect();
@@ -124,7 +124,7 @@ impl Resolver {
         let Some(Err(Failure::Bogus(bogus))) = result else { return None };
         let Bogus { subject, cause, .. } = bogus;
         let text = format!("Names under {zone} cannot be validated: {subject}: {cause}.");
-        Some(match self.validator.load().anchor_at(zone) {
+        Some(match self.validation.validator.load().anchor_at(zone) {
             Some(_) => {
                 let advice = format!(
                     "Bring the anchor for {zone} in `trust_anchors` up to date, or have the zone signed again."

@@ -6,114 +6,23 @@ mod zones;
 
 use std::sync::Arc;
 
-use pqdns_cache::{Capacities, Status};
+pub use pqdns_api::trace::{Key, Query, Standing, Trace, Zone};
+use pqdns_cache::{Answer, Capacities, Status};
 use pqdns_wire::{Grade, Question, Rcode};
-use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use crate::job::Job;
 use crate::{Resolver, TWIN_CACHE_SIZE};
 pub(crate) use recorder::Recorder;
 
-/// The story of one question. Every text in it is for people, and may come from the network.
-#[derive(Debug, Deserialize, Serialize)]
-pub struct Trace {
-    /// The name and type.
-    pub question: String,
-    /// The response code that a client gets.
-    pub status: String,
-    /// The label of the answer's [`Grade`].
-    pub security: Option<String>,
-    /// The answer's records, as zone-file lines.
-    pub answer: Vec<String>,
-    /// The outcome, in plain words.
-    pub summary: String,
-    /// The zone that limits the answer's protection, and why.
-    pub weakest_link: Option<String>,
-    /// The Extended DNS Error that a client gets.
-    pub error: Option<String>,
-    /// The time of the whole.
-    pub time_ms: f64,
-    /// The zones of the name and of its aliases, each after its parent.
-    pub zones: Vec<Zone>,
-    /// Queries to other zones, for the addresses of name servers.
-    pub side_queries: Vec<Query>,
-}
-
-/// One link of the chain.
-#[derive(Debug, Deserialize, Serialize)]
-pub struct Zone {
-    /// Its name.
-    pub name: String,
-    /// What its keys are worth.
-    pub standing: Standing,
-    /// Whether a trust anchor, and not its parent, vouches for it.
-    pub is_anchor: bool,
-    /// Its name servers, as the replies list them.
-    pub name_servers: Vec<String>,
-    /// Whether it has a DS record or an anchor.
-    pub has_ds: bool,
-    /// The key tags of those that match none of its keys, if its keys were fetched.
-    pub unmatched_ds: Vec<u16>,
-    /// The keys that it publishes.
-    pub keys: Vec<Key>,
-    /// What its servers were asked.
-    pub queries: Vec<Query>,
-}
-
-/// What a zone's keys are worth.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Standing {
-    /// The question failed here.
-    Failed,
-    /// A zone above it failed first.
-    Unchecked,
-    /// The configuration turns validation off for it.
-    Exempt,
-    /// No chain of trust leads to it.
-    Insecure,
-    /// It accepts classical signatures.
-    Classical,
-    /// It accepts only post-quantum ones.
-    PostQuantum,
-}
-
-/// One DNSKEY.
-#[derive(Debug, Deserialize, Serialize)]
-pub struct Key {
-    /// Its key tag.
-    pub tag: u16,
-    /// The name of its algorithm.
-    pub algorithm: String,
-    /// Whether that is post-quantum.
-    pub post_quantum: bool,
-    /// The bytes of the key itself.
-    pub bytes: usize,
-    /// Whether a DS or an anchor matches it.
-    pub is_vouched_for: bool,
-}
-
-/// One exchange with another server.
-#[derive(Debug, Deserialize, Serialize)]
-pub struct Query {
-    /// The name and type.
-    pub question: String,
-    /// Who was asked.
-    pub server: String,
-    /// How.
-    pub transport: String,
-    /// The length of the reply, or 0.
-    pub bytes: usize,
-    /// Until the reply or the failure.
-    pub time_ms: f64,
-    /// What came of it.
-    pub outcome: String,
-}
-
 impl Resolver {
     /// Neither reads nor fills this resolver's caches, so it shows what the servers say now.
     pub async fn trace(&self, question: &Question) -> Trace {
+        self.trace_with_answer(question).await.0
+    }
+
+    /// The same, and the answer that it found.
+    pub async fn trace_with_answer(&self, question: &Question) -> (Trace, Answer) {
         let recorder = Arc::<Recorder>::default();
         let start = Instant::now();
         let twin = Arc::new(
@@ -125,7 +34,7 @@ impl Resolver {
         let sets = answer.sections(question, start).unwrap_or_default().answer;
         let is_usable = answer.status() <= Status::Insecure;
         let (zones, side_queries) = twin.zones_of(question, &sets, chain.failure(), records);
-        Trace {
+        let trace = Trace {
             question: question.to_string(),
             status: if is_usable { answer.rcode() } else { Rcode::SERVFAIL }.to_string(),
             security: answer.grade().map(Grade::label).map(Into::into),
@@ -144,7 +53,8 @@ impl Resolver {
             time_ms: milliseconds(start.elapsed()),
             zones,
             side_queries,
-        }
+        };
+        (trace, answer)
     }
 }
 

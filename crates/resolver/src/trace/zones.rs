@@ -55,9 +55,12 @@ impl Resolver {
 
     /// `None` if nothing shows that `name` starts a zone.
     fn standing(&self, name: &Name, above: Option<Standing>, was_asked: bool) -> Option<Standing> {
-        let validator = self.validator.load();
-        let trust =
-            self.trusts.read_stale(name.as_wire(), |stored| stored.result.clone().ok()).flatten();
+        let validator = self.validation.validator.load();
+        let trust = self
+            .caches
+            .trusts
+            .read_stale(name.as_wire(), |stored| stored.result.clone().ok())
+            .flatten();
         let is_cut = was_asked || validator.anchor_at(name).is_some();
         match trust.as_ref().map(Trust::signer) {
             _ if !validator.covers(name) => is_cut.then_some(Standing::Exempt),
@@ -73,7 +76,7 @@ impl Resolver {
     }
 
     fn describe(&self, name: &Name, standing: Standing, recorded: &[Recorded]) -> Zone {
-        let validator = self.validator.load();
+        let validator = self.validation.validator.load();
         let seen = |rtype| {
             // A server speaks only for its own zone and the cuts below it.
             let records = recorded

@@ -1,7 +1,9 @@
 //! The cache across a restart, a reload and a flush.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use pqdns_cache::Status;
 use pqdns_dnssec::{Numbering, TrustAnchors};
 use pqdns_resolver::{Caching, Settings, Unrestored};
 use pqdns_testkit::*;
@@ -10,6 +12,7 @@ use pqdns_wire::Flags;
 use crate::{INSECURE, SECURE};
 
 const NAMES: [&str; 5] = ["www.a.tld", "alias.a.tld", "gone.a.tld", "www.a.tld MX", "www.b.tld"];
+const OUTSIDE_B: [&str; 3] = ["www.a.tld", "gone.a.tld", "www.a.tld MX"];
 
 fn internet() -> Arc<Internet> {
     Internet::new([signed("a.tld", 3, "alias CNAME www.b.tld."), unsigned("b.tld", 4, "")])
@@ -97,16 +100,40 @@ async fn a_saved_cache_is_dropped_if_it_is_damaged_or_the_settings_or_the_clock_
 #[tokio::test(start_paused = true)]
 async fn a_reload_or_a_flush_drops_only_the_zone_concerned_and_aliases_into_it() {
     let internet = internet();
-    let old = filled(&internet).await;
-    let same = World::on(internet.clone(), usual);
-    let changed = World::on(internet, trusting_b_blindly);
-    assert_eq!(
-        (same.resolver.adopt(&old.resolver), changed.resolver.adopt(&old.resolver)),
-        (vec![], vec![name("b.tld")])
-    );
+    let mut same = filled(&internet).await;
+    let mut changed = filled(&internet).await;
+    assert_eq!(same.reload(usual), []);
+    assert_eq!(changed.reload(trusting_b_blindly), [name("b.tld")]);
     assert_eq!(cached(&same), NAMES);
     same.resolver.flush(&name("b.tld"));
-    assert_eq!([cached(&same), cached(&changed)], [["www.a.tld", "gone.a.tld", "www.a.tld MX"]; 2]);
+    assert_eq!([cached(&same), cached(&changed)], [OUTSIDE_B; 2]);
     same.resolver.flush(&name("."));
     assert_eq!(same.resolver.answer_bytes(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_query_that_runs_across_a_reload_is_answered_and_is_cached_unless_its_zone_changed() {
+    for (configure, is_kept) in [(usual as fn(&mut _, &_), true), (trusting_b_blindly, false)] {
+        let mut world = World::on(internet(), usual);
+        world.set_latency(4, Duration::from_millis(100));
+        let old = world.resolver.clone();
+        let running = tokio::spawn(async move { old.resolve(question("www.b.tld")).await });
+        tokio::time::sleep(Duration::from_millis(50)).await;
+        assert!(!running.is_finished());
+        world.reload(configure);
+        assert_eq!(running.await.unwrap().status(), Status::Insecure);
+        assert_eq!(cached(&world) == ["www.b.tld"], is_kept);
+        world.ask("www.b.tld").await;
+        assert_eq!(cached(&world), ["www.b.tld"]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+#[expect(deprecated, reason = "it is released")]
+async fn another_resolver_can_still_adopt_a_copy_of_the_cache() {
+    let internet = internet();
+    let old = filled(&internet).await;
+    let new = World::on(internet, trusting_b_blindly);
+    assert_eq!(new.resolver.adopt(&old.resolver), [name("b.tld")]);
+    assert_eq!((cached(&old), cached(&new)), (NAMES.into(), OUTSIDE_B.into()));
 }

@@ -2,9 +2,9 @@
 
 use std::io::ErrorKind;
 
+use pqdns_api::Level;
 use pqdns_dnssec::{Numbering, TrustAnchors};
 use pqdns_recursor::Protocol;
-use pqdns_resolver::doctor::Level;
 use pqdns_testkit::untidy::Fault;
 use pqdns_testkit::*;
 use pqdns_wire::{Rcode, RrType};

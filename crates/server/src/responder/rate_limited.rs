@@ -15,8 +15,11 @@ impl Handler for RateLimited {
     #[inline]
     fn handle(&self, request: &[u8], client: Client, now: Instant, out: &mut Vec<u8>) -> Outcome {
         let start = out.len();
-        let outcome = self.0.handle(request, client, now, out);
-        if !self.0.shared.gate.limits_replies_to(client.address.ip()) {
+        let generation = self.0.shared.current.load();
+        let outcome = self.0.answer(&generation, request, client, now, out);
+        // Usually only the LAN may ask, and then a client that was not refused needs no look.
+        let may_be_outside = generation.serves_outsiders || matches!(outcome, Outcome::Refused);
+        if !may_be_outside || !self.0.shared.gate.limits_replies_to(client.address.ip()) {
             return outcome;
         }
         let Outcome::Pending(reply, runtime) = outcome else {
@@ -64,7 +67,7 @@ impl Responder {
         }
         if let Some(query) = query.filter(|_| permission == Permission::Truncate) {
             let cookie = reply_cookie(&generation, &query, client);
-            self.dress(query, &cookie).write_empty_reply(ReplyHead::default(), 0, out);
+            self.with_reply_options(query, &cookie).write_empty_reply(ReplyHead::default(), 0, out);
             (Flags::of(&out[start..]) | Flags::TC).write_to(&mut out[start..]);
         }
     }

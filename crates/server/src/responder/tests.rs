@@ -2,30 +2,23 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use pqdns_dnssec::{Numbering, TrustAnchors, Validator};
+use pqdns_policy::{AccessList, CookieSecret, Policy};
 use pqdns_testkit::{Pki, World, question, signed};
 use pqdns_transport::Limits;
 use pqdns_wire::{Edns, Message};
+use tokio::runtime::Handle;
 
 use super::*;
-use crate::screen::{BlockAnswer, Screen};
 
 const CLIENT: [u8; 4] = [192, 168, 1, 2];
 
 fn responder(world: &World, transport: Transport) -> Arc<Responder> {
-    let screen = Screen {
-        version: 1,
-        blocker: Default::default(),
-        answer: BlockAnswer::NxDomain,
-        rebinding: None,
-        dns64: None,
-    };
     let generation = Generation {
         resolver: world.resolver.clone(),
-        access: pqdns_policy::AccessList::default(),
-        cookies: pqdns_policy::CookieSecret([7; 16]),
-        screen,
-        lists: Vec::new(),
-        warnings: Vec::new(),
+        access: AccessList::default(),
+        serves_outsiders: false,
+        cookies: CookieSecret([7; 16]),
+        policy: Policy::new(Default::default(), Default::default()),
     };
     let limits = Limits { lan: generation.access.networks().into(), ..Limits::default() };
     let gate = Gate::new(limits, vec![Handle::current()], Default::default());

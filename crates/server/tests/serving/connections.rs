@@ -54,7 +54,7 @@ async fn an_upstream_that_closes_after_so_many_queries_answers_them_all_and_is_n
     let ask_one = async |number| ask(&client, &format!("n{number}.example")).await.unwrap();
     let replies = join_all((0..100).map(ask_one)).await;
     assert!(replies.iter().all(|reply| reply.answer.len() == 1));
-    assert_eq!(running.metric("pqdns_upstream_queries_total", &["no_reply".into()]), 0.0);
+    assert_eq!(running.metric_if_any("pqdns_upstream_queries_total", &["no_reply".into()]), None);
 }
 
 #[test]

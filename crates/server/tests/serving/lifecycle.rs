@@ -1,4 +1,4 @@
-//! Reloads, restarts, downloads, and starts in a bad state.
+//! Restarts, downloads, and starts in a bad state.
 #![cfg(target_os = "linux")]
 
 use std::fs;
@@ -7,18 +7,10 @@ use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 
 use pqdns_testkit::{Internet, START};
-use pqdns_tls::PostQuantum::Prefer;
-use pqdns_transport::Transport;
 
+use crate::Running;
 use crate::admin::api;
 use crate::lan::{PUBLIC, eventually, internet, seen, start};
-use crate::{Running, ask};
-
-fn append_config(running: &Running, text: &str) {
-    let mut file =
-        fs::OpenOptions::new().append(true).open(running.folder.path().join("config")).unwrap();
-    writeln!(file, "\n{text}").unwrap();
-}
 
 /// Stops cleanly, lets `meanwhile` change the state folder, and starts again.
 pub(crate) fn restart(
@@ -31,45 +23,6 @@ pub(crate) fn restart(
     meanwhile(&folder.path().join("state"));
     let config = pqdns_server::Config::load(Some(&folder.path().join("config"))).unwrap();
     Running { server: pqdns_server::Server::start(config, internet.environment()).unwrap(), folder }
-}
-
-#[tokio::test]
-async fn a_reload_keeps_the_cache_and_connections_and_a_bad_file_changes_nothing() {
-    let internet = internet();
-    let running = Running::on(&internet, "");
-    let remote = running.remote(Transport::Dot, Prefer, &[]);
-    for name in ["x.a.tld", "ads.a.tld", "own.a.tld"] {
-        ask(&remote, name).await.unwrap();
-    }
-    internet.silence(|_| true);
-    append_config(
-        &running,
-        "block.deny = ['ads.a.tld']\nlocal.records = ['own.a.tld. CNAME localhost.']\nlog.level = 'warn'",
-    );
-    assert_eq!(running.server.reload().unwrap(), ["the change to [log] needs a restart"]);
-    append_config(&running, "blok = 1");
-    assert!(running.server.reload().unwrap_err().to_string().contains("did you mean `block`?"));
-    assert_eq!(
-        ["x.a.tld", "ads.a.tld", "own.a.tld"].map(|name| seen(&running, name)),
-        [PUBLIC, "NXDOMAIN (15: blocked by deny)", "127.0.0.1"]
-    );
-    ask(&remote, "x.a.tld").await.unwrap();
-    assert_eq!(running.handshakes("dot", ""), 1.0);
-}
-
-#[test]
-fn no_query_fails_during_reloads() {
-    let running = start(&internet(), &[], "");
-    std::thread::scope(|scope| {
-        let client = scope.spawn(|| {
-            (0..150).for_each(|number| {
-                assert_eq!(seen(&running, &format!("n{}.a.tld", number / 2)), PUBLIC)
-            })
-        });
-        while !client.is_finished() {
-            running.server.reload().unwrap();
-        }
-    });
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod plain;
 mod proxies;
 mod quic;
 mod released;
+mod reloads;
 mod routers;
 mod shared_cache;
 mod store;
@@ -28,7 +29,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pqdns_server::{Config, Server, StartError};
-use pqdns_testkit::{Internet, question};
+use pqdns_testkit::{Internet, question, sum_of_series};
 use pqdns_tls::{LocalCa, Policy, PostQuantum, Roots};
 use pqdns_transport::{Remote, Transport};
 use pqdns_wire::{Edns, Flags, Message};
@@ -185,25 +186,22 @@ impl Running {
             .await
     }
 
-    /// The sum of the series of `name` that have all of `labels`.
+    /// The sum of the series of `name` that have all of `labels`. There must be one.
+    #[track_caller]
     fn metric(&self, name: &str, labels: &[String]) -> f64 {
-        let page = String::from_utf8(plain::converse(
-            &self.server,
-            "admin",
-            b"GET /metrics HTTP/1.0\r\n\r\n",
-        ))
-        .unwrap();
-        let series = page.lines().filter(|line| {
-            line.starts_with(name) && labels.iter().all(|label| line.contains(label))
-        });
-        series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+        let sum = self.metric_if_any(name, labels);
+        sum.unwrap_or_else(|| panic!("{name} has no series with {labels:?}"))
+    }
+
+    /// For a metric whose series appear with their first event.
+    fn metric_if_any(&self, name: &str, labels: &[String]) -> Option<f64> {
+        let page = plain::converse(&self.server, "admin", b"GET /metrics HTTP/1.0\r\n\r\n");
+        sum_of_series(&String::from_utf8(page).unwrap(), name, labels)
     }
 
     fn handshakes(&self, transport: &str, label: &str) -> f64 {
-        self.metric(
-            "pqdns_tls_handshakes_total",
-            &[format!("transport=\"{transport}\""), label.into()],
-        )
+        let labels = [format!("transport=\"{transport}\""), label.into()];
+        self.metric_if_any("pqdns_tls_handshakes_total", &labels).unwrap_or(0.0)
     }
 }
 

@@ -90,10 +90,8 @@ async fn prometheus_scrapes_cleanly_and_every_panel_and_alert_has_data() {
         serde_json::from_str::<Value>(&http(web, &format!("GET /api/v1/{target}")).ok()?.1).ok()
     };
     let has_data = |expression: &String| {
-        let reply = get(&format!(
-            "query?query={}",
-            form_urlencoded::byte_serialize(expression.as_bytes()).collect::<String>()
-        ));
+        let query = serde_urlencoded::to_string([("query", expression)]).unwrap();
+        let reply = get(&format!("query?{query}"));
         reply.is_some_and(|reply| {
             reply["data"]["result"]
                 .as_array()

@@ -24,12 +24,16 @@ const STRANGER: [u8; 4] = [198, 51, 100, 1];
 const CLIENTS: &str = "server.allow = ['10.0.0.0/8']\nblock.group = [{ clients = ['10.2.0.0/16'], deny = ['www.tld'] }]";
 
 /// With one optional field.
-fn header(client: [u8; 4]) -> Vec<u8> {
+pub(crate) fn header(client: [u8; 4]) -> Vec<u8> {
     [&b"\r\n\r\n\0\r\nQUIT\n\x21\x11\0\x10"[..], &client, b"\x7f\0\0\x01\x30\x39\0\x35\x04\0\x01\0"]
         .concat()
 }
 
-async fn over_udp(running: &Running, header: &[u8], patience: Duration) -> Option<Rcode> {
+pub(crate) async fn over_udp(
+    running: &Running,
+    header: &[u8],
+    patience: Duration,
+) -> Option<Rcode> {
     let socket = UdpSocket::bind("127.0.0.1:0").await.unwrap();
     let mut buffer = [0; 512];
     socket

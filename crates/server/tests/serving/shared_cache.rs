@@ -19,7 +19,7 @@ use crate::lifecycle::restart;
 use crate::store::{PASSWORD, Store};
 use crate::{PATIENCE, Running, framed, query};
 
-const SECRET: &str = "0123456789abcdef0123456789abcdef";
+pub(crate) const SECRET: &str = "0123456789abcdef0123456789abcdef";
 
 fn internet() -> Arc<Internet> {
     let records = Pki::new("a.tld").pack("a.tld", &Packing::default());
@@ -50,11 +50,12 @@ pub(crate) fn at(store: &Store) -> String {
 }
 
 fn is_up(running: &Running) -> bool {
-    running.metric("pqdns_shared_cache_up", &[]) == 1.0
+    running.metric_if_any("pqdns_shared_cache_up", &[]) == Some(1.0)
 }
 
 fn counted(running: &Running, what: &str, result: &str) -> f64 {
-    running.metric(&format!("pqdns_shared_cache_{what}_total"), &[format!("\"{result}\"")])
+    let name = format!("pqdns_shared_cache_{what}_total");
+    running.metric_if_any(&name, &[format!("\"{result}\"")]).unwrap_or(0.0)
 }
 
 /// The first address, and whether it is secure.
@@ -68,7 +69,7 @@ fn resolve(running: &Running, text: &str) -> (String, bool) {
     )
 }
 
-fn share(first: &Running, text: &str) {
+pub(crate) fn share(first: &Running, text: &str) {
     let before = counted(first, "writes", "ok");
     resolve(first, text);
     eventually(|| counted(first, "writes", "ok") > before);
@@ -250,7 +251,7 @@ fn a_restart_neither_repeats_a_flush_nor_lets_an_old_store_undo_it() {
     let running = restart(running, &internet, |_| ());
     eventually(|| is_up(&running));
     resolve(&running, "www.a.tld");
-    assert_eq!(running.metric("pqdns_shared_cache_lookups_total", &[]), 0.0);
+    assert_eq!(running.metric_if_any("pqdns_shared_cache_lookups_total", &[]), None);
 
     let running = restart(running, &internet, |_| store.ask("SWAPDB 0 1"));
     eventually(|| is_up(&running));

@@ -65,7 +65,7 @@ async fn serve_request(
         Ok(bytes)
     };
     let (head, ()) = request.into_parts();
-    let (head, body) = respond(&head, body, client, &gate.proxies, handler).await.into_parts();
+    let (head, body) = respond(&head, body, client, gate, handler).await.into_parts();
     let Some(body) = charge.hold(body) else {
         stream.stop_stream(Code::H3_EXCESSIVE_LOAD);
         return Ok(());

@@ -34,7 +34,7 @@ pub async fn serve_doh(
     let alternative = HeaderValue::try_from(alternative).map_err(io::Error::other)?;
     let encryption = Arc::new(encryption);
     accept_clients(listener, handler, move |stream, client, handler, gate| async move {
-        if gate.proxies.may_connect(client.ip(), &*handler)
+        if gate.proxies().may_connect(client.ip(), &*handler)
             && let Some((stream, client)) = encryption.accept(stream, client, &gate).await
         {
             let allowance = gate.allowance(client.address.ip());
@@ -75,8 +75,7 @@ impl<H: Handler> Service<H> {
         head: &Parts,
         body: impl Future<Output = Result<Vec<u8>, Refusal>>,
     ) -> Response<Bytes> {
-        let mut response =
-            respond(head, body, self.client, &self.gate.proxies, &*self.handler).await;
+        let mut response = respond(head, body, self.client, &self.gate, &*self.handler).await;
         response.headers_mut().insert(ALT_SVC, self.alternative.clone());
         response
     }

@@ -5,6 +5,7 @@ use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use pqdns_fragment::Reassembly;
 use pqdns_metrics::LargeAnswers;
@@ -27,7 +28,7 @@ const MAX_SHUNNED: usize = 1024;
 /// The connections, peers and limits that all threads share.
 #[derive(Default)]
 pub struct Fetcher {
-    peers: Peers,
+    peers: ArcSwap<Peers>,
     counters: LargeAnswers,
     connections: KeptConnections,
     running: Mutex<HashMap<SocketAddr, usize>>,
@@ -38,12 +39,17 @@ pub struct Fetcher {
 impl Fetcher {
     /// Makes no connection yet.
     pub fn new(peers: Peers, counters: LargeAnswers) -> Self {
-        Self { peers, counters, ..Self::default() }
+        Self { peers: ArcSwap::from_pointee(peers), counters, ..Self::default() }
+    }
+
+    /// Replaces its peers.
+    pub fn set_peers(&self, peers: Peers) {
+        self.peers.store(peers.into());
     }
 
     /// Whether `server` must be asked with [`Self::in_fragments`] in place of plain UDP.
     pub fn is_peer(&self, server: IpAddr) -> bool {
-        self.peers.find(server).is_some()
+        self.peers.load().find(server).is_some()
     }
 
     /// The whole answer, which may be about `expected` bytes long. Each step may take `patience`.
@@ -103,7 +109,8 @@ impl Fetcher {
         expected: usize,
         patience: Duration,
     ) -> io::Result<Vec<u8>> {
-        let (method, mode) = self.peers.find(server.ip()).ok_or(io::ErrorKind::Unsupported)?;
+        let (method, mode) =
+            self.peers.load().find(server.ip()).ok_or(io::ErrorKind::Unsupported)?;
         let mut query = query.to_vec();
         client::randomise_id(&mut query)?;
         let reassembly =

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use pqdns_cache::InFlight;
 use pqdns_fragment::{Method, Request, Split};
@@ -18,7 +19,7 @@ const MAX_WAITING: usize = 16_384;
 
 /// The responder's side of QBF and ARRF, for all the UDP listeners of one program.
 pub struct Splitter {
-    peers: Peers,
+    peers: ArcSwap<Peers>,
     source: Arc<dyn Handler>,
     counters: LargeAnswers,
     held: Mutex<Held>,
@@ -31,7 +32,7 @@ impl Splitter {
     /// `source` must give whole answers, as it would over TCP.
     pub fn new(peers: Peers, source: Arc<dyn Handler>, counters: LargeAnswers) -> Arc<Self> {
         Arc::new(Self {
-            peers,
+            peers: ArcSwap::from_pointee(peers),
             source,
             counters,
             held: Mutex::default(),
@@ -40,13 +41,22 @@ impl Splitter {
         })
     }
 
+    /// Replaces its peers.
+    pub fn set_peers(&self, peers: Peers) {
+        self.peers.store(Arc::new(peers));
+    }
+
+    pub(crate) fn has_peers(&self) -> bool {
+        !self.peers.load().is_empty()
+    }
+
     /// The replies to `datagram`, or `None` if it is to be answered in the ordinary way.
     pub(crate) fn take(
         self: &Arc<Self>,
         datagram: &[u8],
         client: SocketAddr,
     ) -> Option<impl Future<Output = Vec<Vec<u8>>> + use<>> {
-        let (method, _) = self.peers.find(client.ip())?;
+        let (method, _) = self.peers.load().find(client.ip())?;
         Request::parse(method, datagram)?;
         let splitter = self.clone();
         let datagram = Arc::from(datagram);

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use arc_swap::ArcSwap;
+use arc_swap::{ArcSwap, Guard};
 use ipnet::IpNet;
 use pqdns_cache::{Limit, Quota, Share};
 use pqdns_metrics::{Shed, ShedCounters};
@@ -67,6 +67,13 @@ impl Default for Limits {
     }
 }
 
+impl Limits {
+    /// Forged Initials must not use up the places of the address that they name.
+    fn retry_from(&self) -> usize {
+        QUIC_RETRY_FROM.min(self.handshakes.per_client.div_ceil(4))
+    }
+}
+
 /// The limits that all listeners of one program share.
 pub struct Gate {
     connections: Room,
@@ -74,17 +81,17 @@ pub struct Gate {
     queries: Room,
     buffers: Arc<Quota<IpAddr>>,
     penalties: Arc<Quota<IpAddr>>,
-    retry_from: usize,
+    retry_from: AtomicUsize,
     replies: ReplyRate,
     refusals: Pace,
     started: Instant,
-    lan: Vec<IpNet>,
+    lan: ArcSwap<Vec<IpNet>>,
     on_link: ArcSwap<Vec<IpNet>>,
     /// Runtimes of low priority. With none, all work stays where it arrives.
     background: Vec<Handle>,
     turn: AtomicUsize,
     shed: ShedCounters,
-    pub(crate) proxies: Proxies,
+    proxies: ArcSwap<Proxies>,
 }
 
 /// One kind of work.
@@ -125,23 +132,43 @@ impl Gate {
             queries: room(limits.queries, 16, 32, Shed::Query),
             buffers: Quota::new(limits.buffers),
             penalties: Quota::new(PENALTIES),
-            // Forged Initials must not use up the places of the address that they name.
-            retry_from: QUIC_RETRY_FROM.min(limits.handshakes.per_client.div_ceil(4)),
+            retry_from: limits.retry_from().into(),
             replies: ReplyRate::new(limits.reply_rate),
             refusals: Pace::default(),
             started: Instant::now(),
-            lan: limits.lan,
+            lan: ArcSwap::from_pointee(limits.lan),
             on_link: ArcSwap::default(),
             background,
             turn: AtomicUsize::new(0),
             shed,
-            proxies: Proxies::default(),
+            proxies: ArcSwap::default(),
         }
     }
 
     /// Lets `proxies` name their clients, which are then judged and limited in their place.
     pub fn behind(self, proxies: Proxies) -> Self {
-        Self { proxies, ..self }
+        self.set_proxies(proxies);
+        self
+    }
+
+    /// The same, for a gate that is in use.
+    pub fn set_proxies(&self, proxies: Proxies) {
+        self.proxies.store(Arc::new(proxies));
+    }
+
+    /// Work that is in progress goes on, and counts against the new limits.
+    pub fn set_limits(&self, limits: Limits) {
+        self.connections.quota.set_limit(limits.connections);
+        self.handshakes.quota.set_limit(limits.handshakes);
+        self.queries.quota.set_limit(limits.queries);
+        self.buffers.set_limit(limits.buffers);
+        self.retry_from.store(limits.retry_from(), Relaxed);
+        self.replies.set(limits.reply_rate);
+        self.lan.store(Arc::new(limits.lan));
+    }
+
+    pub(crate) fn proxies(&self) -> Guard<Arc<Proxies>> {
+        self.proxies.load()
     }
 
     /// Replaces the prefixes of this host's own links, which count as the LAN.
@@ -211,7 +238,7 @@ impl Gate {
 
     /// Whether an unproven QUIC address gets a Retry, so that forged ones cannot fill the places.
     pub(crate) fn demands_retry(&self) -> bool {
-        let is_loaded = self.handshakes.quota.in_use() >= self.retry_from;
+        let is_loaded = self.handshakes.quota.in_use() >= self.retry_from.load(Relaxed);
         is_loaded.then(|| self.shed.count(Shed::QuicRetry)).is_some()
     }
 
@@ -251,7 +278,7 @@ impl Gate {
     }
 
     fn is_lan(&self, client: IpAddr) -> bool {
-        self.lan.iter().any(|network| network.contains(&client)) || self.is_on_link(client)
+        self.lan.load().iter().any(|network| network.contains(&client)) || self.is_on_link(client)
     }
 
     /// One device on the Internet has a whole /64 to choose from.

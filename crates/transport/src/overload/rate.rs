@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::net::IpAddr;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 /// Networks that hash alike share a limit, and none can push another out.
@@ -39,7 +39,7 @@ impl Pace {
 }
 
 pub(super) struct ReplyRate {
-    each_second: u32,
+    each_second: AtomicU32,
     /// For whole replies and for truncated ones. Most resolvers never need it.
     slots: OnceLock<Box<[[Pace; 2]]>>,
     hasher: RandomState,
@@ -47,11 +47,15 @@ pub(super) struct ReplyRate {
 
 impl ReplyRate {
     pub(super) fn new(each_second: u32) -> Self {
-        Self { each_second, slots: OnceLock::new(), hasher: RandomState::new() }
+        Self { each_second: each_second.into(), slots: OnceLock::new(), hasher: RandomState::new() }
+    }
+
+    pub(super) fn set(&self, each_second: u32) {
+        self.each_second.store(each_second, Relaxed);
     }
 
     pub(super) fn is_on(&self) -> bool {
-        self.each_second > 0
+        self.each_second.load(Relaxed) > 0
     }
 
     pub(super) fn permit(&self, client: IpAddr, len: usize, now: Duration) -> Permission {
@@ -62,9 +66,10 @@ impl ReplyRate {
         };
         let slots = self.slots.get_or_init(|| (0..SLOTS).map(|_| Default::default()).collect());
         let [whole, truncated] = &slots[self.hasher.hash_one(network) as usize % SLOTS];
-        if !self.is_on() || whole.take(len.div_ceil(UNIT_BYTES) as u64, self.each_second, now) {
+        let each_second = self.each_second.load(Relaxed);
+        if each_second == 0 || whole.take(len.div_ceil(UNIT_BYTES) as u64, each_second, now) {
             Permission::Send
-        } else if truncated.take(1, self.each_second, now) {
+        } else if truncated.take(1, each_second, now) {
             Permission::Truncate
         } else {
             Permission::Drop

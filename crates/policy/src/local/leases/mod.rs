@@ -8,9 +8,10 @@ mod odhcpd;
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
+use pqdns_lists::is_boilerplate;
 use pqdns_wire::Name;
 
-use super::{Host, Parsed, is_boilerplate};
+use super::{Host, Parsed};
 
 /// Whoever has one of these names can make itself the proxy of every other device.
 const RESERVED: [&str; 2] = ["wpad", "isatap"];

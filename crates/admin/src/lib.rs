@@ -1,0 +1,75 @@
+//! Metrics, health checks, the status page and its API, on the admin port and the control socket.
+//!
+//! All that it shows and does goes through a [`Daemon`].
+
+#[cfg(unix)]
+mod control;
+mod explain;
+mod guard;
+mod port;
+mod refusal;
+mod reports;
+mod routes;
+mod steering;
+mod token;
+
+use std::error::Error;
+use std::sync::Arc;
+
+use pqdns_api::{Finding, ListStatus};
+use pqdns_fleet::Fleet;
+use pqdns_journal::Journal;
+use pqdns_metrics::Metrics;
+use pqdns_policy::{Pause, Policy};
+use pqdns_resolver::Resolver;
+use pqdns_wire::Name;
+
+#[cfg(unix)]
+pub use control::serve_control;
+pub use guard::Guard;
+pub use port::serve_port;
+
+/// The running resolver. A method that is marked as slow is called on a thread that may block.
+pub trait Daemon: Send + Sync + 'static {
+    /// Whether it takes queries, and is not about to stop.
+    fn is_ready(&self) -> bool;
+
+    /// Its counters.
+    fn metrics(&self) -> &Metrics;
+
+    /// Brings the gauges among them up to date.
+    fn update_gauges(&self);
+
+    /// Its recent queries.
+    fn journal(&self) -> &Journal;
+
+    /// The pause in blocking.
+    fn pause(&self) -> &Pause;
+
+    /// The one that is in use now.
+    fn resolver(&self) -> Arc<Resolver>;
+
+    /// The one that is in use now.
+    fn policy(&self) -> Policy;
+
+    /// How its lists have loaded.
+    fn lists(&self) -> Vec<ListStatus>;
+
+    /// The shared cache, if there is one.
+    fn fleet(&self) -> Option<Arc<Fleet>>;
+
+    /// The doctor's checks of clients, files and settings. Slow.
+    fn examine_host(&self) -> Vec<Finding>;
+
+    /// Applies the configuration file again, and returns remarks on it. Slow.
+    fn reload(self: Arc<Self>) -> Result<Vec<String>, Box<dyn Error + Send + Sync>>;
+
+    /// Has every list with a URL downloaded again. Slow.
+    fn refresh_lists(&self);
+
+    /// Drops all at and below `zone`, and returns the number of answers. Slow.
+    fn flush(&self, zone: &Name) -> usize;
+
+    /// Puts back what a deleted state folder held. Slow.
+    fn restore_state(&self);
+}

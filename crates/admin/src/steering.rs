@@ -1,0 +1,50 @@
+//! What `pqdns ctl` has the resolver do.
+
+use pqdns_api::{Finding, request};
+
+use crate::refusal::Refusal;
+use crate::routes::Admin;
+
+type Lines = Result<Vec<String>, Refusal>;
+
+pub(crate) async fn pause(admin: Admin, request: request::Pause) -> Lines {
+    let time = request.time()?;
+    admin.daemon.pause().set(time);
+    tracing::info!(seconds = time.as_secs(), "the pause in blocking was set");
+    Ok(vec![match time.as_secs() {
+        0 => "Blocking is on.".into(),
+        seconds => format!("Blocking is paused for {seconds} s."),
+    }])
+}
+
+pub(crate) async fn doctor(admin: Admin, _: request::Doctor) -> Result<Vec<Finding>, Refusal> {
+    let mut findings = admin.daemon.resolver().examine().await;
+    findings.extend(admin.blocking(|daemon| daemon.examine_host()).await?);
+    Ok(findings)
+}
+
+pub(crate) async fn reload(admin: Admin, _: request::Reload) -> Lines {
+    let result = admin.blocking(|daemon| daemon.reload()).await?;
+    let remarks = result.map_err(Refusal::BadConfiguration)?;
+    let mut lines = vec!["Reloaded.".into()];
+    lines.extend(remarks.iter().map(|remark| format!("Note: {remark}")));
+    Ok(lines)
+}
+
+pub(crate) async fn refresh(admin: Admin, _: request::Refresh) -> Lines {
+    admin.blocking(|daemon| daemon.refresh_lists()).await?;
+    Ok(vec!["The lists are being downloaded. `pqdns ctl status` shows the outcome.".into()])
+}
+
+pub(crate) async fn flush(admin: Admin, request: request::Flush) -> Lines {
+    let zone = request.zone()?;
+    let answers = admin.blocking(move |daemon| daemon.flush(&zone)).await?;
+    let mut lines = vec![format!("Dropped {answers} cached answers.")];
+    if let Some(fleet) = admin.daemon.fleet() {
+        lines.push(String::from(match fleet.has_passed_flushes_on().await {
+            true => "The other instances follow within a second.",
+            false => "The shared cache cannot be reached. The other instances follow once it can, if this one still runs.",
+        }));
+    }
+    Ok(lines)
+}

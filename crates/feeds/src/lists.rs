@@ -1,0 +1,238 @@
+//! Block and allow lists, from wherever they come.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use pqdns_api::ListStatus;
+use pqdns_files::StateFolder;
+use pqdns_lists::List;
+use pqdns_policy::block::{Blocker, Group, Member};
+use pqdns_transport::Validators;
+use url::Url;
+
+use crate::due_list::{DueList, Fetched};
+use crate::plan::{GroupPlan, ListPlan, ListSpec, Origin};
+use crate::saved_copy::SavedCopy;
+use crate::watch::Watch;
+
+/// After a failed download. It doubles, up to an hour.
+const FIRST_RETRY: Duration = Duration::from_secs(15);
+const MAX_RETRY: Duration = Duration::from_secs(3600);
+
+#[derive(Default)]
+struct Loaded {
+    list: Arc<List>,
+    error: Option<String>,
+    /// Of a list that is a file.
+    watch: Watch,
+    /// Of a list that has a URL.
+    schedule: Schedule,
+}
+
+#[derive(Default)]
+struct Schedule {
+    /// When it was last fetched or tried. `None` makes it due.
+    last_try: Option<Instant>,
+    failures: u32,
+    validators: Validators,
+}
+
+impl Schedule {
+    fn is_due(&self, refresh: Duration) -> bool {
+        let wait = match self.failures.checked_sub(1) {
+            Some(earlier) => (FIRST_RETRY * (1 << earlier.min(10))).min(MAX_RETRY).min(refresh),
+            None => refresh,
+        };
+        self.last_try.is_none_or(|last| last.elapsed() >= wait)
+    }
+}
+
+/// The last good copy of each list.
+pub struct Lists {
+    folder: StateFolder,
+    plan: ListPlan,
+    loaded: HashMap<ListSpec, Loaded>,
+}
+
+impl Lists {
+    /// Downloads are saved in `folder`.
+    pub fn new(folder: StateFolder) -> Self {
+        Self { folder, plan: ListPlan::default(), loaded: HashMap::new() }
+    }
+
+    /// From now on, has the lists of `plan`. It reads only those that are new or have changed.
+    pub fn follow(&mut self, plan: &ListPlan) {
+        let wanted: HashSet<_> = plan.lists().collect();
+        self.loaded.retain(|spec, _| wanted.contains(spec));
+        for spec in plan.lists() {
+            if !self.loaded.contains_key(spec) {
+                self.loaded.insert(spec.clone(), self.first_load(spec));
+            }
+        }
+        self.plan = plan.clone();
+        self.poll();
+    }
+
+    /// Reads the files that are due, and returns whether anything has changed.
+    pub fn poll(&mut self) -> bool {
+        let mut has_changed = false;
+        for spec in self.plan.lists() {
+            if let Origin::File(path) = &spec.origin
+                && let Some(loaded) = self.loaded.get_mut(spec)
+                && let Some(result) =
+                    loaded.watch.poll(&[path], || List::read(File::open(path)?, spec.effect))
+            {
+                loaded.take(spec, result);
+                has_changed = true;
+            }
+        }
+        has_changed
+    }
+
+    fn first_load(&self, spec: &ListSpec) -> Loaded {
+        let mut loaded = Loaded::default();
+        match &spec.origin {
+            Origin::File(_) => {}
+            Origin::Rules(rules) => loaded.take(spec, List::read(rules.as_bytes(), spec.effect)),
+            Origin::Signal(names) => loaded.take(spec, List::read(names.as_bytes(), spec.effect)),
+            Origin::Url(url) => match self.copy_of(url).filter(SavedCopy::exists) {
+                Some(copy) => loaded.restore(spec, &copy),
+                None => loaded.error = Some("it is not downloaded yet".into()),
+            },
+        }
+        loaded
+    }
+
+    fn copy_of(&self, url: &Url) -> Option<SavedCopy> {
+        Some(SavedCopy::of(url, self.folder.path()?))
+    }
+
+    /// Of the lists that are due, the one that has waited longest.
+    pub fn next_due(&self, refresh: Duration) -> Option<DueList> {
+        let urls = self.loaded.iter().filter_map(|(spec, loaded)| match &spec.origin {
+            Origin::Url(url) if loaded.schedule.is_due(refresh) => {
+                Some((spec, url, &loaded.schedule))
+            }
+            _ => None,
+        });
+        let (spec, url, schedule) = urls.min_by_key(|(.., schedule)| schedule.last_try)?;
+        let copy = self.copy_of(url);
+        // A copy that is gone can be saved again only from a whole download.
+        let is_gone = copy.as_ref().is_some_and(|copy| !copy.exists());
+        let validators = if is_gone { Validators::default() } else { schedule.validators.clone() };
+        Some(DueList { url: url.clone(), validators, spec: spec.clone(), copy })
+    }
+
+    /// Whether a list that is a file cannot be used.
+    pub fn has_bad_file(&self) -> bool {
+        self.loaded
+            .iter()
+            .any(|(spec, loaded)| matches!(spec.origin, Origin::File(_)) && loaded.error.is_some())
+    }
+
+    /// Has every list with a URL downloaded again.
+    pub fn make_all_due(&mut self) {
+        self.loaded.values_mut().for_each(|loaded| loaded.schedule.last_try = None);
+    }
+
+    /// The same for those whose last download failed.
+    pub fn make_failed_due(&mut self) {
+        let failed = self.loaded.values_mut().filter(|loaded| loaded.schedule.failures > 0);
+        for Loaded { schedule, .. } in failed {
+            schedule.last_try = None;
+            schedule.failures = 0;
+        }
+    }
+
+    /// Has the lists whose saved copy is gone downloaded again.
+    pub fn make_unsaved_due(&mut self) {
+        let Some(state_dir) = self.folder.path() else { return };
+        for (spec, loaded) in &mut self.loaded {
+            if matches!(&spec.origin, Origin::Url(url) if !SavedCopy::of(url, state_dir).exists()) {
+                loaded.schedule = Schedule::default();
+            }
+        }
+    }
+
+    /// Uses a download if it is a list, and otherwise keeps what was there. Returns whether
+    /// anything has changed.
+    pub fn downloaded(&mut self, due: &DueList, result: io::Result<Fetched>) -> bool {
+        let Some(loaded) = self.loaded.get_mut(&due.spec) else { return false };
+        let schedule = &mut loaded.schedule;
+        schedule.last_try = Some(Instant::now());
+        schedule.failures = if result.is_ok() { 0 } else { schedule.failures.saturating_add(1) };
+        match result {
+            Ok(Fetched::Unchanged) => return loaded.error.take().is_some(),
+            Ok(Fetched::New(list, validators)) => {
+                schedule.validators = validators;
+                loaded.take(&due.spec, Ok(*list));
+            }
+            Err(error) => loaded.take(&due.spec, Err(error)),
+        }
+        true
+    }
+
+    /// The lists as they are now, in their groups.
+    pub fn blocker(&self) -> Blocker {
+        let member = |spec: &ListSpec| {
+            Some(Member {
+                label: spec.label.clone(),
+                list: self.loaded.get(spec)?.list.clone(),
+                needs_nxdomain: matches!(spec.origin, Origin::Signal(_)),
+            })
+        };
+        let everyone: Vec<_> = self.plan.everyone.iter().filter_map(member).collect();
+        let group = |plan: &GroupPlan| {
+            let own = plan.lists.iter().filter_map(member);
+            let inherited = everyone.iter().filter(|_| plan.inherits).cloned();
+            let lists = own.chain(inherited).collect();
+            Group { name: plan.name.clone(), clients: plan.clients.clone(), lists }
+        };
+        let groups = self.plan.groups.iter().map(group).collect();
+        Blocker { everyone: Group { lists: everyone, ..Group::default() }, groups }
+    }
+
+    /// What an operator is shown of them.
+    pub fn statuses(&self) -> Vec<ListStatus> {
+        let status = |(spec, loaded): (&ListSpec, &Loaded)| {
+            let mut status = ListStatus::default();
+            status.name = spec.label.to_string();
+            status.rules = loaded.list.rules();
+            status.skipped = loaded.list.skipped().count;
+            status.error = loaded.error.clone();
+            status
+        };
+        let mut statuses: Vec<_> = self.loaded.iter().map(status).collect();
+        statuses.sort_by(|a, b| (&a.name, a.rules).cmp(&(&b.name, b.rules)));
+        statuses
+    }
+}
+
+impl Loaded {
+    /// A copy that cannot be used leaves the list due, and to be downloaded in full.
+    fn restore(&mut self, spec: &ListSpec, copy: &SavedCopy) {
+        self.take(spec, copy.open().and_then(|file| List::read(file, spec.effect)));
+        if self.list.rules() > 0 {
+            self.schedule.last_try = copy.age().and_then(|age| Instant::now().checked_sub(age));
+            self.schedule.validators = copy.validators().unwrap_or_default();
+        }
+    }
+
+    fn take(&mut self, spec: &ListSpec, result: io::Result<List>) {
+        self.error = result.as_ref().err().map(ToString::to_string);
+        match result {
+            Ok(new) => {
+                let first =
+                    new.skipped().first.as_ref().map(|(line, text)| format!("line {line}: {text}"));
+                tracing::info!(list = %spec.label, rules = new.rules(), skipped = new.skipped().count, first_skipped = first, "read a list");
+                self.list = Arc::new(new);
+            }
+            Err(error) => {
+                tracing::warn!(list = %spec.label, %error, rules_kept = self.list.rules(), "cannot update a list")
+            }
+        }
+    }
+}

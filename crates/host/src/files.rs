@@ -1,0 +1,24 @@
+//! The limit on open files.
+
+#[cfg(unix)]
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+/// `None` if there is none.
+pub fn file_limit() -> Option<u64> {
+    #[cfg(unix)]
+    return getrlimit(Resource::Nofile).current;
+    #[cfg(not(unix))]
+    None
+}
+
+/// Each upstream query has a socket of its own, and the usual soft limit is only 1024.
+pub fn raise_file_limit() {
+    #[cfg(unix)]
+    {
+        let limit = getrlimit(Resource::Nofile);
+        let raised = Rlimit { current: limit.maximum, ..limit };
+        if let Err(error) = setrlimit(Resource::Nofile, raised) {
+            tracing::debug!(%error, "cannot raise the limit on open files");
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! What the admin thread does from time to time: it looks at files, downloads lists and saves state.
+
+use std::io;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use pqdns_cache::Status;
+use pqdns_feeds::DueList;
+use pqdns_host::{ClockWatch, on_link};
+use pqdns_resolver::Resolver;
+use pqdns_transport::Downloader;
+use pqdns_wire::{Name, Question, RrType};
+use tokio::task::spawn_blocking;
+use tokio::time::{Instant, sleep};
+
+use super::Supervisor;
+
+/// How often files, the clock and the host's addresses are looked at.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+const CERTIFICATE_INTERVAL: Duration = Duration::from_secs(5);
+
+/// For a stop that is not clean. More often would wear a memory card.
+const SAVE_INTERVAL: Duration = Duration::from_secs(3600);
+
+impl Supervisor {
+    pub(super) fn start_chores(self: &Arc<Self>) {
+        // Now, so that the first query finds the prefixes.
+        let mut links = on_link::Follower::default();
+        if let Err(error) = self.poll_links(&mut links) {
+            tracing::warn!(%error, "cannot list this host's addresses, so devices with public IPv6 addresses need `allow` under [server]");
+        }
+        self.admin.spawn(self.clone().watch_host(links));
+        self.admin.spawn(self.clone().every(POLL_INTERVAL, Self::poll_feeds));
+        self.admin.spawn(self.clone().every(CERTIFICATE_INTERVAL, Self::refresh_certificates));
+        self.admin.spawn(self.clone().every(SAVE_INTERVAL, Self::save_state));
+        self.admin.spawn(self.clone().download_lists());
+        #[cfg(unix)]
+        if let Some(path) = self.folder.join(pqdns_setup::CONTROL_SOCKET)
+            && let Some(serve) = pqdns_admin::serve_control(path, self.clone())
+        {
+            self.admin.spawn(async {
+                serve
+                    .await
+                    .inspect_err(|error| tracing::error!(%error, "the control socket failed"))
+            });
+        }
+    }
+
+    async fn every(self: Arc<Self>, interval: Duration, chore: fn(&Self)) {
+        loop {
+            sleep(interval).await;
+            let supervisor = self.clone();
+            let _ = spawn_blocking(move || chore(&supervisor)).await;
+        }
+    }
+
+    fn poll_feeds(&self) {
+        let mut parts = self.parts.lock();
+        let has_new_names = parts.poll_names();
+        let has_new_lists = parts.lists.poll();
+        if has_new_names || has_new_lists || parts.names.unread() != self.report().unread_files {
+            self.publish(&mut parts);
+        }
+    }
+
+    fn refresh_certificates(&self) {
+        let mut parts = self.parts.lock();
+        let Some(certificates) = &parts.certificates else { return };
+        certificates.refresh();
+        if certificates.discovery(self.report().addresses.clone()) != parts.discovery {
+            self.publish(&mut parts);
+        }
+    }
+
+    async fn watch_host(self: Arc<Self>, mut links: on_link::Follower) {
+        let mut clock = ClockWatch::new(self.shared.resolver().unix_time());
+        loop {
+            sleep(POLL_INTERVAL).await;
+            // The last prefixes stay in use.
+            let _ = self.poll_links(&mut links);
+            let Some(seconds) = clock.jump(self.shared.resolver().unix_time()) else { continue };
+            tracing::warn!(
+                seconds,
+                "the clock has jumped; while it is wrong, signatures, certificates and leases may be misjudged"
+            );
+            // The wrong time may be why a server's certificate was refused.
+            let supervisor = self.clone();
+            spawn_blocking(move || supervisor.parts.lock().lists.make_failed_due());
+        }
+    }
+
+    fn poll_links(&self, links: &mut on_link::Follower) -> io::Result<()> {
+        if let Some(prefixes) = links.poll(&self.shared.current.load().access)? {
+            self.shared.gate.set_on_link(prefixes);
+        }
+        Ok(())
+    }
+
+    async fn download_lists(self: Arc<Self>) {
+        loop {
+            match self.next_download() {
+                Some((list, downloader)) => self.clone().download(list, downloader).await,
+                None => sleep(POLL_INTERVAL).await,
+            }
+        }
+    }
+
+    fn next_download(&self) -> Option<(DueList, Downloader)> {
+        // The lock is busy only while lists are read, and the next turn will do.
+        let parts = self.parts.try_lock()?;
+        let refresh = Duration::from_secs(parts.setup.settings.block.refresh.get().into());
+        Some((parts.lists.next_due(refresh)?, parts.setup.downloader()))
+    }
+
+    async fn download(self: Arc<Self>, list: DueList, downloader: Downloader) {
+        let resolve = |name| addresses(self.shared.resolver(), name);
+        let begun = downloader.get(&list.url, &list.validators, resolve).await;
+        let finish = move || {
+            // Before the lock is taken, so that a slow server holds up no reload and no lease.
+            let result = begun.and_then(|download| list.receive(download));
+            let mut parts = self.parts.lock();
+            if parts.lists.downloaded(&list, result) {
+                self.publish(&mut parts);
+            }
+        };
+        let _ = spawn_blocking(finish).await;
+    }
+}
+
+/// From our own resolver, since the system's may be us and not yet set up. No list applies.
+async fn addresses(resolver: Arc<Resolver>, name: Name) -> io::Result<Vec<IpAddr>> {
+    let mut addresses = Vec::new();
+    let mut reason = None;
+    for question in [RrType::A, RrType::AAAA].map(|rtype| Question::new(name.clone(), rtype)) {
+        let answer = resolver.resolve(question.clone()).await;
+        let sections = answer
+            .sections(&question, Instant::now())
+            .filter(|_| answer.status() <= Status::Insecure);
+        addresses.extend(
+            sections
+                .iter()
+                .flat_map(|sections| &sections.answer)
+                .flat_map(|set| set.addresses().take(2)),
+        );
+        reason = reason.or(answer.reason().map(|reason| reason.text.clone()));
+    }
+    reason
+        .filter(|_| addresses.is_empty())
+        .map_or(Ok(addresses), |reason| Err(io::Error::other(reason)))
+}

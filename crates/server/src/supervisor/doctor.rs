@@ -1,0 +1,92 @@
+//! The checks of `pqdns ctl doctor` that are about clients, files and settings.
+
+use pqdns_api::{Finding, ListStatus};
+use pqdns_files::StateFolder;
+use pqdns_fleet::Fleet;
+use pqdns_host::on_link;
+
+use super::Report;
+use crate::shared::{Generation, Shared};
+
+pub(super) fn examine(shared: &Shared, report: &Report, folder: &StateFolder) -> Vec<Finding> {
+    let generation = shared.current.load_full();
+    let mut findings = vec![refused_clients(shared, &generation)];
+    findings.extend(link_prefixes(&generation));
+    findings.extend(unloaded(report));
+    findings.extend(unwritable_state(folder));
+    findings.extend(report.fleet.as_deref().map(shared_cache));
+    let note = |warning| {
+        Finding::note("settings", format!("{warning}."), "Change that unless it is meant.")
+    };
+    findings.extend(report.warnings.iter().map(note));
+    findings
+}
+
+fn refused_clients(shared: &Shared, generation: &Generation) -> Finding {
+    let mut clients = shared.refusals.clients();
+    clients.retain(|&client| !shared.allows(generation, client));
+    let Some(last) = clients.last() else {
+        return Finding::ok("clients", "No client was refused in the last hour.");
+    };
+    let all: Vec<_> = clients.iter().map(ToString::to_string).collect();
+    Finding::problem(
+        "clients",
+        format!("Refused, since they are not in `allow`: {}.", all.join(", ")),
+        format!(
+            "If they are yours, add them or their network to `allow` under [server], as in `allow = [\"lan\", \"{last}\"]`. If they are strangers, close this host's DNS ports to the Internet."
+        ),
+    )
+}
+
+fn unloaded(report: &Report) -> Vec<Finding> {
+    let lists = report.lists.iter().filter_map(|list| {
+        let ListStatus { name, rules, error, .. } = list;
+        let error = error.as_ref()?;
+        let text = format!("The list {name} did not load: {error}. {rules} rules of it are in use.");
+        let advice = "Check its path or URL under [block], and that pqdnsd's user may read it. `pqdns ctl refresh` downloads it again.";
+        Some(Finding::problem("files", text, advice))
+    });
+    let files = report.unread_files.iter().map(|file| {
+        let text = format!("{} did not load: {}.", file.path.display(), file.cause);
+        let advice = "Check its path under [local], and that pqdnsd's user may read it. It is read again by itself.";
+        Finding::problem("files", text, advice)
+    });
+    let mut findings: Vec<_> = lists.chain(files).collect();
+    if findings.is_empty() {
+        findings.push(Finding::ok("files", "Every list, hosts file and lease file has loaded."));
+    }
+    findings
+}
+
+fn unwritable_state(folder: &StateFolder) -> Option<Finding> {
+    let error = folder.try_writing().err()?;
+    Some(Finding::problem(
+        "state",
+        format!(
+            "The state folder cannot be written: {error}. A restart would lose the cache, new lists and learned anchors."
+        ),
+        "Make room on its disk, mount that for writing, or give the folder to pqdnsd's user.",
+    ))
+}
+
+fn shared_cache(fleet: &Fleet) -> Finding {
+    const CHECK: &str = "shared cache";
+    if !fleet.is_connected() {
+        let advice = "The log says why. Check `url` under [shared_cache], and that the store runs.";
+        return Finding::problem(CHECK, "The store cannot be reached.", advice);
+    }
+    if fleet.refuses_writes() {
+        let advice = "It may be a replica, or full. Point `url` under [shared_cache] at the primary, or give it an eviction policy.";
+        return Finding::problem(CHECK, "The store refuses writes.", advice);
+    }
+    Finding::ok(CHECK, "The store can be reached.")
+}
+
+fn link_prefixes(generation: &Generation) -> Vec<Finding> {
+    let prefixes = on_link::prefixes(&generation.access).unwrap_or_default();
+    let finding = |prefix: on_link::Prefix| match prefix.advice() {
+        Some(advice) => Finding::note("clients", format!("{prefix}."), advice),
+        None => Finding::ok("clients", format!("{prefix}.")),
+    };
+    prefixes.into_iter().map(finding).collect()
+}

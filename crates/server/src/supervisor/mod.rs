@@ -1,0 +1,232 @@
+//! Starts the parts of a resolver, and keeps them current.
+//!
+//! Its plain methods read files and may take seconds, so they must not run on a worker.
+
+mod chores;
+mod doctor;
+mod membership;
+mod operator;
+mod reload;
+mod state;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+use pqdns_api::ListStatus;
+use pqdns_feeds::{Lists, NameFiles, UnreadFile};
+use pqdns_files::StateFolder;
+use pqdns_fleet::Fleet;
+use pqdns_host::Workers;
+use pqdns_journal::Journal;
+use pqdns_policy::{CookieSecret, Discovery};
+use pqdns_resolver::Resolver;
+use pqdns_setup::{Certificates, Setup, Upstreams, Wiring};
+use pqdns_tls::Identity;
+use pqdns_transport::Gate;
+use tokio::runtime::Handle;
+use tokio::task::JoinSet;
+
+use crate::StartError;
+use crate::listeners::{Context, Listeners, Loops};
+use crate::server::Start;
+use crate::shared::{Generation, Shared, reaches_beyond};
+use membership::Membership;
+pub use reload::ReloadError;
+pub(crate) use state::Anchors;
+use state::Credentials;
+
+pub(crate) struct Supervisor {
+    pub(crate) shared: Arc<Shared>,
+    wiring: Wiring,
+    folder: StateFolder,
+    anchors: Anchors,
+    /// The thread of the admin port and of all upkeep.
+    admin: Handle,
+    /// Held while they change, which may mean reading long lists.
+    parts: Mutex<Parts>,
+    listeners: Mutex<Listeners>,
+    report: ArcSwap<Report>,
+    is_stopping: AtomicBool,
+}
+
+/// All that follows from the configuration, but for the listeners.
+struct Parts {
+    setup: Setup,
+    resolver: Arc<Resolver>,
+    upstreams: Upstreams,
+    /// The resolver's background work, which ends when this is dropped.
+    duties: JoinSet<()>,
+    membership: Option<Membership>,
+    certificates: Option<Certificates>,
+    discovery: Option<Discovery>,
+    lists: Lists,
+    names: NameFiles,
+    credentials: Credentials,
+    /// For as long as no secret is configured.
+    own_cookies: CookieSecret,
+}
+
+/// What the operator is shown of the parts, which must not wait for their lock.
+#[derive(Default)]
+pub(crate) struct Report {
+    pub(crate) addresses: Vec<(&'static str, SocketAddr)>,
+    lists: Vec<ListStatus>,
+    unread_files: Vec<UnreadFile>,
+    warnings: Vec<String>,
+    identity: Option<Arc<Identity>>,
+    fleet: Option<Arc<Fleet>>,
+}
+
+impl Supervisor {
+    pub(crate) fn start(
+        Start { setup, sockets, certificates, metrics }: Start,
+        wiring: Wiring,
+        threads: &mut Workers,
+    ) -> Result<Arc<Self>, StartError> {
+        let mut workers = Vec::new();
+        let mut background = Vec::new();
+        for index in 0..setup.threads() {
+            workers.push(threads.spawn(format!("worker-{index}"), Vec::new())?);
+            background.push(threads.spawn_background(format!("background-{index}"))?);
+        }
+        let admin = threads.spawn("admin".into(), Vec::new())?;
+        let gate = Gate::new(setup.limits_that_fit(), background, metrics.shed().clone());
+        gate.set_proxies(setup.proxies());
+        let journal = Journal::start(setup.journal.clone())?;
+        let folder = setup.folder.clone();
+        let upstreams = wiring.upstreams(&setup, &Upstreams::default(), &metrics)?;
+        let mut parts = Parts {
+            resolver: wiring.resolver(&setup, &upstreams, &metrics),
+            upstreams,
+            duties: JoinSet::new(),
+            membership: Membership::new(&setup, &metrics)?,
+            certificates,
+            discovery: None,
+            lists: Lists::new(folder.clone()),
+            names: NameFiles::default(),
+            credentials: Credentials::default(),
+            own_cookies: CookieSecret(rand::random()),
+            setup,
+        };
+        let anchors = Anchors::read(folder.clone());
+        parts.start_duties(&anchors, &admin);
+        #[cfg(unix)]
+        folder.remove_leftovers();
+        parts.read_feeds();
+        parts.restore_cache();
+        let shared = Shared::new(parts.generation(), gate, metrics, journal);
+        let loops = Loops::new(shared.clone(), workers, admin.clone());
+        let supervisor = Arc::new(Self {
+            shared,
+            wiring,
+            folder,
+            anchors,
+            admin,
+            parts: Mutex::new(parts),
+            listeners: Mutex::new(Listeners::new(loops, sockets)),
+            report: ArcSwap::default(),
+            is_stopping: AtomicBool::new(false),
+        });
+        supervisor.begin_to_serve();
+        Ok(supervisor)
+    }
+
+    fn begin_to_serve(self: &Arc<Self>) {
+        let mut parts = self.parts.lock();
+        parts.share_cache();
+        parts.membership.iter().for_each(|membership| membership.connect(&self.shared));
+        self.publish(&mut parts);
+        self.start_chores();
+        self.serve(&mut parts);
+    }
+
+    /// Puts the parts in use, in one step.
+    fn publish(&self, parts: &mut Parts) {
+        let addresses = self.listeners.lock().addresses();
+        let certificates = parts.certificates.as_ref();
+        parts.discovery = certificates.and_then(|own| own.discovery(addresses.clone()));
+        self.shared.current.store(Arc::new(parts.generation()));
+        self.report.store(Arc::new(Report {
+            addresses,
+            lists: parts.lists.statuses(),
+            unread_files: parts.names.unread(),
+            warnings: parts.setup.warnings(),
+            identity: certificates.map(|own| own.identity().clone()),
+            fleet: parts.fleet().cloned(),
+        }));
+    }
+
+    /// Starts the listeners that are waiting. It comes after [`Self::publish`], or a new address
+    /// would be open under the old rules.
+    fn serve(self: &Arc<Self>, parts: &mut Parts) {
+        let certificates = parts.certificates.as_ref();
+        let context = Context { setup: &parts.setup, certificates, daemon: self.clone() };
+        self.listeners.lock().serve(&context);
+        parts.credentials.remember(&self.folder);
+    }
+
+    pub(crate) fn report(&self) -> Arc<Report> {
+        self.report.load_full()
+    }
+
+    pub(crate) fn begin_to_stop(&self) {
+        self.is_stopping.store(true, Relaxed);
+    }
+
+    pub(crate) fn close_quic_connections(&self) {
+        self.listeners.lock().close_quic_connections();
+    }
+}
+
+impl Parts {
+    fn generation(&self) -> Generation {
+        let access = self.setup.access();
+        Generation {
+            resolver: self.resolver.clone(),
+            serves_outsiders: reaches_beyond(&access, &self.setup.limits().lan),
+            access,
+            cookies: self.setup.cookie_secret().unwrap_or(self.own_cookies),
+            policy: self.setup.policy(self.lists.blocker()).with_discovery(self.discovery.clone()),
+        }
+    }
+
+    /// Gives a new resolver the anchors that were learned earlier, and ends its predecessor's duties.
+    fn start_duties(&mut self, anchors: &Anchors, runtime: &Handle) {
+        self.duties = JoinSet::new();
+        if let Some(rollover) = anchors.restore(&self.resolver, &self.setup) {
+            let anchors = anchors.clone();
+            let following =
+                self.resolver.clone().follow_anchors(rollover, move |new| anchors.set(new));
+            self.duties.spawn_on(following, runtime);
+        }
+        let domains = self.setup.settings.cache.ebox_warm.iter().map(|domain| domain.get());
+        self.duties.spawn_on(self.resolver.clone().keep_boxes_warm(domains.collect()), runtime);
+    }
+
+    /// Reads the lists and names that are new. Returns whether the local names have changed.
+    fn read_feeds(&mut self) -> bool {
+        self.lists.follow(&self.setup.lists);
+        self.names.follow(&self.setup.names);
+        self.poll_names()
+    }
+
+    /// Returns whether they have changed.
+    fn poll_names(&mut self) -> bool {
+        let names = self.names.poll(self.resolver.unix_time().into());
+        names.map(|names| self.resolver.set_local_names(names)).is_some()
+    }
+
+    fn fleet(&self) -> Option<&Arc<Fleet>> {
+        self.membership.as_ref().map(|membership| &membership.fleet)
+    }
+
+    fn share_cache(&self) {
+        match self.fleet() {
+            Some(fleet) => self.resolver.share_through(fleet.clone(), self.setup.sharing_scope()),
+            None => self.resolver.stop_sharing(),
+        }
+    }
+}

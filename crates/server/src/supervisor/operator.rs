@@ -1,0 +1,94 @@
+//! The supervisor as the admin pages and `pqdns ctl` see it.
+
+use std::error::Error;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use pqdns_admin::Daemon;
+use pqdns_api::{Finding, ListStatus};
+use pqdns_fleet::Fleet;
+use pqdns_journal::Journal;
+use pqdns_metrics::Metrics;
+use pqdns_policy::{Pause, Policy};
+use pqdns_resolver::Resolver;
+use pqdns_wire::Name;
+
+use super::{Supervisor, doctor};
+
+impl Daemon for Supervisor {
+    fn is_ready(&self) -> bool {
+        !self.is_stopping.load(Relaxed)
+    }
+
+    fn metrics(&self) -> &Metrics {
+        &self.shared.metrics
+    }
+
+    fn update_gauges(&self) {
+        let state = self.shared.metrics.state();
+        let report = self.report();
+        state.forget_configured();
+        for list in &report.lists {
+            state.add_list(&list.name, list.rules, list.skipped, list.error.is_some());
+        }
+        self.shared.resolver().report(state);
+        self.shared.journal.report(state);
+        state.set_waiting(self.shared.gate.waiting_queries());
+        state.set_connections(self.shared.gate.open_connections());
+        let certificates = report.identity.iter().flat_map(|identity| identity.descriptions());
+        for (which, certificate) in ["first", "second"].into_iter().zip(certificates) {
+            state.set_certificate(which, certificate.expiry());
+        }
+    }
+
+    fn journal(&self) -> &Journal {
+        &self.shared.journal
+    }
+
+    fn pause(&self) -> &Pause {
+        &self.shared.pause
+    }
+
+    fn resolver(&self) -> Arc<Resolver> {
+        self.shared.resolver()
+    }
+
+    fn policy(&self) -> Policy {
+        self.shared.current.load().policy.clone()
+    }
+
+    fn lists(&self) -> Vec<ListStatus> {
+        self.report().lists.clone()
+    }
+
+    fn fleet(&self) -> Option<Arc<Fleet>> {
+        self.report().fleet.clone()
+    }
+
+    fn examine_host(&self) -> Vec<Finding> {
+        doctor::examine(&self.shared, &self.report(), &self.folder)
+    }
+
+    fn reload(self: Arc<Self>) -> Result<Vec<String>, Box<dyn Error + Send + Sync>> {
+        Ok(self.reload_file()?)
+    }
+
+    fn refresh_lists(&self) {
+        self.parts.lock().lists.make_all_due();
+    }
+
+    fn flush(&self, zone: &Name) -> usize {
+        match self.fleet() {
+            Some(fleet) => fleet.flush(zone, &*self.shared),
+            None => self.shared.resolver().flush(zone),
+        }
+    }
+
+    /// The cache follows at its next save.
+    fn restore_state(&self) {
+        let mut parts = self.parts.lock();
+        parts.credentials.write_missing(&self.folder);
+        self.anchors.save_if_unsaved();
+        parts.lists.make_unsaved_due();
+    }
+}

@@ -1,0 +1,117 @@
+//! What is kept in the state folder.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use pqdns_dnssec::Rollover;
+use pqdns_files::StateFolder;
+use pqdns_resolver::Resolver;
+use pqdns_setup::{Setup, TLS_FOLDER, TOKEN_FILE};
+use pqdns_tls::LocalCa;
+
+use super::{Parts, Supervisor};
+
+const CACHE: &str = "cache";
+const FLUSHES: &str = "cache.flushes";
+const ANCHORS: &str = "anchors.state";
+
+/// The bytes that are read of a file other than the cache.
+const MAX_FILE_LEN: u64 = 16 << 20;
+
+impl Parts {
+    pub(super) fn restore_cache(&self) {
+        let Setup { folder, settings, .. } = &self.setup;
+        if !settings.cache.persist {
+            return;
+        }
+        if let Some(fleet) = self.fleet()
+            && folder.read(FLUSHES, MAX_FILE_LEN).is_some_and(|file| !fleet.restore_flushes(&file))
+        {
+            tracing::warn!(
+                "the saved flushes are not used: they are damaged, or of another secret or format"
+            );
+        }
+        let limit = (settings.cache.size.bytes() as u64).saturating_mul(4);
+        match folder.read(CACHE, limit).map(|file| self.resolver.restore_cache(&file)) {
+            Some(Ok(answers)) => tracing::info!(answers, "restored the cache"),
+            Some(Err(cause)) => tracing::warn!(%cause, "the saved cache is not used"),
+            None => {}
+        }
+    }
+}
+
+impl Supervisor {
+    /// Saves the cache, and the anchors too if that failed when they changed.
+    pub(crate) fn save_state(&self) {
+        self.anchors.save_if_unsaved();
+        if !self.parts.lock().setup.settings.cache.persist {
+            return;
+        }
+        // Taken before the cache and written after it, or an older cache would escape them.
+        let flushes = self.report().fleet.as_ref().and_then(|fleet| fleet.save_flushes());
+        if self.folder.write(CACHE, &self.shared.resolver().save_cache())
+            && let Some(flushes) = flushes
+        {
+            self.folder.write(FLUSHES, &flushes);
+        }
+    }
+}
+
+/// What the rollover has learned, which must outlast a reload even on a full disk.
+#[derive(Clone)]
+pub(crate) struct Anchors {
+    folder: StateFolder,
+    text: Arc<Mutex<String>>,
+}
+
+impl Anchors {
+    pub(crate) fn read(folder: StateFolder) -> Self {
+        Self { text: Arc::new(Mutex::new(saved_anchors(&folder))), folder }
+    }
+
+    /// Has `resolver` trust them, unless `setup` turns the rollover off.
+    pub(crate) fn restore(&self, resolver: &Resolver, setup: &Setup) -> Option<Rollover> {
+        setup.settings.dnssec.rollover.then(|| resolver.restore_anchors(&self.text.lock()))
+    }
+
+    pub(super) fn set(&self, new: String) {
+        let mut text = self.text.lock();
+        self.folder.write(ANCHORS, new.as_bytes());
+        *text = new;
+    }
+
+    pub(super) fn save_if_unsaved(&self) {
+        let text = self.text.lock();
+        if !text.is_empty() && saved_anchors(&self.folder) != *text {
+            self.folder.write(ANCHORS, text.as_bytes());
+        }
+    }
+}
+
+fn saved_anchors(folder: &StateFolder) -> String {
+    String::from_utf8_lossy(&folder.read(ANCHORS, MAX_FILE_LEN).unwrap_or_default()).into()
+}
+
+/// The admin token and the local CA, by their place in the state folder. Devices and people rely on
+/// them, so they must outlast its deletion.
+#[derive(Default)]
+pub(super) struct Credentials(HashMap<PathBuf, String>);
+
+impl Credentials {
+    pub(super) fn remember(&mut self, folder: &StateFolder) {
+        for name in LocalCa::files(Path::new(TLS_FOLDER)).into_iter().chain([TOKEN_FILE.into()]) {
+            let text = folder.join(&name).and_then(|path| pqdns_files::read(&path).ok());
+            self.0.extend(text.map(|text| (name, text)));
+        }
+    }
+
+    pub(super) fn write_missing(&self, folder: &StateFolder) {
+        for (name, text) in &self.0 {
+            if folder.join(name).is_some_and(|path| !path.exists()) {
+                folder.write(name, text.as_bytes());
+            }
+        }
+    }
+}

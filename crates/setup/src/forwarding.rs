@@ -1,0 +1,90 @@
+//! `[[forward]]`.
+
+use std::collections::BTreeSet;
+
+use pqdns_config::values::Text;
+use pqdns_config::{ConfigError, tables};
+use pqdns_tls::{Policy, Roots};
+use pqdns_transport::{Address, Transport};
+use pqdns_wire::Name;
+
+use crate::Setup;
+use crate::certificates::policy;
+use crate::loader::Loader;
+
+/// One forward rule.
+#[derive(Clone, Debug)]
+pub(crate) struct Forward {
+    pub(crate) table: tables::Forward,
+    pub(crate) policy: Policy,
+    /// `None` only if nothing in the rule is encrypted.
+    pub(crate) roots: Option<Roots>,
+    pub(crate) checking_disabled: bool,
+    /// The text of its `ca`.
+    ca: Option<String>,
+}
+
+impl PartialEq for Forward {
+    fn eq(&self, other: &Self) -> bool {
+        self.table == other.table
+            && self.roots == other.roots
+            && self.checking_disabled == other.checking_disabled
+    }
+}
+
+impl Forward {
+    pub(crate) fn zones(&self) -> &[Name] {
+        self.table.zone.names()
+    }
+
+    /// What its upstreams must prove. An unsigned answer rests on nothing else.
+    ///
+    /// The keys of the shared cache are made from this text, so it is a released format.
+    fn assurance(&self) -> String {
+        let tables::Forward { upstreams, post_quantum, signatures, .. } = &self.table;
+        let signatures: Vec<_> = signatures.iter().map(|key| key.scheme().name()).collect();
+        format!("{upstreams:?} {post_quantum:?} {signatures:?} {:?}\n", self.ca)
+    }
+}
+
+impl Setup {
+    /// What instances must agree on to share answers, beside what the resolver knows itself.
+    pub fn sharing_scope(&self) -> String {
+        let mut lines = BTreeSet::new();
+        for rule in &self.resolving.forward {
+            let assurance = rule.assurance();
+            lines.extend(rule.zones().iter().map(|zone| format!("{zone} {assurance}")));
+        }
+        lines.into_iter().collect()
+    }
+}
+
+impl Loader<'_> {
+    pub(crate) fn forward_rules(&self) -> Result<Vec<Forward>, ConfigError> {
+        let tables = self.settings.forward.iter().enumerate();
+        tables.map(|(index, table)| self.forward_rule(&format!("forward.{index}"), table)).collect()
+    }
+
+    fn forward_rule(&self, key: &str, table: &tables::Forward) -> Result<Forward, ConfigError> {
+        let ca = table.ca.as_deref();
+        let needs_roots = ca.is_some() || servers(table).any(|to| to.transport.is_encrypted());
+        let roots = needs_roots.then(|| self.roots(key, ca)).transpose()?;
+        let ca = ca.map(|path| self.read(&format!("{key}.ca"), path)).transpose()?;
+        let has_quic =
+            servers(table).any(|to| matches!(to.transport, Transport::Doh3 | Transport::Doq));
+        let policy = policy(&table.post_quantum, &table.groups, &table.cipher_suites, has_quic)
+            .map_err(|error| self.invalid(key, error))?;
+        Ok(Forward {
+            table: table.clone(),
+            policy: policy.accepting(Text::all(&table.signatures)),
+            roots,
+            checking_disabled: self.settings.dnssec.validate,
+            ca: ca.map(|text| text.trim().into()),
+        })
+    }
+}
+
+/// Its upstreams and its bootstrap servers.
+pub(crate) fn servers(table: &tables::Forward) -> impl Iterator<Item = &Address> {
+    table.upstreams.iter().chain(&table.bootstrap).map(|address| &**address)
+}

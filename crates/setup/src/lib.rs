@@ -1,0 +1,167 @@
+//! Turns settings into the parts of a running resolver, and reads the files that they name.
+//!
+//! A [`Setup`] has started nothing. Once it is loaded, little is left that can fail.
+
+mod certificates;
+mod forwarding;
+mod lan;
+mod loader;
+mod monitoring;
+mod network;
+mod resolving;
+mod serving;
+mod shared_cache;
+mod warnings;
+mod wiring;
+
+use std::env;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+
+use pqdns_config::{ConfigError, Document, Settings};
+use pqdns_dnssec::TrustAnchors;
+use pqdns_feeds::{ListPlan, NamePlan};
+use pqdns_files::StateFolder;
+use pqdns_host::Account;
+use pqdns_recursor::RootHints;
+use pqdns_tls::{CertificateName, Policy};
+
+pub use certificates::Certificates;
+use certificates::Tls;
+use loader::Loader;
+use resolving::Resolving;
+pub use shared_cache::SharedCache;
+pub use wiring::{Upstreams, Wiring};
+
+/// In the state folder.
+pub const TLS_FOLDER: &str = "tls";
+
+/// In the state folder.
+pub const CONTROL_SOCKET: &str = "control.sock";
+
+/// In the state folder, if pqdnsd makes the token itself.
+pub const TOKEN_FILE: &str = "admin.token";
+
+/// Checked settings, with the files that they name already read.
+#[derive(Debug)]
+pub struct Setup {
+    /// The file.
+    pub document: Document,
+    /// What it says.
+    pub settings: Settings,
+    /// The state folder.
+    pub folder: StateFolder,
+    /// Whom the process becomes.
+    pub user: Option<Account>,
+    /// Where local names come from.
+    pub names: NamePlan,
+    /// The block lists and allow lists.
+    pub lists: ListPlan,
+    /// The store that other instances use too.
+    pub shared_cache: Option<SharedCache>,
+    /// That of `[admin] token_file`.
+    pub admin_token: Option<String>,
+    /// The logs of queries.
+    pub journal: pqdns_journal::Settings,
+    tls: Tls,
+    resolving: Resolving,
+    overrides: Overrides,
+}
+
+/// What a program has set in place of the file's settings, which a reload must keep.
+#[derive(Clone, Debug, Default)]
+struct Overrides {
+    tls_policy: Option<Policy>,
+    demo_name: Option<CertificateName>,
+    demo_root: Option<(RootHints, TrustAnchors)>,
+}
+
+impl Setup {
+    /// Reads the file at `path`, or with none, takes every default.
+    pub fn load(path: Option<&Path>) -> Result<Self, ConfigError> {
+        let document = Document::read(path)?;
+        let settings = document.settings()?;
+        let loader = Loader::new(&document, &settings);
+        Ok(Self {
+            folder: state_folder(&document, &settings),
+            user: loader.user()?,
+            resolving: loader.resolving()?,
+            names: loader.names()?,
+            lists: loader.lists()?,
+            shared_cache: loader.shared_cache()?,
+            tls: loader.tls()?,
+            admin_token: loader.admin_token()?,
+            journal: loader.journal()?,
+            overrides: Overrides::default(),
+            document,
+            settings,
+        })
+    }
+
+    /// Reads its file again.
+    pub fn reloaded(&self) -> Result<Self, ConfigError> {
+        let mut next = Self::load(self.document.path())?;
+        next.overrides = self.overrides.clone();
+        if let Some((hints, anchors)) = self.overrides.demo_root.clone() {
+            next.enter_demo(hints, anchors);
+        }
+        Ok(next)
+    }
+
+    /// Takes back the settings that only a start applies.
+    pub fn keep_process_of(&mut self, running: &Self) {
+        let server = &running.settings.server;
+        self.settings.server.threads = server.threads;
+        self.settings.server.state_dir = server.state_dir.clone();
+        self.settings.server.user = server.user.clone();
+        self.folder = running.folder.clone();
+        self.user = running.user.clone();
+    }
+
+    /// Takes back `[listen]`, and with it `[tls]`, which was checked against it.
+    pub fn keep_listeners_of(&mut self, running: &Self) {
+        self.settings.listen = running.settings.listen.clone();
+        self.settings.tls = running.settings.tls.clone();
+        self.tls = running.tls.clone();
+    }
+
+    /// Replaces what the listeners may negotiate.
+    pub fn set_tls_policy(&mut self, policy: Policy) {
+        self.overrides.tls_policy = Some(policy);
+    }
+
+    /// Adds `name` to the certificates of the local CA, which are then not saved.
+    pub fn add_demo_name(&mut self, name: CertificateName) {
+        self.overrides.demo_name = Some(name);
+    }
+
+    /// Points it at the demo's zones, and keeps what it learns there out of the state folder.
+    pub fn enter_demo(&mut self, hints: RootHints, anchors: TrustAnchors) {
+        self.overrides.demo_root = Some((hints.clone(), anchors.clone()));
+        self.resolving.replace_root(hints, anchors);
+        self.settings.cache.persist = false;
+        self.settings.dnssec.rollover = false;
+    }
+
+    /// Where this host reaches the admin port, and the token that it needs if that can be read.
+    pub fn admin_access(&self) -> Option<(SocketAddr, Option<String>)> {
+        let mut address = self.settings.listen.admin.as_ref()?.get();
+        match address.ip() {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+            _ => {}
+        }
+        let saved = || pqdns_api::read_token(&self.folder.join(TOKEN_FILE)?).ok();
+        Some((address, self.admin_token.clone().or_else(saved)))
+    }
+}
+
+/// The configured one, or else systemd's, or else the XDG one.
+pub fn state_folder(document: &Document, settings: &Settings) -> StateFolder {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let user_state =
+        || variable("XDG_STATE_HOME").or_else(|| Some(env::home_dir()?.join(".local/state")));
+    let default = || variable("STATE_DIRECTORY").or_else(|| Some(user_state()?.join("pqdns")));
+    let configured = settings.server.state_dir.as_ref().map(|dir| document.resolve(dir));
+    StateFolder::new(configured.or_else(default))
+}

@@ -1,0 +1,117 @@
+//! Reads the files that settings name. An error has the line of the setting.
+
+use std::cell::OnceCell;
+use std::fmt::Display;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use pqdns_config::{ConfigError, Document, Settings};
+use pqdns_tls::{Certificate, Files, Roots};
+use pqdns_wire::Name;
+use pqdns_wire::text::TextError;
+
+/// A setting that does not fit this host, or what it names.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Unusable {
+    #[error("cannot read {}: {source}", path.display())]
+    Unreadable { path: PathBuf, source: io::Error },
+    #[error("{} is not a file in a folder that exists", .0.display())]
+    NoFolder(PathBuf),
+    #[error(
+        "`user` needs a `state_dir`, such as \"/var/lib/pqdns\", since the default one is root's"
+    )]
+    UserWithoutFolder,
+    #[error("this key has no certificate")]
+    KeyAlone,
+    #[error("the root hints have addresses only in the family that this turns off")]
+    NoRootAddress,
+    #[error("{0} has a CNAME, so it can have no other record")]
+    BesideAlias(Name),
+    #[error(
+        "{0:?} is not a file, a URL, or a rule such as \"ads.example\", \"*.ads.example\" or \"/^ad[0-9]/\""
+    )]
+    NotARule(String),
+    #[error("this is not a URL: {0}")]
+    NotAUrl(url::ParseError),
+    #[error("a list's URL is http or https, without a user name")]
+    ListUrl,
+    #[error("a collector is written as in \"tcp://127.0.0.1:6000\"")]
+    Collector,
+    #[error("`file` and `dnstap` name the same file")]
+    SameLog,
+    #[error("[shared_cache] needs a `url` and a `secret_file`")]
+    IncompleteStore,
+    #[error("`ca`, `certificate` and `key` need a rediss:// URL")]
+    PlainStore,
+    #[error("cannot use {}: {source}", path.display())]
+    Secret { path: PathBuf, source: io::Error },
+}
+
+pub(crate) struct Loader<'a> {
+    pub(crate) document: &'a Document,
+    pub(crate) settings: &'a Settings,
+    /// They take a quarter of a megabyte, so all who trust them share one copy.
+    system_roots: OnceCell<Roots>,
+}
+
+impl<'a> Loader<'a> {
+    pub(crate) fn new(document: &'a Document, settings: &'a Settings) -> Self {
+        Self { document, settings, system_roots: OnceCell::new() }
+    }
+
+    pub(crate) fn invalid(&self, key: &str, cause: impl Display) -> ConfigError {
+        self.document.invalid(key, cause)
+    }
+
+    /// The text of the file at `path`, which is the value of `key`.
+    pub(crate) fn read(&self, key: &str, path: &Path) -> Result<String, ConfigError> {
+        let path = self.document.resolve(path);
+        pqdns_files::read(&path)
+            .map_err(|source| self.invalid(key, Unusable::Unreadable { path, source }))
+    }
+
+    /// The same, parsed. An error in the file has that file's own line.
+    pub(crate) fn parse<T>(
+        &self,
+        key: &str,
+        path: &Path,
+        parse: impl FnOnce(&str) -> Result<T, TextError>,
+    ) -> Result<T, ConfigError> {
+        parse(&self.read(key, path)?)
+            .map_err(|source| ConfigError::Invalid { path: self.document.resolve(path), source })
+    }
+
+    /// Those in the `ca` of `table`, or else the system's.
+    pub(crate) fn roots(&self, table: &str, ca: Option<&Path>) -> Result<Roots, ConfigError> {
+        let invalid = |error| self.invalid(&format!("{table}.ca"), error);
+        match (ca, self.system_roots.get()) {
+            (Some(ca), _) => Roots::load(&self.document.resolve(ca)).map_err(invalid),
+            (None, Some(system)) => Ok(system.clone()),
+            (None, None) => {
+                let system = Roots::system("").map_err(invalid)?;
+                Ok(self.system_roots.get_or_init(|| system).clone())
+            }
+        }
+    }
+
+    /// The two keys are `prefix`, followed by `certificate` and by `key`.
+    pub(crate) fn certificate(
+        &self,
+        prefix: &str,
+        certificate: Option<&Path>,
+        key: Option<&Path>,
+    ) -> Result<Option<(Files, Certificate)>, ConfigError> {
+        let Some(certificate) = certificate else {
+            let alone = |_| Err(self.invalid(&format!("{prefix}key"), Unusable::KeyAlone));
+            return key.map_or(Ok(None), alone);
+        };
+        let files = Files {
+            certificate: self.document.resolve(certificate),
+            key: self.document.resolve(key.unwrap_or(certificate)),
+        };
+        match Certificate::load(&files) {
+            Ok(loaded) => Ok(Some((files, loaded))),
+            Err(error) => Err(self.invalid(&format!("{prefix}certificate"), error)),
+        }
+    }
+}

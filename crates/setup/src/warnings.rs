@@ -1,0 +1,54 @@
+//! What is allowed, but is more often a mistake than meant.
+
+use std::collections::BTreeSet;
+
+use pqdns_crypto::{Scheme, Standing};
+use pqdns_tls::Policy;
+use pqdns_wire::Name;
+
+use crate::Setup;
+use crate::forwarding::servers;
+
+impl Setup {
+    /// One sentence for each such setting.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if !self.resolving.settings.validator.covers(&Name::root()) {
+            let text =
+                "the root has no trust anchor in [dnssec], so public names are not validated";
+            warnings.push(text.into());
+        }
+        if self.settings.server.allow.is_empty() {
+            warnings.push("[server] allow is empty, so every query is refused".into());
+        }
+        for name in self.experiments() {
+            warnings
+                .push(format!("{name} is experimental: it is not standard, and few peers have it"));
+        }
+        for name in self.own_schemes().filter(|key| key.signs_slowly()).map(Scheme::name) {
+            warnings.push(format!(
+                "{name} signs slowly, and each QUIC handshake holds up the queries of its worker"
+            ));
+        }
+        let all = self.resolving.forward.iter().flat_map(|rule| servers(&rule.table));
+        let unreachable = all.filter(|address| address.lacks_interface());
+        for address in unreachable.map(ToString::to_string).collect::<BTreeSet<_>>() {
+            warnings.push(format!(
+                "{address} is link-local, so it can be reached only with its interface, as in fe80::1%eth0"
+            ));
+        }
+        warnings
+    }
+
+    /// The TLS algorithms that are not standard.
+    fn experiments(&self) -> BTreeSet<&'static str> {
+        let upstream = self.resolving.forward.iter().map(|rule| &rule.policy);
+        let policies = upstream.chain([self.tls_policy()]);
+        let keys = self.own_schemes().filter(|key| key.standing != Standing::Standard);
+        policies.flat_map(Policy::experiments).chain(keys.map(Scheme::name)).collect()
+    }
+
+    fn own_schemes(&self) -> impl Iterator<Item = &'static Scheme> {
+        self.tls.algorithms.iter().map(|key| key.scheme())
+    }
+}
