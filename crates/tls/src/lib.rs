@@ -1,4 +1,47 @@
-//! What TLS may negotiate, and the certificates that it uses. There is no socket here.
+//! Post-quantum TLS on rustls: what a handshake may negotiate, and the certificates that it uses.
+//!
+//! A [`Policy`] lists the groups and suites. An [`Identity`] holds a server's certificates, from files
+//! or from a [`LocalCa`]. [`ServerTls`] and [`ClientTls`] turn these into rustls configurations. There
+//! is no socket here.
+//!
+//! # Example
+//!
+//! A handshake in memory, in which both the key exchange and the certificate are post-quantum.
+//!
+//! ```
+//! use pqdns_tls::{ClientTls, Identity, LocalCa, Origin, Policy, PostQuantum, Roots, ServerTls};
+//! use rustls::{NamedGroup, SignatureScheme};
+//! use tokio_rustls::{TlsAcceptor, TlsConnector};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let temporary = tempfile::tempdir()?;
+//! # let folder = temporary.path();
+//! let policy = Policy::new(PostQuantum::Require, None, None)?;
+//! let authority = LocalCa::open_or_create(folder)?;
+//!
+//! // The client trusts only the CA's ML-DSA root.
+//! let post_quantum = true;
+//! let root_file = folder.join("root.pem");
+//! std::fs::write(&root_file, authority.root(post_quantum))?;
+//! let client = ClientTls::new(&policy, Some(&Roots::load(&root_file)?), "dot")?;
+//!
+//! // The server gets an ECDSA and an ML-DSA certificate, and shows the best that a client takes.
+//! let identity = Identity::new(Origin::Local(Box::new(authority)), &["dns.lan".parse()?])?;
+//! let server = ServerTls::new(&policy, identity, &["dot"])?;
+//!
+//! let (client_end, server_end) = tokio::io::duplex(65_536);
+//! let connect = TlsConnector::from(client.config()).connect("dns.lan".try_into()?, client_end);
+//! let accept = TlsAcceptor::from(server.config()).accept(server_end);
+//! let (stream, _) = tokio::try_join!(connect, accept)?;
+//!
+//! let (_, connection) = stream.get_ref();
+//! let group = connection.negotiated_key_exchange_group().unwrap();
+//! assert_eq!(group.name(), NamedGroup::X25519MLKEM768);
+//! assert_eq!(client.last_proof().unwrap().scheme, SignatureScheme::ML_DSA_44);
+//! # Ok(())
+//! # }
+//! ```
 
 mod certificate;
 mod client;
