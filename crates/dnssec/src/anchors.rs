@@ -100,18 +100,29 @@ fn with_algorithm_numbers(text: &str) -> String {
     text.split_inclusive(char::is_whitespace).map(replace).collect()
 }
 
+/// Why a record cannot be an anchor.
+#[derive(Debug, thiserror::Error)]
+enum AnchorFault {
+    #[error("the digest has {found} bytes, and its type needs {expected}")]
+    DigestLength { found: usize, expected: usize },
+    #[error("this is not a valid {0} key")]
+    InvalidKey(&'static str),
+    #[error("an anchor is a DS or DNSKEY record, not {0}")]
+    WrongType(RrType),
+}
+
 /// `None` for a sound record that we cannot use.
 fn to_ds(
     Record { owner, rtype, rdata, .. }: &Record,
     numbering: &Numbering,
-) -> Result<Option<Rdata>, String> {
+) -> Result<Option<Rdata>, AnchorFault> {
     match *rtype {
         RrType::DS => {
             let Some(ds) = Ds::parse(rdata) else { return Ok(None) };
             let found = ds.digest.len();
             let expected = ds.digest_type.output_len();
             if found != expected {
-                return Err(format!("the digest has {found} bytes, and its type needs {expected}"));
+                return Err(AnchorFault::DigestLength { found, expected });
             }
             Ok(numbering.may_support(owner, ds.algorithm).then(|| rdata.clone()))
         }
@@ -120,11 +131,11 @@ fn to_ds(
                 .and_then(|(number, field)| numbering.identify(owner, number, field));
             let Some((algorithm, key)) = known else { return Ok(None) };
             if PublicKey::parse(algorithm, key).is_none() {
-                return Err(format!("this is not a valid {} key", algorithm.name()));
+                return Err(AnchorFault::InvalidKey(algorithm.name()));
             }
             Ok(ds_for(owner, rdata).map(Rdata::from))
         }
-        other => Err(format!("an anchor is a DS or DNSKEY record, not {other}")),
+        other => Err(AnchorFault::WrongType(other)),
     }
 }
 

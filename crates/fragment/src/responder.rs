@@ -57,7 +57,7 @@ impl<'a> Request<'a> {
         let form = match self.method {
             _ if answer.len() <= self.limit => Some(Form::Single(answer.clone())),
             Method::Qbf => qbf::split(&answer, self.limit).map(Form::Qbf),
-            Method::Arrf => arrf::Source::new(&answer, self.limit, tag).map(Form::Arrf),
+            Method::Arrf => arrf::MappedAnswer::new(&answer, self.limit, tag).map(Form::Arrf),
         };
         Split {
             query: self.query().unwrap_or_default().to_vec(),
@@ -76,7 +76,7 @@ enum Form {
     /// It fits, or it cannot be split and says so with TC.
     Single(Vec<u8>),
     Qbf(Vec<Vec<u8>>),
-    Arrf(arrf::Source),
+    Arrf(arrf::MappedAnswer),
 }
 
 impl Split {
@@ -98,8 +98,8 @@ impl Split {
                 let fragment = fragments.get(request.number.wrapping_sub(1)).cloned();
                 fragment.or_else(|| qbf::end_mark(request.datagram)).into_iter().collect()
             }
-            Form::Arrf(source) if request.query.is_some() => vec![source.map().to_vec()],
-            Form::Arrf(source) => source.replies(request.datagram),
+            Form::Arrf(mapped) if request.query.is_some() => vec![mapped.map().to_vec()],
+            Form::Arrf(mapped) => mapped.replies(request.datagram),
         }
     }
 
@@ -109,7 +109,7 @@ impl Split {
             + match &self.form {
                 Form::Single(reply) => reply.len(),
                 Form::Qbf(fragments) => fragments.iter().map(|bytes| bytes.len() + 48).sum(),
-                Form::Arrf(source) => source.weight(),
+                Form::Arrf(mapped) => mapped.weight(),
             }
     }
 }

@@ -57,30 +57,45 @@ pub fn parse_records(text: &str, origin: &Name) -> Result<Vec<(usize, Record)>, 
         let record = match entry {
             Ok(None) => return Ok(records),
             Ok(Some(Entry::Record(record))) => convert(&record),
-            Ok(Some(Entry::Include { .. })) => Err("$INCLUDE is not supported".into()),
+            Ok(Some(Entry::Include { .. })) => Err(EntryFault::Include),
             Err(error) => Err(explain(&error.to_string())),
         };
-        records.push((line, record.map_err(|cause| TextError { line, cause })?));
+        records.push((line, record.map_err(|cause| TextError::new(line, cause))?));
     }
+}
+
+/// Why an entry of a zone file gives no record.
+#[derive(Debug, thiserror::Error)]
+enum EntryFault {
+    #[error("$INCLUDE is not supported")]
+    Include,
+    #[error("data of this type can be read only in the form `\\# LENGTH HEX` (RFC 3597)")]
+    UnknownType,
+    #[error("this is not a record in zone-file form, as in `name. TYPE data` ({0})")]
+    Malformed(String),
+    #[error("the class is {0}, and only IN is supported")]
+    WrongClass(Class),
+    #[error("the record is longer than 65,535 bytes")]
+    TooLong,
 }
 
 /// The library's message starts with its own "line:column: ".
-fn explain(message: &str) -> String {
+fn explain(message: &str) -> EntryFault {
     let detail = message.split_once(": ").map_or(message, |(_, detail)| detail);
     if detail.starts_with("unknown record type") {
-        return "data of this type can be read only in the form `\\# LENGTH HEX` (RFC 3597)".into();
+        return EntryFault::UnknownType;
     }
-    format!("this is not a record in zone-file form, as in `name. TYPE data` ({detail})")
+    EntryFault::Malformed(detail.to_owned())
 }
 
-fn convert(record: &ScannedRecord) -> Result<Record, String> {
+fn convert(record: &ScannedRecord) -> Result<Record, EntryFault> {
     if record.class() != Class::IN {
-        return Err(format!("the class is {}, and only IN is supported", record.class()));
+        return Err(EntryFault::WrongClass(record.class()));
     }
     let mut rdata = Vec::new();
     let Ok(()) = record.data().compose_rdata(&mut rdata);
     if rdata.len() > usize::from(u16::MAX) {
-        return Err("the record is longer than 65,535 bytes".into());
+        return Err(EntryFault::TooLong);
     }
     Ok(Record {
         owner: Name::from_checked(record.owner().to_vec().as_slice()),

@@ -101,20 +101,35 @@ impl KeyFolder<'_> {
     }
 }
 
+/// What is wrong with a `.private` file.
+#[derive(Debug, thiserror::Error)]
+enum PrivateFileFault {
+    #[error("it has no line `{0}:`")]
+    MissingLine(&'static str),
+    #[error("its format is {0:?}, and only v1 is known")]
+    UnknownFormat(String),
+    #[error("this build does not have the algorithm {0:?}")]
+    UnknownAlgorithm(String),
+    #[error("`{0}:` is not base64")]
+    NotBase64(&'static str),
+    #[error("it cannot sign for the key in its .key file")]
+    KeyMismatch,
+}
+
 fn read_private(
     text: &str,
     number: u8,
     field: &[u8],
-) -> Result<(&'static Algorithm, KeyPair), String> {
+) -> Result<(&'static Algorithm, KeyPair), PrivateFileFault> {
     let lines = text.lines().filter_map(|line| line.split_once(':'));
     let fields: HashMap<_, _> =
         lines.map(|(name, value)| (name.trim().to_ascii_lowercase(), value.trim())).collect();
-    let get = |name: &str| {
-        fields.get(&name.to_ascii_lowercase()).ok_or(format!("it has no line `{name}:`"))
+    let get = |name: &'static str| {
+        fields.get(&name.to_ascii_lowercase()).ok_or(PrivateFileFault::MissingLine(name))
     };
     let format = get("Private-key-format")?;
     if !format.to_ascii_lowercase().starts_with("v1.") {
-        return Err(format!("its format is {format:?}, and only v1 is known"));
+        return Err(PrivateFileFault::UnknownFormat(format.to_string()));
     }
     // An experimental number says nothing, so the name in brackets decides.
     let stated = get("Algorithm")?.to_ascii_uppercase();
@@ -124,14 +139,13 @@ fn read_private(
         PRIVATE_OID => Algorithm::split_oid(field),
         _ => named.or(Algorithm::by_number(number)).map(|algorithm| (algorithm, field)),
     };
-    let (algorithm, public) =
-        identified.ok_or(format!("this build does not have the algorithm {stated:?}"))?;
-    let decode = |name: &&str| {
-        BASE64.decode(get(name)?.as_bytes()).map_err(|_| format!("`{name}:` is not base64"))
+    let (algorithm, public) = identified.ok_or(PrivateFileFault::UnknownAlgorithm(stated))?;
+    let decode = |&name: &&'static str| {
+        BASE64.decode(get(name)?.as_bytes()).map_err(|_| PrivateFileFault::NotBase64(name))
     };
     let private = fields_of(algorithm).iter().map(decode).collect::<Result<_, _>>()?;
     let pair = KeyPair::restore(algorithm, public, private);
-    Ok((algorithm, pair.ok_or("it cannot sign for the key in its .key file")?))
+    Ok((algorithm, pair.ok_or(PrivateFileFault::KeyMismatch)?))
 }
 
 fn fields_of(algorithm: &Algorithm) -> &'static [&'static str] {

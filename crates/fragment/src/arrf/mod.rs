@@ -5,7 +5,7 @@ mod requester;
 mod responder;
 
 pub(crate) use requester::Requester;
-pub(crate) use responder::Source;
+pub(crate) use responder::MappedAnswer;
 
 use crate::raw::Frame;
 

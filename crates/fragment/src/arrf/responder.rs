@@ -11,14 +11,15 @@ use crate::raw::{Frame, RawRecord};
 /// follows in a second reply.
 const MAX_REPLIES: usize = 2;
 
-pub(crate) struct Source {
+/// One answer, as its map and the records that the map leaves out.
+pub(crate) struct MappedAnswer {
     map: Vec<u8>,
     /// The records that were replaced, with their IDs.
     records: Vec<(u16, Vec<u8>)>,
     limit: usize,
 }
 
-impl Source {
+impl MappedAnswer {
     /// `None` if even the map does not fit.
     pub(crate) fn new(answer: &[u8], limit: usize, tag: u16) -> Option<Self> {
         let frame = Frame::parse(answer)?;
