@@ -9,7 +9,7 @@ pub(crate) enum Refusal {
     #[error(transparent)]
     BadRequest(#[from] BadRequest),
     #[error("{0}\nThe old configuration stays in use.")]
-    BadConfiguration(Box<dyn std::error::Error + Send + Sync>),
+    NotReloaded(Box<dyn std::error::Error + Send + Sync>),
     #[error("give the admin token, as a bearer token or as the password of any user")]
     NoToken,
     #[error("use this host's address, or add the name to `hosts` under [admin]")]
@@ -29,7 +29,7 @@ pub(crate) enum Refusal {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let status = match self {
-            Self::BadRequest(_) | Self::BadConfiguration(_) => StatusCode::BAD_REQUEST,
+            Self::BadRequest(_) | Self::NotReloaded(_) => StatusCode::BAD_REQUEST,
             Self::NoToken => StatusCode::UNAUTHORIZED,
             Self::UnknownHost | Self::OtherSite => StatusCode::FORBIDDEN,
             Self::NoSuchPage => StatusCode::NOT_FOUND,

@@ -1,6 +1,9 @@
 //! What `pqdns ctl` has the resolver do.
 
+use std::thread;
+
 use pqdns_api::{Finding, request};
+use tokio::sync::oneshot;
 
 use crate::refusal::Refusal;
 use crate::routes::Admin;
@@ -24,8 +27,12 @@ pub(crate) async fn doctor(admin: Admin, _: request::Doctor) -> Result<Vec<Findi
 }
 
 pub(crate) async fn reload(admin: Admin, _: request::Reload) -> Lines {
-    let result = admin.blocking(|daemon| daemon.reload()).await?;
-    let remarks = result.map_err(Refusal::BadConfiguration)?;
+    // A reload may start threads, which would inherit the low priority of the runtime's blocking ones.
+    let (done, result) = oneshot::channel();
+    let started = thread::Builder::new().spawn(move || done.send(admin.daemon.reload()));
+    started.map_err(|error| Refusal::NotReloaded(error.into()))?;
+    let result = result.await.map_err(|_| Refusal::Stopping)?;
+    let remarks = result.map_err(Refusal::NotReloaded)?;
     let mut lines = vec!["Reloaded.".into()];
     lines.extend(remarks.iter().map(|remark| format!("Note: {remark}")));
     Ok(lines)

@@ -3,6 +3,7 @@
 mod answer;
 mod in_flight;
 mod quota;
+mod shared_store;
 mod store;
 
 use std::time::Duration;
@@ -10,6 +11,7 @@ use std::time::Duration;
 pub use answer::{Answer, Status};
 pub use in_flight::InFlight;
 pub use quota::{Limit, Quota, Share};
+pub use shared_store::SharedStore;
 pub use store::Store;
 
 /// No record is kept longer, so a withdrawn domain cannot live on in the cache.

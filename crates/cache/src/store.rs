@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use pqdns_metrics::CacheUsage;
@@ -22,12 +22,6 @@ type Key = Arc<[u8]>;
 /// Eviction is CLOCK: the oldest entry goes unless it was read since it was last looked at. A flood
 /// of names that are asked once therefore cannot push out those in use.
 pub struct Store<V> {
-    contents: Arc<Contents<V>>,
-    /// It may insert only while this is the era of the contents.
-    era: AtomicU64,
-}
-
-struct Contents<V> {
     entries: papaya::HashMap<Key, Entry<V>, foldhash::fast::RandomState>,
     /// Held by every writer.
     clock: Mutex<Clock>,
@@ -48,6 +42,7 @@ struct Clock {
     capacity: usize,
     /// Of entries that had not expired.
     evictions: u64,
+    /// See [`crate::SharedStore`].
     era: u64,
 }
 
@@ -55,26 +50,19 @@ impl<V> Store<V> {
     /// An empty store that holds at most `capacity` bytes.
     pub fn new(capacity: usize) -> Self {
         let clock = Mutex::new(Clock { capacity, ..Clock::default() });
-        let contents = Contents { entries: papaya::HashMap::default(), clock };
-        Self { contents: Arc::new(contents), era: AtomicU64::new(0) }
+        Self { entries: papaya::HashMap::default(), clock }
     }
 
-    /// Another handle on the same entries.
-    pub fn share(&self) -> Self {
-        Self { contents: self.contents.clone(), era: self.era.load(Relaxed).into() }
-    }
-
-    /// From now on, what is inserted through any other handle is dropped. They can still read and
-    /// remove.
-    pub fn shut_out_others(&self) {
-        let mut clock = self.contents.clock.lock();
+    /// Returns the number of the new era.
+    pub(crate) fn begin_era(&self) -> u64 {
+        let mut clock = self.clock.lock();
         clock.era += 1;
-        self.era.store(clock.era, Relaxed);
+        clock.era
     }
 
     /// Evicts what no longer fits.
     pub fn set_capacity(&self, capacity: usize) {
-        let mut clock = self.contents.clock.lock();
+        let mut clock = self.clock.lock();
         clock.capacity = capacity;
         self.evict(&mut clock, usize::MAX);
     }
@@ -82,7 +70,7 @@ impl<V> Store<V> {
     /// Calls `read` on the value, unless it is absent or has expired. Allocates nothing, and writes
     /// shared memory only on the first read after an eviction pass.
     pub fn read<R>(&self, key: &[u8], now: Instant, read: impl FnOnce(&V) -> R) -> Option<R> {
-        let entries = self.contents.entries.pin();
+        let entries = self.entries.pin();
         let entry = entries.get(key).filter(|entry| entry.expires > now)?;
         if !entry.used.load(Relaxed) {
             entry.used.store(true, Relaxed);
@@ -100,16 +88,28 @@ impl<V> Store<V> {
 
     /// Calls `read` on the value even if it has expired.
     pub fn read_stale<R>(&self, key: &[u8], read: impl FnOnce(&V) -> R) -> Option<R> {
-        self.contents.entries.pin().get(key).map(|entry| read(&entry.value))
+        self.entries.pin().get(key).map(|entry| read(&entry.value))
     }
 
     /// Stores or replaces a value that holds `heap_bytes` outside itself.
     pub fn insert(&self, key: &[u8], value: V, heap_bytes: usize, expires: Instant) {
+        self.insert_during(None, key, value, heap_bytes, expires);
+    }
+
+    /// The same, unless an `era` is given and is over.
+    pub(crate) fn insert_during(
+        &self,
+        era: Option<u64>,
+        key: &[u8],
+        value: V,
+        heap_bytes: usize,
+        expires: Instant,
+    ) {
         let weight = ENTRY_OVERHEAD + key.len() + size_of::<V>() + heap_bytes;
         let key = Key::from(key);
-        let entries = self.contents.entries.pin();
-        let mut clock = self.contents.clock.lock();
-        if weight > clock.capacity || clock.era != self.era.load(Relaxed) {
+        let entries = self.entries.pin();
+        let mut clock = self.clock.lock();
+        if weight > clock.capacity || era.is_some_and(|era| era != clock.era) {
             return;
         }
         // A key that is stored again was wanted again.
@@ -124,7 +124,7 @@ impl<V> Store<V> {
     }
 
     fn evict(&self, clock: &mut Clock, second_chances: usize) {
-        let entries = self.contents.entries.pin();
+        let entries = self.entries.pin();
         let mut second_chances = 0..second_chances.min(clock.queue.len());
         while clock.weight > clock.capacity
             && let Some(oldest) = clock.queue.pop_front()
@@ -145,8 +145,8 @@ impl<V> Store<V> {
     where
         V: Clone,
     {
-        let keys = other.contents.clock.lock().queue.clone();
-        let entries = other.contents.entries.pin();
+        let keys = other.clock.lock().queue.clone();
+        let entries = other.entries.pin();
         for (key, entry) in keys.iter().filter_map(|key| entries.get_key_value(key)) {
             let heap_bytes = entry.weight - ENTRY_OVERHEAD - key.len() - size_of::<V>();
             self.insert(key, entry.value.clone(), heap_bytes, entry.expires);
@@ -155,17 +155,17 @@ impl<V> Store<V> {
 
     /// Calls `visit` on each entry, expired ones too. It takes no lock.
     pub fn for_each(&self, mut visit: impl FnMut(&[u8], &V)) {
-        self.contents.entries.pin().iter().for_each(|(key, entry)| visit(key, &entry.value));
+        self.entries.pin().iter().for_each(|(key, entry)| visit(key, &entry.value));
     }
 
     /// Removes the entries that `is_unwanted` picks, and returns their number. They are picked
     /// before the lock is taken, so that writers wait little.
     pub fn remove_if(&self, is_unwanted: impl Fn(&[u8], &V) -> bool) -> usize {
-        let entries = self.contents.entries.pin();
+        let entries = self.entries.pin();
         let unwanted: Vec<_> =
             entries.iter().filter(|(key, entry)| is_unwanted(key, &entry.value)).collect();
         if !unwanted.is_empty() {
-            let mut clock = self.contents.clock.lock();
+            let mut clock = self.clock.lock();
             clock.weight -= unwanted
                 .iter()
                 .filter_map(|(key, _)| entries.remove(*key))
@@ -183,7 +183,7 @@ impl<V> Store<V> {
 
     /// What it holds, with expired entries that have not been displaced.
     pub fn usage(&self) -> CacheUsage {
-        let clock = self.contents.clock.lock();
+        let clock = self.clock.lock();
         CacheUsage {
             entries: clock.queue.len(),
             bytes: clock.weight,
@@ -194,14 +194,14 @@ impl<V> Store<V> {
 
     /// The entries that have not expired, and their bytes. It visits each, but takes no lock.
     pub fn census(&self, now: Instant) -> (usize, usize) {
-        let entries = self.contents.entries.pin();
+        let entries = self.entries.pin();
         let live = entries.values().filter(|entry| entry.expires > now);
         live.fold((0, 0), |(count, bytes), entry| (count + 1, bytes + entry.weight))
     }
 
     /// The bytes in use.
     pub fn weight(&self) -> usize {
-        self.contents.clock.lock().weight
+        self.clock.lock().weight
     }
 }
 
@@ -244,21 +244,6 @@ mod tests {
             assert!(number % 20 != 0 || store.get(b"popular", now).is_some());
         }
         assert_eq!(store.get(&0_u32.to_be_bytes(), now), None);
-    }
-
-    #[test]
-    fn handles_share_their_entries_until_one_shuts_the_others_out() {
-        let first = Store::new(20_000);
-        let second = first.share();
-        let third = second.share();
-        let now = Instant::now();
-        first.insert(b"early", (), 0, now + MINUTE);
-        third.shut_out_others();
-        for (store, key) in [(&first, b"1"), (&second, b"2"), (&third.share(), b"3")] {
-            store.insert(key, (), 0, now + MINUTE);
-        }
-        let held = [&b"early"[..], b"1", b"2", b"3"].map(|key| first.get(key, now).is_some());
-        assert_eq!(held, [true, false, false, true]);
     }
 
     #[test]

@@ -14,7 +14,7 @@ use pqdns_transport::Validators;
 use url::Url;
 
 use crate::due_list::{DueList, Fetched};
-use crate::plan::{GroupPlan, ListPlan, ListSpec, Origin};
+use crate::plan::{GroupPlan, ListOrigin, ListPlan, ListSpec};
 use crate::saved_copy::SavedCopy;
 use crate::watch::Watch;
 
@@ -63,31 +63,35 @@ impl Lists {
         Self { folder, plan: ListPlan::default(), loaded: HashMap::new() }
     }
 
-    /// From now on, has the lists of `plan`. It reads only those that are new or have changed.
-    pub fn follow(&mut self, plan: &ListPlan) {
-        let wanted: HashSet<_> = plan.lists().collect();
-        self.loaded.retain(|spec, _| wanted.contains(spec));
+    /// Reads the lists of `plan` that are new, so that following it will be quick. A call of
+    /// [`Self::follow`] or [`Self::drop_unplanned`] must come next.
+    pub fn prepare(&mut self, plan: &ListPlan) {
         for spec in plan.lists() {
             if !self.loaded.contains_key(spec) {
                 self.loaded.insert(spec.clone(), self.first_load(spec));
             }
         }
+    }
+
+    /// From now on, has the lists of `plan`. It reads only those that are new or have changed.
+    pub fn follow(&mut self, plan: &ListPlan) {
+        self.prepare(plan);
         self.plan = plan.clone();
+        self.drop_unplanned();
         self.poll();
+    }
+
+    /// Drops the lists that are not in the plan that it follows.
+    pub fn drop_unplanned(&mut self) {
+        let planned: HashSet<_> = self.plan.lists().collect();
+        self.loaded.retain(|spec, _| planned.contains(spec));
     }
 
     /// Reads the files that are due, and returns whether anything has changed.
     pub fn poll(&mut self) -> bool {
         let mut has_changed = false;
-        for spec in self.plan.lists() {
-            if let Origin::File(path) = &spec.origin
-                && let Some(loaded) = self.loaded.get_mut(spec)
-                && let Some(result) =
-                    loaded.watch.poll(&[path], || List::read(File::open(path)?, spec.effect))
-            {
-                loaded.take(spec, result);
-                has_changed = true;
-            }
+        for (spec, loaded) in &mut self.loaded {
+            has_changed |= loaded.poll(spec);
         }
         has_changed
     }
@@ -95,10 +99,16 @@ impl Lists {
     fn first_load(&self, spec: &ListSpec) -> Loaded {
         let mut loaded = Loaded::default();
         match &spec.origin {
-            Origin::File(_) => {}
-            Origin::Rules(rules) => loaded.take(spec, List::read(rules.as_bytes(), spec.effect)),
-            Origin::Signal(names) => loaded.take(spec, List::read(names.as_bytes(), spec.effect)),
-            Origin::Url(url) => match self.copy_of(url).filter(SavedCopy::exists) {
+            ListOrigin::File(_) => {
+                loaded.poll(spec);
+            }
+            ListOrigin::Rules(rules) => {
+                loaded.take(spec, List::read(rules.as_bytes(), spec.effect))
+            }
+            ListOrigin::Signal(names) => {
+                loaded.take(spec, List::read(names.as_bytes(), spec.effect))
+            }
+            ListOrigin::Url(url) => match self.copy_of(url).filter(SavedCopy::exists) {
                 Some(copy) => loaded.restore(spec, &copy),
                 None => loaded.error = Some("it is not downloaded yet".into()),
             },
@@ -113,7 +123,7 @@ impl Lists {
     /// Of the lists that are due, the one that has waited longest.
     pub fn next_due(&self, refresh: Duration) -> Option<DueList> {
         let urls = self.loaded.iter().filter_map(|(spec, loaded)| match &spec.origin {
-            Origin::Url(url) if loaded.schedule.is_due(refresh) => {
+            ListOrigin::Url(url) if loaded.schedule.is_due(refresh) => {
                 Some((spec, url, &loaded.schedule))
             }
             _ => None,
@@ -128,9 +138,9 @@ impl Lists {
 
     /// Whether a list that is a file cannot be used.
     pub fn has_bad_file(&self) -> bool {
-        self.loaded
-            .iter()
-            .any(|(spec, loaded)| matches!(spec.origin, Origin::File(_)) && loaded.error.is_some())
+        self.loaded.iter().any(|(spec, loaded)| {
+            matches!(spec.origin, ListOrigin::File(_)) && loaded.error.is_some()
+        })
     }
 
     /// Has every list with a URL downloaded again.
@@ -151,7 +161,8 @@ impl Lists {
     pub fn make_unsaved_due(&mut self) {
         let Some(state_dir) = self.folder.path() else { return };
         for (spec, loaded) in &mut self.loaded {
-            if matches!(&spec.origin, Origin::Url(url) if !SavedCopy::of(url, state_dir).exists()) {
+            if matches!(&spec.origin, ListOrigin::Url(url) if !SavedCopy::of(url, state_dir).exists())
+            {
                 loaded.schedule = Schedule::default();
             }
         }
@@ -181,7 +192,7 @@ impl Lists {
             Some(Member {
                 label: spec.label.clone(),
                 list: self.loaded.get(spec)?.list.clone(),
-                needs_nxdomain: matches!(spec.origin, Origin::Signal(_)),
+                needs_nxdomain: matches!(spec.origin, ListOrigin::Signal(_)),
             })
         };
         let everyone: Vec<_> = self.plan.everyone.iter().filter_map(member).collect();
@@ -212,6 +223,13 @@ impl Lists {
 }
 
 impl Loaded {
+    /// Reads it if it is a file that is due, and returns whether anything has changed.
+    fn poll(&mut self, spec: &ListSpec) -> bool {
+        let ListOrigin::File(path) = &spec.origin else { return false };
+        let result = self.watch.poll(&[path], || List::read(File::open(path)?, spec.effect));
+        result.map(|result| self.take(spec, result)).is_some()
+    }
+
     /// A copy that cannot be used leaves the list due, and to be downloaded in full.
     fn restore(&mut self, spec: &ListSpec, copy: &SavedCopy) {
         self.take(spec, copy.open().and_then(|file| List::read(file, spec.effect)));

@@ -55,6 +55,7 @@ pub struct NameFiles {
     leases: HashMap<PathBuf, NameFile>,
     /// The names of records and hosts files. `None` while they are to be made again.
     given: Option<LocalNames>,
+    given_version: u64,
     /// The times at which the same leases are in force as in the names last made. A clock that is
     /// set back can leave it too.
     unchanged_during: Range<u64>,
@@ -102,6 +103,7 @@ impl NameFiles {
     fn names(&mut self, now: u64) -> LocalNames {
         let plan = &self.plan;
         let given = self.given.get_or_insert_with(|| {
+            self.given_version += 1;
             let hosts = hosts_in(&self.hosts, &plan.hosts);
             LocalNames::new(plan.domain.clone(), &plan.records, hosts, std::iter::empty())
         });
@@ -111,6 +113,11 @@ impl NameFiles {
         let next_end = ends().filter(|&end| end > now).min().unwrap_or(u64::MAX);
         self.unchanged_during = last_end..next_end;
         given.with_leases(leases().filter(|lease| lease.expires.is_none_or(|end| end > now)))
+    }
+
+    /// It changes with the names of records and hosts files, and not with leases.
+    pub fn given_version(&self) -> u64 {
+        self.given_version
     }
 
     /// In the order of their paths.

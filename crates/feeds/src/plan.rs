@@ -10,7 +10,7 @@ use url::Url;
 /// Where a list's rules are.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Origin {
+pub enum ListOrigin {
     /// In a file.
     File(PathBuf),
     /// On a web server.
@@ -24,14 +24,14 @@ pub enum Origin {
 /// One configured list.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ListSpec {
-    pub(crate) origin: Origin,
+    pub(crate) origin: ListOrigin,
     pub(crate) effect: Effect,
     pub(crate) label: Arc<str>,
 }
 
 impl ListSpec {
     /// Clients see the `label`, so it must hold no secret.
-    pub fn new(origin: Origin, effect: Effect, label: &str) -> Self {
+    pub fn new(origin: ListOrigin, effect: Effect, label: &str) -> Self {
         Self { origin, effect, label: label.into() }
     }
 }

@@ -1,4 +1,4 @@
-//! Two encodings that no BOM announces. Version 0.1.0 reads them, so every later one must.
+//! Text that the decoder alone would misread. Version 0.1.0 reads it, so every later one must.
 
 use std::borrow::Cow;
 
@@ -12,6 +12,11 @@ pub(crate) fn unmarked_utf16(start: &[u8]) -> Option<&'static Encoding> {
         [0, 1..=255, ..] => Some(UTF_16BE),
         _ => None,
     }
+}
+
+/// A line feed that a Unix tool has appended to UTF-16 is half a character.
+pub(crate) fn without_half_unit(line: &str) -> &str {
+    line.strip_suffix(char::REPLACEMENT_CHARACTER).unwrap_or(line)
 }
 
 pub(crate) fn utf8_or_latin1(line: &[u8]) -> Cow<'_, str> {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::compat::{unmarked_utf16, utf8_or_latin1};
+use crate::compat::{unmarked_utf16, utf8_or_latin1, without_half_unit};
 
 /// A thousand times any real configuration.
 const MAX_MEBIBYTES: u64 = 16;
@@ -86,7 +86,7 @@ fn split(
         } else {
             let line = utf8_or_latin1(&bytes);
             let line = if line.contains(BOM) { line.replace(BOM, "").into() } else { line };
-            take(Ok(&line))?;
+            take(Ok(without_half_unit(&line)))?;
         }
         bytes.clear();
     }

@@ -51,6 +51,7 @@ fn every_released_encoding_gives_the_same_lines() {
             assert_eq!(lines_of(&encode(text)[..]), ["# Список", "bücher"]);
         }
     }
+    assert_eq!(lines_of(&b"\xff\xfea\0\n"[..]), ["a"]);
     assert_eq!(lines_of(&b"b\xfccher\nb\xc3\xbccher"[..]), ["bücher", "bücher"]);
     assert_eq!(lines_of(&b"\xef\xbb\xbfa\nb\xfccher"[..]), ["a", "bücher"]);
 }

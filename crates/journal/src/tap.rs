@@ -9,7 +9,7 @@ use pqdns_wire::{Grade, Rcode};
 use serde::Serialize;
 
 use crate::batch::{Batch, Facts, Served};
-use crate::writer::Log;
+use crate::writer::SinkKind;
 
 /// Each half of a ring. A tap so remembers from one to two times this.
 const RING_QUERIES: usize = 512;
@@ -84,7 +84,7 @@ impl Ring {
 }
 
 struct Outbox {
-    log: Log,
+    log: SinkKind,
     batch: Batch,
     overflowed: u64,
 }
@@ -105,7 +105,7 @@ impl Tap {
     }
 
     /// A log that was on already keeps what it has not yet written.
-    pub(crate) fn configure(&self, hides_clients: bool, logs: impl Iterator<Item = Log>) {
+    pub(crate) fn configure(&self, hides_clients: bool, logs: impl Iterator<Item = SinkKind>) {
         let notes = &mut *self.notes.lock();
         if hides_clients && !notes.hides_clients {
             notes.clients.clear();
@@ -161,7 +161,7 @@ impl Tap {
     }
 
     /// Takes what `log` has not had yet, and leaves `empty` in its place.
-    pub(crate) fn swap_outbox(&self, log: Log, empty: &mut Batch) {
+    pub(crate) fn swap_outbox(&self, log: SinkKind, empty: &mut Batch) {
         let outboxes = &mut self.notes.lock().outboxes;
         let outbox = outboxes.iter_mut().find(|outbox| outbox.log == log);
         if let Some(outbox) = outbox.filter(|outbox| outbox.batch.len() > 0) {
@@ -169,7 +169,7 @@ impl Tap {
         }
     }
 
-    pub(crate) fn overflowed(&self, log: Log) -> u64 {
+    pub(crate) fn overflowed(&self, log: SinkKind) -> u64 {
         let outboxes = &self.notes.lock().outboxes;
         outboxes.iter().find(|outbox| outbox.log == log).map_or(0, |outbox| outbox.overflowed)
     }

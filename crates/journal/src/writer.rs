@@ -36,13 +36,13 @@ pub(crate) trait Sink: Send {
 
 /// What a tap must know of a sink.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Log {
+pub(crate) struct SinkKind {
     pub(crate) label: &'static str,
     pub(crate) wants_messages: bool,
 }
 
 pub(crate) struct Writer {
-    pub(crate) log: Log,
+    pub(crate) log: SinkKind,
     unwritten: Arc<AtomicU64>,
     stop: mpsc::Sender<mpsc::Sender<()>>,
 }
@@ -50,7 +50,7 @@ pub(crate) struct Writer {
 impl Writer {
     pub(crate) fn start(sink: Box<dyn Sink>, taps: Taps) -> io::Result<Self> {
         let (stop, stopping) = mpsc::channel();
-        let log = Log { label: sink.label(), wants_messages: sink.wants_messages() };
+        let log = SinkKind { label: sink.label(), wants_messages: sink.wants_messages() };
         let writer = Self { log, unwritten: Arc::default(), stop };
         let mut output = Output {
             sink,

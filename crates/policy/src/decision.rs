@@ -14,7 +14,7 @@ use crate::block::Effect;
 #[derive(Clone, Copy, Debug)]
 pub struct Asker {
     pub(crate) address: IpAddr,
-    pub(crate) membership: Membership,
+    pub(crate) group_choice: GroupChoice,
     pub(crate) is_paused: bool,
     pub(crate) wants_recursion: bool,
     /// It set DO and CD, so it validates for itself (RFC 6147 section 5.5).
@@ -23,7 +23,7 @@ pub struct Asker {
 
 /// Whose lists apply.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Membership {
+pub(crate) enum GroupChoice {
     ByAddress,
     NoGroup,
     Group(usize),
@@ -34,7 +34,7 @@ impl Asker {
     pub fn new(address: IpAddr, pause: &Pause) -> Self {
         Self {
             address,
-            membership: Membership::ByAddress,
+            group_choice: GroupChoice::ByAddress,
             is_paused: !pause.left().is_zero(),
             wants_recursion: true,
             validates: false,

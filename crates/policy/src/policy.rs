@@ -13,7 +13,7 @@ use pqdns_wire::{Grade, Name, Question, Rcode, RrType, Sections};
 use tokio::time::Instant;
 
 use crate::block::{Blocker, Effect, List};
-use crate::decision::{Membership, unusual_source};
+use crate::decision::{GroupChoice, unusual_source};
 use crate::{Asker, BlockAnswer, Decision, Discovery, Dns64, Rebinding, Rule, Verdict, made_up};
 
 static POLICIES_MADE: AtomicU32 = AtomicU32::new(0);
@@ -89,9 +89,9 @@ impl Policy {
 
     /// `asker` as if it were in no group, and then as if it were in each.
     pub fn in_each_group(&self, asker: Asker) -> impl Iterator<Item = Asker> {
-        let groups = (0..self.blocker.groups.len()).map(Membership::Group);
-        let memberships = [Membership::NoGroup].into_iter().chain(groups);
-        memberships.map(move |membership| Asker { membership, ..asker })
+        let groups = (0..self.blocker.groups.len()).map(GroupChoice::Group);
+        let choices = [GroupChoice::NoGroup].into_iter().chain(groups);
+        choices.map(move |group_choice| Asker { group_choice, ..asker })
     }
 
     /// The first rule that applies wins. `known` is the resolver's answer, if that is at hand.
@@ -218,10 +218,10 @@ impl Policy {
 
     /// `names` are the one asked for, and then those that its aliases lead to.
     fn rule(&self, asker: Asker, names: &[Name]) -> Option<Rule> {
-        let group = match asker.membership {
-            Membership::ByAddress => self.blocker.group_of(asker.address),
-            Membership::NoGroup => &self.blocker.everyone,
-            Membership::Group(index) => self.blocker.groups.get(index)?,
+        let group = match asker.group_choice {
+            GroupChoice::ByAddress => self.blocker.group_of(asker.address),
+            GroupChoice::NoGroup => &self.blocker.everyone,
+            GroupChoice::Group(index) => self.blocker.groups.get(index)?,
         };
         let ruling = group.ruling(names)?;
         Some(Rule {

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use pqdns_cache::{MAX_TTL, Store};
+use pqdns_cache::{MAX_TTL, SharedStore};
 use pqdns_wire::{Name, RrSet, Step};
 use rand::Rng;
 use rand::seq::SliceRandom;
@@ -154,7 +154,7 @@ pub(crate) fn is_plausible(address: &IpAddr) -> bool {
 }
 
 pub(crate) struct Delegations {
-    pub(crate) store: Store<Arc<Delegation>>,
+    pub(crate) store: SharedStore<Arc<Delegation>>,
     hints: Arc<Delegation>,
 }
 
@@ -171,7 +171,7 @@ impl Delegations {
             expires: now,
             last_refresh: Mutex::default(),
         };
-        Self { store: Store::new(capacity), hints: Arc::new(hints) }
+        Self { store: SharedStore::new(capacity), hints: Arc::new(hints) }
     }
 
     pub(crate) fn hints(&self) -> &Arc<Delegation> {

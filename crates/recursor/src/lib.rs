@@ -32,7 +32,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use pqdns_cache::{Capacities, InFlight, Store};
+use pqdns_cache::{Capacities, InFlight, SharedStore};
 use pqdns_metrics::State;
 use pqdns_wire::{ExtendedError, Name, Question, ServerId, Step};
 use rand::rngs::SmallRng;
@@ -130,9 +130,9 @@ pub struct Recursor {
     routes: Routes,
     delegations: Delegations,
     /// The addresses of name servers, by question. An empty list is a remembered failure.
-    addresses: Store<Arc<[IpAddr]>>,
+    addresses: SharedStore<Arc<[IpAddr]>>,
     /// Names that a minimised query showed not to be zone cuts.
-    non_cuts: Store<()>,
+    non_cuts: SharedStore<()>,
     health: Arc<Health>,
     sizes: Arc<Sizes>,
     exchanges: InFlight<exchange::ExchangeKey, exchange::Progress>,
@@ -166,8 +166,8 @@ impl Recursor {
         Self {
             routes: Routes::new(&settings.forward, interception::routes(&settings, &network)),
             delegations: Delegations::new(&settings.hints, capacities.delegations),
-            addresses: Store::new(capacities.minor),
-            non_cuts: Store::new(capacities.minor),
+            addresses: SharedStore::new(capacities.minor),
+            non_cuts: SharedStore::new(capacities.minor),
             health: Arc::new(Health::new(capacities.minor)),
             sizes: Arc::new(Sizes::new(capacities.minor)),
             exchanges: InFlight::default(),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pqdns_cache::{Answer, Capacities, Store};
+use pqdns_cache::{Answer, Capacities, SharedStore};
 use pqdns_metrics::{EBoxCounters, State};
 use pqdns_wire::{Name, Question};
 use tokio::time::Instant;
@@ -11,17 +11,17 @@ use crate::boxes::Boxes;
 use crate::trust::StoredTrust;
 
 pub(crate) struct Caches {
-    pub(crate) answers: Store<Arc<Answer>>,
+    pub(crate) answers: SharedStore<Arc<Answer>>,
     /// The keys of zones.
-    pub(crate) trusts: Store<StoredTrust>,
+    pub(crate) trusts: SharedStore<StoredTrust>,
     pub(crate) boxes: Boxes,
 }
 
 impl Caches {
     pub(crate) fn new(capacities: Capacities, ebox_size: usize, counters: EBoxCounters) -> Self {
         Self {
-            answers: Store::new(capacities.answers),
-            trusts: Store::new(capacities.zone_keys),
+            answers: SharedStore::new(capacities.answers),
+            trusts: SharedStore::new(capacities.zone_keys),
             boxes: Boxes::new(ebox_size, counters),
         }
     }

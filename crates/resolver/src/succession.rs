@@ -44,8 +44,9 @@ impl Resolver {
         let ours = self.provenance(algorithms);
         let theirs = earlier.provenance(algorithms);
         let zones: BTreeSet<_> = ours.symmetric_difference(&theirs).map(|(zone, _)| zone).collect();
+        // First, or a query that is still running would bring back what is dropped here.
+        self.caches.answers.shut_out_others();
         if !zones.is_empty() {
-            // First, or a query that is still running would bring back what is dropped here.
             self.caches.shut_out_others();
             self.recursor.shut_out_predecessors();
             let has_changed = |name: &Name| name.ancestry().any(|zone| zones.contains(&zone));

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use pqdns_config::ConfigError;
 use pqdns_config::values::Text;
-use pqdns_feeds::{ListPlan, ListSpec, NamePlan, Origin};
+use pqdns_feeds::{ListOrigin, ListPlan, ListSpec, NamePlan};
 use pqdns_lists::{Effect, List};
 use pqdns_policy::block::Blocker;
 use pqdns_policy::local::TTL;
@@ -89,8 +89,9 @@ impl Loader<'_> {
             (block.firefox_canary, "firefox_canary", FIREFOX_CANARY),
             (block.private_relay, "private_relay", PRIVATE_RELAY),
         ] {
-            everyone
-                .extend(is_on.then(|| ListSpec::new(Origin::Signal(names), Effect::Block, label)));
+            everyone.extend(
+                is_on.then(|| ListSpec::new(ListOrigin::Signal(names), Effect::Block, label)),
+            );
         }
         let mut plan = ListPlan::new(everyone);
         for (index, (name, group)) in block.named_groups().enumerate() {
@@ -133,7 +134,7 @@ impl Loader<'_> {
             }
             if !rules.is_empty() {
                 let label = format!("{key}{}", owner.of_group);
-                specs.push(ListSpec::new(Origin::Rules(rules.into()), effect, &label));
+                specs.push(ListSpec::new(ListOrigin::Rules(rules.into()), effect, &label));
             }
         }
         Ok(specs)
@@ -157,14 +158,14 @@ impl Loader<'_> {
             }
             let host = url.host_str().unwrap_or_default();
             let label = format!("{host}/{}", file_name(url.path().as_ref()));
-            return Ok(ListSpec::new(Origin::Url(url), effect, &label));
+            return Ok(ListSpec::new(ListOrigin::Url(url), effect, &label));
         }
         let path = self.document.resolve(entry.trim_start_matches("file://"));
         if let Err(source) = File::open(&path).and_then(|mut file| file.read(&mut [0])) {
             return Err(Unusable::Unreadable { path, source });
         }
         let label = file_name(&path);
-        Ok(ListSpec::new(Origin::File(path), effect, &label))
+        Ok(ListSpec::new(ListOrigin::File(path), effect, &label))
     }
 }
 

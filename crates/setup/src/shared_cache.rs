@@ -9,7 +9,7 @@ use std::time::Duration;
 use pqdns_config::{ConfigError, tables};
 use pqdns_fleet::Secret;
 use pqdns_tls::{Certificate, ClientTls, Policy, PostQuantum, Roots, TlsError};
-use pqdns_valkey::{Endpoint, Nodes};
+use pqdns_valkey::{Nodes, StoreAddress};
 use pqdns_wire::text::TextError;
 use rustls::ClientConfig;
 use rustls::pki_types::CertificateDer;
@@ -26,7 +26,7 @@ const MAX_SECRET_LEN: usize = 64 << 10;
 #[derive(Clone, Debug)]
 pub struct SharedCache {
     /// Where it is.
-    pub endpoint: Endpoint,
+    pub address: StoreAddress,
     /// What its entries are sealed with.
     pub secret: Arc<Secret>,
     /// How long a miss waits for it.
@@ -83,7 +83,7 @@ impl Loader<'_> {
             chain: own.map(|own| own.certified().cert.clone()),
         };
         Ok(Some(SharedCache {
-            endpoint: Endpoint::new(nodes, tls).map_err(invalid_url)?,
+            address: StoreAddress::new(nodes, tls).map_err(invalid_url)?,
             secret: Arc::new(secret),
             timeout: Duration::from_millis(table.timeout_ms.get().into()),
             inputs,

@@ -27,7 +27,7 @@ const ABANDON_AFTER: Duration = Duration::from_secs(3);
 
 /// Where the store is, and how to log in.
 #[derive(Clone)]
-pub struct Endpoint {
+pub struct StoreAddress {
     kind: Kind,
     tls: Option<Arc<ClientConfig>>,
     /// Its addresses, with no password.
@@ -40,7 +40,7 @@ enum Kind {
     Cluster(Box<ClusterClient>),
 }
 
-impl Endpoint {
+impl StoreAddress {
     /// Makes no connection. `tls` is needed if the nodes speak it.
     pub fn new(nodes: Nodes, tls: Option<ClientConfig>) -> Result<Self, BadUrl> {
         let Nodes { nodes, is_cluster, .. } = nodes;
@@ -71,7 +71,7 @@ impl Endpoint {
     }
 }
 
-impl fmt::Debug for Endpoint {
+impl fmt::Debug for StoreAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.label)
     }
@@ -79,23 +79,23 @@ impl fmt::Debug for Endpoint {
 
 /// The client of one store.
 pub struct Valkey {
-    endpoint: Endpoint,
+    address: StoreAddress,
     runtime: Handle,
 }
 
 impl Valkey {
     /// `runtime` must be single-threaded, and serve no other store.
-    pub fn new(endpoint: Endpoint, runtime: Handle) -> Self {
-        Self { endpoint, runtime }
+    pub fn new(address: StoreAddress, runtime: Handle) -> Self {
+        Self { address, runtime }
     }
 }
 
 impl Store for Valkey {
     fn connect(&self) -> BoxFuture<'_, io::Result<Box<dyn Connection>>> {
-        let endpoint = self.endpoint.clone();
+        let address = self.address.clone();
         let connecting = self
             .runtime
-            .spawn(async { tokio::time::timeout(ABANDON_AFTER, endpoint.connect()).await });
+            .spawn(async { tokio::time::timeout(ABANDON_AFTER, address.connect()).await });
         Box::pin(async { connecting.await??.map_err(explain) })
     }
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use pqdns_cache::{Answer, Store};
+use pqdns_cache::{Answer, SharedStore};
 use pqdns_ebox::{EBox, Fragment, Header, Location, sole_record};
 use pqdns_metrics::{EBoxCounters, State};
 use pqdns_wire::{Name, Question, Rdata};
@@ -29,7 +29,7 @@ const POPULAR_HITS: u8 = 2;
 const RETRY_SECONDS: u32 = 60;
 
 pub(crate) struct Boxes {
-    held: Store<Arc<Held>>,
+    held: SharedStore<Arc<Held>>,
     gathering: Arc<Semaphore>,
     pub(crate) counters: EBoxCounters,
 }
@@ -52,7 +52,7 @@ impl Drop for Held {
 impl Boxes {
     pub(crate) fn new(capacity: usize, counters: EBoxCounters) -> Self {
         Self {
-            held: Store::new(capacity),
+            held: SharedStore::new(capacity),
             gathering: Arc::new(Semaphore::new(MAX_GATHERING)),
             counters,
         }

@@ -112,17 +112,17 @@ async fn a_reload_or_a_flush_drops_only_the_zone_concerned_and_aliases_into_it()
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_query_that_runs_across_a_reload_is_answered_and_is_cached_unless_its_zone_changed() {
-    for (configure, is_kept) in [(usual as fn(&mut _, &_), true), (trusting_b_blindly, false)] {
+async fn a_query_that_runs_across_a_reload_is_answered_but_not_cached() {
+    for configure in [usual, trusting_b_blindly] {
         let mut world = World::on(internet(), usual);
-        world.set_latency(4, Duration::from_millis(100));
+        world.set_latency(TLD, Duration::from_millis(100));
         let old = world.resolver.clone();
-        let running = tokio::spawn(async move { old.resolve(question("www.b.tld")).await });
+        let running = tokio::spawn(async move { old.resolve(question("alias.a.tld")).await });
         tokio::time::sleep(Duration::from_millis(50)).await;
         assert!(!running.is_finished());
         world.reload(configure);
         assert_eq!(running.await.unwrap().status(), Status::Insecure);
-        assert_eq!(cached(&world) == ["www.b.tld"], is_kept);
+        assert!(cached(&world).is_empty());
         world.ask("www.b.tld").await;
         assert_eq!(cached(&world), ["www.b.tld"]);
     }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
+use data_encoding::HEXLOWER;
+use futures_util::future::{BoxFuture, join_all};
 use parking_lot::Mutex;
 use pqdns_dnssec::{Numbering, TrustAnchors, Validator};
 use pqdns_ebox::Packing;
@@ -284,4 +285,35 @@ async fn of_two_flushes_in_one_second_the_later_is_not_lost() {
     assert!(second.fleet.has_passed_flushes_on().await);
     first.world.wait(2).await;
     assert!(first.fetches("www.b.tld").await && !second.fetches("www.b.tld").await);
+}
+
+/// Each sample is a store that a released build filled: its trust anchor, and then keys and values.
+/// Builds with other algorithms do not share, so one of them must be found, and the other not.
+#[tokio::test(start_paused = true)]
+async fn the_entries_of_a_released_build_are_used() {
+    let samples = [
+        include_str!("../released/0.1.0/store-default.txt"),
+        include_str!("../released/0.1.0/store-oqs.txt"),
+    ];
+    let mut outcomes = Vec::new();
+    for sample in samples {
+        let (internet, store) = internet();
+        internet.silence(|_| true);
+        // The entries were written a few seconds into a run.
+        internet.set_clock_error(10);
+        let (anchor, entries) = sample.split_once('\n').unwrap();
+        for (key, value) in entries.lines().map(|line| line.split_once(' ').unwrap()) {
+            store.values.lock().insert(key.into(), HEXLOWER.decode(value.as_bytes()).unwrap());
+        }
+        let trust = |settings: &mut Settings, _: &str| {
+            let anchors = TrustAnchors::parse(anchor, &Numbering::default()).unwrap();
+            settings.validator.replace_anchors(anchors);
+        };
+        let world = Instance::with(&internet, &store, trust).await.world;
+        outcomes.push(
+            join_all(["www.a.tld", "alias.a.tld", "gone.a.tld"].map(|name| world.ask(name))).await,
+        );
+    }
+    outcomes.retain(|answers| !answers.iter().all(|answer| answer.starts_with("SERVFAIL")));
+    assert_eq!(outcomes, [[SECURE, "insecure 10.0.0.1", "secure NXDOMAIN"]]);
 }

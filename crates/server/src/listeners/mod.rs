@@ -154,10 +154,14 @@ impl Listeners {
         }
     }
 
-    /// Starts those that are waiting, and gives the others what `context` changes.
+    /// Gives those that are open what `context` changes.
+    pub(crate) fn apply(&self, context: &Context) {
+        self.open.iter().for_each(|listener| listener.apply(context));
+    }
+
+    /// Starts those that are waiting.
     pub(crate) fn serve(&mut self, context: &Context) {
         self.loops.apply(context);
-        self.open.iter().for_each(|listener| listener.apply(context));
         for bound in self.waiting.drain(..) {
             let listener = self.loops.start(bound, context);
             let key = listener.endpoint.service.key();

@@ -4,10 +4,10 @@
 
 mod chores;
 mod doctor;
-mod membership;
 mod operator;
 mod reload;
 mod state;
+mod store_client;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -16,6 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use pqdns_api::ListStatus;
+use pqdns_dnssec::Rollover;
 use pqdns_feeds::{Lists, NameFiles, UnreadFile};
 use pqdns_files::StateFolder;
 use pqdns_fleet::Fleet;
@@ -33,10 +34,10 @@ use crate::StartError;
 use crate::listeners::{Context, Listeners, Loops};
 use crate::server::Start;
 use crate::shared::{Generation, Shared, reaches_beyond};
-use membership::Membership;
 pub use reload::ReloadError;
 pub(crate) use state::Anchors;
 use state::Credentials;
+use store_client::StoreClient;
 
 pub(crate) struct Supervisor {
     pub(crate) shared: Arc<Shared>,
@@ -57,9 +58,11 @@ struct Parts {
     setup: Setup,
     resolver: Arc<Resolver>,
     upstreams: Upstreams,
-    /// The resolver's background work, which ends when this is dropped.
-    duties: JoinSet<()>,
-    membership: Option<Membership>,
+    /// What the resolver has learned of the anchors, until its duties start.
+    rollover: Option<Rollover>,
+    /// The resolver's background work, which ends when this is dropped. `None` until it starts.
+    duties: Option<JoinSet<()>>,
+    store_client: Option<StoreClient>,
     certificates: Option<Certificates>,
     discovery: Option<Discovery>,
     lists: Lists,
@@ -101,8 +104,9 @@ impl Supervisor {
         let mut parts = Parts {
             resolver: wiring.resolver(&setup, &upstreams, &metrics),
             upstreams,
-            duties: JoinSet::new(),
-            membership: Membership::new(&setup, &metrics)?,
+            rollover: None,
+            duties: None,
+            store_client: StoreClient::new(&setup, &metrics)?,
             certificates,
             discovery: None,
             lists: Lists::new(folder.clone()),
@@ -112,7 +116,7 @@ impl Supervisor {
             setup,
         };
         let anchors = Anchors::read(folder.clone());
-        parts.start_duties(&anchors, &admin);
+        parts.rollover = anchors.restore(&parts.resolver, &parts.setup);
         #[cfg(unix)]
         folder.remove_leftovers();
         parts.read_feeds();
@@ -137,10 +141,20 @@ impl Supervisor {
     fn begin_to_serve(self: &Arc<Self>) {
         let mut parts = self.parts.lock();
         parts.share_cache();
-        parts.membership.iter().for_each(|membership| membership.connect(&self.shared));
+        self.connect(&mut parts);
         self.publish(&mut parts);
         self.start_chores();
         self.serve(&mut parts);
+    }
+
+    /// Starts the work of a new shared cache and of a new resolver, which then looks in that cache.
+    fn connect(&self, parts: &mut Parts) {
+        if let Some(store_client) = &mut parts.store_client {
+            store_client.connect_once(&self.shared);
+        }
+        if parts.duties.is_none() {
+            parts.duties = Some(parts.start_duties(&self.anchors, &self.admin));
+        }
     }
 
     /// Puts the parts in use, in one step.
@@ -162,10 +176,13 @@ impl Supervisor {
     /// Starts the listeners that are waiting. It comes after [`Self::publish`], or a new address
     /// would be open under the old rules.
     fn serve(self: &Arc<Self>, parts: &mut Parts) {
-        let certificates = parts.certificates.as_ref();
-        let context = Context { setup: &parts.setup, certificates, daemon: self.clone() };
-        self.listeners.lock().serve(&context);
+        self.listeners.lock().serve(&self.context(parts));
         parts.credentials.remember(&self.folder);
+    }
+
+    fn context<'a>(self: &Arc<Self>, parts: &'a Parts) -> Context<'a> {
+        let certificates = parts.certificates.as_ref();
+        Context { setup: &parts.setup, certificates, daemon: self.clone() }
     }
 
     pub(crate) fn report(&self) -> Arc<Report> {
@@ -193,34 +210,39 @@ impl Parts {
         }
     }
 
-    /// Gives a new resolver the anchors that were learned earlier, and ends its predecessor's duties.
-    fn start_duties(&mut self, anchors: &Anchors, runtime: &Handle) {
-        self.duties = JoinSet::new();
-        if let Some(rollover) = anchors.restore(&self.resolver, &self.setup) {
+    fn start_duties(&mut self, anchors: &Anchors, runtime: &Handle) -> JoinSet<()> {
+        let mut duties = JoinSet::new();
+        if let Some(rollover) = self.rollover.take() {
             let anchors = anchors.clone();
-            let following =
-                self.resolver.clone().follow_anchors(rollover, move |new| anchors.set(new));
-            self.duties.spawn_on(following, runtime);
+            let save = move |learned| anchors.set(learned);
+            duties.spawn_on(self.resolver.clone().follow_anchors(rollover, save), runtime);
         }
         let domains = self.setup.settings.cache.ebox_warm.iter().map(|domain| domain.get());
-        self.duties.spawn_on(self.resolver.clone().keep_boxes_warm(domains.collect()), runtime);
+        duties.spawn_on(self.resolver.clone().keep_boxes_warm(domains.collect()), runtime);
+        duties
     }
 
-    /// Reads the lists and names that are new. Returns whether the local names have changed.
-    fn read_feeds(&mut self) -> bool {
+    /// Reads the lists and names that are new.
+    fn read_feeds(&mut self) {
         self.lists.follow(&self.setup.lists);
         self.names.follow(&self.setup.names);
-        self.poll_names()
+        self.poll_names();
     }
 
     /// Returns whether they have changed.
     fn poll_names(&mut self) -> bool {
-        let names = self.names.poll(self.resolver.unix_time().into());
-        names.map(|names| self.resolver.set_local_names(names)).is_some()
+        let version = self.names.given_version();
+        let Some(names) = self.names.poll(self.resolver.unix_time().into()) else { return false };
+        self.resolver.set_local_names(names);
+        // A lease is not worth a walk of the cache: it is in the local domain, whose answers last a minute.
+        if self.names.given_version() != version {
+            self.resolver.forget_local_answers();
+        }
+        true
     }
 
     fn fleet(&self) -> Option<&Arc<Fleet>> {
-        self.membership.as_ref().map(|membership| &membership.fleet)
+        self.store_client.as_ref().map(|store_client| &store_client.fleet)
     }
 
     fn share_cache(&self) {

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use pqdns_config::{Change, ConfigError};
 use pqdns_setup::{Certificates, Setup, Upstreams};
+use pqdns_wire::Name;
 
-use super::{Membership, Parts, Supervisor};
+use super::{Parts, StoreClient, Supervisor};
 use crate::listeners::BindError;
 use crate::{StartError, logging};
 
@@ -28,17 +29,14 @@ struct Prepared {
     /// Only if a new resolver is needed.
     upstreams: Option<Upstreams>,
     /// Only if there is a new shared cache.
-    membership: Option<Membership>,
+    store_client: Option<StoreClient>,
 }
 
 impl Supervisor {
     /// Applies the configuration file again, logs the outcome, and returns remarks on it.
     pub(crate) fn reload_file(self: &Arc<Self>) -> Result<Vec<String>, ReloadError> {
         let mut parts = self.parts.lock();
-        let result = self.try_reload(&mut parts);
-        // Also after an error, since a listener may have been closed and bound again.
-        self.serve(&mut parts);
-        match result {
+        match self.try_reload(&mut parts) {
             Ok((changes, remarks)) => {
                 remarks.iter().for_each(|remark| tracing::warn!("{remark}"));
                 let keys: Vec<_> = changes.iter().map(|change| &*change.key).collect();
@@ -46,25 +44,32 @@ impl Supervisor {
                 Ok(remarks)
             }
             Err(error) => {
+                parts.lists.drop_unplanned();
+                // A listener may have been closed and bound again.
+                self.serve(&mut parts);
                 tracing::error!(%error, "cannot reload, so the old configuration stays in use");
                 Err(error)
             }
         }
     }
 
-    fn try_reload(&self, parts: &mut Parts) -> Result<(Vec<Change>, Vec<String>), ReloadError> {
+    fn try_reload(
+        self: &Arc<Self>,
+        parts: &mut Parts,
+    ) -> Result<(Vec<Change>, Vec<String>), ReloadError> {
         let mut setup = parts.setup.reloaded()?;
         let mut changes = setup.settings.changes_from(&parts.setup.settings);
         let fixed = changes.extract_if(.., |change| change.needs_restart);
         let mut remarks: Vec<_> = fixed.map(|change| needs_restart(&change.key)).collect();
         setup.keep_process_of(&parts.setup);
+        parts.lists.prepare(&setup.lists);
         let prepared = self.prepare(parts, setup, &mut remarks)?;
         remarks.extend(prepared.setup.warnings());
         self.apply(parts, prepared, &mut remarks);
         Ok((changes, remarks))
     }
 
-    /// All that can fail. The listeners come last, since only they change anything.
+    /// All that can fail. The listeners come last, since a client would notice their change.
     fn prepare(
         &self,
         old: &Parts,
@@ -75,9 +80,9 @@ impl Supervisor {
         let upstreams = (!setup.resolves_like(&old.setup))
             .then(|| self.wiring.upstreams(&setup, &old.upstreams, metrics))
             .transpose()?;
-        let mut membership = None;
+        let mut store_client = None;
         if setup.shared_cache != old.setup.shared_cache {
-            membership = Membership::new(&setup, metrics)
+            store_client = StoreClient::new(&setup, metrics)
                 .map_err(|error| setup.document.invalid("shared_cache", error))?;
         }
         let mut certificates = Certificates::load(&setup, old.certificates.as_ref())?;
@@ -94,54 +99,53 @@ impl Supervisor {
                 return Err(setup.document.invalid(&key, StartError::from(error)).into());
             }
         }
-        Ok(Prepared { setup, certificates, upstreams, membership })
+        Ok(Prepared { setup, certificates, upstreams, store_client })
     }
 
-    fn apply(&self, parts: &mut Parts, prepared: Prepared, remarks: &mut Vec<String>) {
+    fn apply(self: &Arc<Self>, parts: &mut Parts, prepared: Prepared, remarks: &mut Vec<String>) {
         let old = replace(&mut parts.setup, prepared.setup);
-        self.apply_to_process(&old, &parts.setup, remarks);
-
         let old_certificates = replace(&mut parts.certificates, prepared.certificates);
         if let Some((new, old)) = parts.certificates.as_mut().zip(old_certificates) {
             new.take_over_from(old);
         }
-
-        // The lists come before the resolver, whose predecessor caches nothing once it is shut out.
-        let has_new_names = parts.read_feeds();
+        self.apply_to_logs(&old, &parts.setup, remarks);
+        parts.read_feeds();
         if let Some(upstreams) = prepared.upstreams {
-            let succession = self.wiring.successor(&parts.resolver, &parts.setup, &upstreams);
-            parts.resolver = succession.resolver().clone();
-            parts.upstreams = upstreams;
-            parts.start_duties(&self.anchors, &self.admin);
-            remarks.extend(succession.complete().iter().map(|zone| {
+            let dropped = self.replace_resolver(parts, upstreams);
+            remarks.extend(dropped.iter().map(|zone| {
                 format!(
                     "the settings for {zone} have changed, so its names were dropped from the cache"
                 )
             }));
-        } else if has_new_names {
-            parts.resolver.forget_local_answers();
         }
-
-        let has_new_store = parts.setup.shared_cache != old.shared_cache;
-        if has_new_store {
-            let left = replace(&mut parts.membership, prepared.membership);
-            if let Some(left) = left {
+        if parts.setup.shared_cache != old.shared_cache {
+            if let Some(left) = replace(&mut parts.store_client, prepared.store_client) {
                 left.hand_over_to(parts.fleet().map(|fleet| &**fleet));
             }
             self.shared.metrics.shared_cache().forget_store();
         }
         parts.share_cache();
+
+        // These are quick and come together, so that old and new rules for clients hardly mix.
+        self.apply_to_clients(&old, &parts.setup);
         self.publish(parts);
-        if let Some(membership) = parts.membership.as_ref().filter(|_| has_new_store) {
-            membership.connect(&self.shared);
-        }
+        self.listeners.lock().apply(&self.context(parts));
+        self.serve(parts);
+
+        self.connect(parts);
     }
 
-    /// The parts that last as long as the process, and are changed in place.
-    fn apply_to_process(&self, old: &Setup, new: &Setup, remarks: &mut Vec<String>) {
-        if new.settings.log != old.settings.log {
-            logging::change(&new.settings.log);
-        }
+    /// Returns the zones that were dropped from the cache.
+    fn replace_resolver(&self, parts: &mut Parts, upstreams: Upstreams) -> Vec<Name> {
+        let succession = self.wiring.successor(&parts.resolver, &parts.setup, &upstreams);
+        parts.resolver = succession.resolver().clone();
+        parts.upstreams = upstreams;
+        parts.duties = None;
+        parts.rollover = self.anchors.restore(&parts.resolver, &parts.setup);
+        succession.complete()
+    }
+
+    fn apply_to_clients(&self, old: &Setup, new: &Setup) {
         if new.settings.limits != old.settings.limits {
             self.shared.gate.set_limits(new.limits_that_fit());
         }
@@ -151,10 +155,16 @@ impl Supervisor {
         if new.settings.fragments != old.settings.fragments {
             self.wiring.set_peers(new.peers());
         }
+    }
+
+    fn apply_to_logs(&self, old: &Setup, new: &Setup, remarks: &mut Vec<String>) {
+        if new.settings.log != old.settings.log {
+            logging::change(&new.settings.log);
+        }
         if new.settings.query_log != old.settings.query_log
             && let Err(error) = self.shared.journal.apply(new.journal.clone())
         {
-            remarks.push(format!("a log of [query_log] cannot be started: {error}"));
+            remarks.push(format!("a log of [query_log] is off until a restart: {error}"));
         }
     }
 }

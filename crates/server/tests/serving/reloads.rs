@@ -113,6 +113,14 @@ fn a_changed_local_record_reaches_the_cached_aliases_that_lead_to_it() {
 }
 
 #[test]
+fn a_new_line_in_a_hosts_file_does_too_without_a_reload() {
+    let running = start(&internet(), &[("hosts", "")], "local.hosts = ['hosts']");
+    assert_eq!(seen(&running, "cloak.a.tld"), PUBLIC);
+    fs::write(running.folder.path().join("hosts"), "10.0.0.7 ads.a.tld").unwrap();
+    eventually(|| seen(&running, "cloak.a.tld") == "10.0.0.7");
+}
+
+#[test]
 fn changed_anchors_count_though_no_setting_has_changed() {
     let running = start(&internet(), &[], "");
     assert_eq!(seen(&running, "x.a.tld"), PUBLIC);
