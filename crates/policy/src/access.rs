@@ -1,6 +1,7 @@
 //! Access control by client address.
 
 use std::net::IpAddr;
+use std::ops::RangeInclusive;
 
 use ipnet::IpNet;
 
@@ -21,18 +22,24 @@ const PRIVATE: [&str; 9] = [
 #[derive(Clone, Debug)]
 pub struct AccessList {
     networks: Vec<IpNet>,
+    /// Those of IPv4 again, in the form that is quickest to match. Every query is matched.
+    ipv4: Vec<RangeInclusive<u32>>,
     includes_link: bool,
 }
 
 impl AccessList {
     /// Allows exactly `networks`.
     pub fn new(networks: Vec<IpNet>) -> Self {
-        Self { networks, includes_link: false }
+        let range = |network: &IpNet| match network {
+            IpNet::V4(v4) => Some(v4.network().to_bits()..=v4.broadcast().to_bits()),
+            IpNet::V6(_) => None,
+        };
+        Self { ipv4: networks.iter().filter_map(range).collect(), networks, includes_link: false }
     }
 
     /// The private networks, the prefixes of this host's own links, and `others`.
     pub fn lan_and(others: &[IpNet]) -> Self {
-        Self { networks: [Self::default().networks(), others].concat(), includes_link: true }
+        Self { includes_link: true, ..Self::new([Self::default().networks(), others].concat()) }
     }
 
     /// Whether the prefixes of this host's links may ask too. They change, so they are not listed.
@@ -51,9 +58,12 @@ impl AccessList {
     }
 
     /// Whether `client` may ask. An IPv4 address mapped into IPv6 counts as IPv4.
+    #[inline]
     pub fn allows(&self, client: IpAddr) -> bool {
-        let client = client.to_canonical();
-        self.networks.iter().any(|network| network.contains(&client))
+        match client.to_canonical() {
+            IpAddr::V4(v4) => self.ipv4.iter().any(|range| range.contains(&v4.to_bits())),
+            ipv6 => self.networks.iter().any(|network| network.contains(&ipv6)),
+        }
     }
 }
 

@@ -6,6 +6,7 @@
 
 mod addresses;
 mod budget;
+mod compat;
 mod delegation;
 mod error;
 mod exchange;

@@ -53,11 +53,9 @@ impl<'a> Query<'a> {
     /// answering them could set two servers answering each other for ever.
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Option<Rejected<'a>>> {
         let mut reader = Reader::new(bytes);
-        let mut words = [0; 6];
-        for word in &mut words {
-            *word = reader.u16().map_err(|_| None)?;
-        }
-        let [id, flags, counts @ ..] = words;
+        let (words, _) = reader.take(HEADER_LEN).map_err(|_| None)?.as_chunks();
+        let [id, flags, counts @ ..]: [u16; 6] =
+            std::array::from_fn(|index| u16::from_be_bytes(words[index]));
         let mut query = Self {
             id,
             flags: Flags(flags),
@@ -103,12 +101,15 @@ impl<'a> Query<'a> {
             let ttl = reader.u32()?;
             let data = reader.sized()?.rest();
             if rtype == RrType::OPT {
-                // Even a FORMERR about the OPT record carries one (RFC 6891 section 7).
-                let earlier = self.opt.replace(Opt::new(class, ttl, &[])?);
-                if earlier.is_some() || !at_root || index < answers + authorities {
-                    return Err(WireError::BadOpt);
+                let is_in_place = self.opt.is_none() && at_root && index >= answers + authorities;
+                match Opt::new(class, ttl, data) {
+                    Ok(opt) if is_in_place => self.opt = Some(opt),
+                    _ => {
+                        // Even a FORMERR about the OPT record carries one (RFC 6891 section 7).
+                        self.opt = Some(Opt::new(class, ttl, &[])?);
+                        return Err(WireError::BadOpt);
+                    }
                 }
-                self.opt = Some(Opt::new(class, ttl, data)?);
             }
         }
         if questions != 1 {
