@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::io::{BufWriter, Read, Write};
 use std::net::TcpStream;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use pqdns_benches::{is_selected, median_ms, start_resolver};
@@ -85,13 +84,11 @@ fn main() {
     if !is_selected("blocking") || resident_bytes().is_none() {
         return;
     }
-    let (folder, internet): (_, Arc<Internet>) = (
-        tempfile::tempdir().unwrap(),
-        Internet::new([
-            unsigned("a.tld", 3, "* A 192.0.2.1"),
-            unsigned("example", 4, "* A 192.0.2.1"),
-        ]),
-    );
+    let folder = tempfile::tempdir().unwrap();
+    let internet = Internet::new([
+        unsigned("a.tld", 3, "* A 192.0.2.1"),
+        unsigned("example", 4, "* A 192.0.2.1"),
+    ]);
     let mut runs = SIZES.map(|size| {
         let path = folder.path().join(size.to_string());
         write_list(&path, size);

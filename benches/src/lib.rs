@@ -45,8 +45,8 @@ pub fn is_selected(name: &str) -> bool {
     flags.iter().any(|flag| flag == "--bench") && filters.iter().all(|filter| name.contains(filter))
 }
 
-/// A pqdnsd with one worker and no state that answers anyone at `listen` and validates nothing. `settings` are
-/// further dotted keys.
+/// A pqdnsd with one worker and no state that answers anyone at `listen` and validates nothing.
+/// `settings` are further dotted keys.
 pub fn start_resolver(
     listen: SocketAddr,
     environment: Environment,

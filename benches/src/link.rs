@@ -25,7 +25,8 @@ pub struct Shape {
     pub loss: f64,
     /// Bits a second, which both directions share. `None` is no limit.
     pub rate: Option<u32>,
-    /// The most that a TCP receiver is seen to offer. Linux would grow any window that it is given.
+    /// The most that a TCP receiver is seen to offer. Linux would grow any window that it is
+    /// given.
     pub window: Option<u16>,
 }
 

@@ -1,4 +1,5 @@
-//! No choice among a zone's real records proves a false denial, and no record that it signs is harmful.
+//! No choice among a zone's real records proves a false denial, and no record that it signs is
+//! harmful.
 #![no_main]
 
 use std::sync::LazyLock;

@@ -1,4 +1,5 @@
-//! The hit path copies and patches bytes. Its reply must be the one that parsing and building gives.
+//! The hit path copies and patches bytes. Its reply must be the one that parsing and building
+//! gives.
 #![no_main]
 
 use std::time::Duration;

@@ -31,7 +31,8 @@ fn record(dice: &mut Dice) -> Record {
     }
 }
 
-/// No reply may exceed its limit, and unless bytes were altered, a whole answer is the one that was sent.
+/// No reply may exceed its limit, and unless bytes were altered, a whole answer is the one that was
+/// sent.
 pub fn exchange(method: Method, bytes: &[u8]) {
     let dice = &mut Dice::from_bytes(bytes);
     let edns = Edns { payload: dice.pick(&[1232, 512, 700]), ..Edns::new(true) };

@@ -107,7 +107,8 @@ impl Attacker {
         Ok(())
     }
 
-    /// One hello serves again and again, so the server's key exchange and signature cost us nothing.
+    /// One hello serves again and again, so the server's key exchange and signature cost us
+    /// nothing.
     async fn replay_hellos(&self, source: SocketAddr) -> Outcome {
         let mut hello = Vec::new();
         ClientConnection::new(self.dot.clone(), "localhost".try_into()?)?.write_tls(&mut hello)?;

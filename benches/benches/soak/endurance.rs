@@ -94,7 +94,8 @@ pub(crate) fn memory(zones: &Zones) {
 /// In turn, it is killed as it makes its CA and as it saves its cache.
 pub(crate) fn kills(zones: &Zones) {
     let folder = daemon::prepare(zones);
-    let (folder, state) = (folder.path(), folder.path().join("state"));
+    let folder = folder.path();
+    let state = folder.join("state");
     let mut daemon = Daemon::start(folder);
     let names: usize = (0..20).map(|_| ask_new_names()).sum();
     terminate(&daemon);

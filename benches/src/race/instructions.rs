@@ -16,7 +16,8 @@ const SHAPE: Shape = Shape::Steady { clients: 1, window: 16, per_write: 16 };
 const NAMES: Names = Names { count: 100, ..Names::HOT };
 const HITS: usize = 200_000;
 
-/// The difference between two runs of the real daemon leaves out its start, and so nothing but hits.
+/// The difference between two runs of the real daemon leaves out its start, and so nothing but
+/// hits.
 pub(crate) fn check(world: &World) -> Fallible<()> {
     let each = count(world, 2 * HITS)?.saturating_sub(count(world, HITS)?) / HITS as u64;
     println!(

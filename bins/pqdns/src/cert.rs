@@ -14,7 +14,8 @@ pub(crate) enum Command {
         #[arg(required = true)]
         names: Vec<CertificateName>,
 
-        /// Such as ecdsa-p256, ed25519, rsa, ml-dsa-44, falcon-512 or p256-ml-dsa-44. A wrong name lists them all
+        /// Such as ecdsa-p256, ed25519, rsa, ml-dsa-44, falcon-512 or p256-ml-dsa-44. A wrong name
+        /// lists them all
         #[arg(long, default_value = "ecdsa-p256")]
         algorithm: KeyAlgorithm,
 
@@ -106,7 +107,8 @@ pub(crate) fn run(command: Command) -> Result<String, Box<dyn Error>> {
         Command::ExportCa { post_quantum, place } => {
             let has_own = || Place { config: None }.folder().is_ok_and(|folder| folder.exists());
             let place = Place { config: crate::or_installed(place.config, has_own) };
-            let advice = "pqdnsd makes the CA at its first start. Run this as its user or as root, with its --config";
+            let advice = "pqdnsd makes the CA at its first start. Run this as its user or as \
+                          root, with its --config";
             let authority =
                 LocalCa::open(&place.folder()?).map_err(|error| format!("{error}. {advice}"))?;
             Ok(authority.root(post_quantum).to_owned())

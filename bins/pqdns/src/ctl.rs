@@ -19,7 +19,8 @@ pub(crate) struct Arguments {
     #[command(subcommand)]
     command: Command,
 
-    /// pqdnsd's configuration, to find its state folder [default: /etc/pqdns/pqdnsd.toml, unless you run a pqdnsd of your own]
+    /// pqdnsd's configuration, to find its state folder [default: /etc/pqdns/pqdnsd.toml, unless
+    /// you run a pqdnsd of your own]
     #[arg(short, long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
 
@@ -79,7 +80,8 @@ pub(crate) async fn run(
     };
     let stream = UnixStream::connect(&path).await.map_err(|error| {
         format!(
-            "cannot reach pqdnsd at {}: {error}. Run this as its user or as root, with its --config",
+            "cannot reach pqdnsd at {}: {error}. Run this as its user or as root, with its \
+             --config",
             path.display()
         )
     })?;

@@ -146,7 +146,8 @@ fn describe(ebox: &EBox, domain: &Name, time: Duration) -> Result<String> {
 fn warn_of_other_name(leaf: &Description, domain: &Name) {
     if !leaf.is_for(domain) {
         say(&format!(
-            "warning: the certificate is not for {domain}, so no client will accept it under that name"
+            "warning: the certificate is not for {domain}, so no client will accept it under that \
+             name"
         ));
     }
 }

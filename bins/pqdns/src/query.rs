@@ -16,8 +16,8 @@ use crate::say;
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// The name, or an address for a reverse lookup; the type [default: A]; and the server
-    /// [default: @127.0.0.1:5335]. A server is @ADDRESS, or @SCHEME://HOST[:PORT][/PATH][#NAME] with
-    /// udp, tcp, tls, https, h3 or quic. Without a port it is 53, 853 or 443
+    /// [default: @127.0.0.1:5335]. A server is @ADDRESS, or @SCHEME://HOST[:PORT][/PATH][#NAME]
+    /// with udp, tcp, tls, https, h3 or quic. Without a port it is 53, 853 or 443
     #[arg(required = true, value_name = "NAME TYPE @SERVER")]
     words: Vec<String>,
 

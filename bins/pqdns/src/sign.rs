@@ -115,7 +115,8 @@ pub(crate) fn run(arguments: Arguments) -> Result<String, Box<dyn Error>> {
     pqdns_files::write(&output, zone.to_text(), Readers::All)
         .map_err(|error| format!("cannot write {}: {error}", output.display()))?;
     say(&format!(
-        "Wrote {}. Sign it again within {} days.\nGive this to the parent zone, or use it as a trust anchor:",
+        "Wrote {}. Sign it again within {} days.\nGive this to the parent zone, or use it as a \
+         trust anchor:",
         output.display(),
         arguments.days
     ));
@@ -150,7 +151,10 @@ fn gather_keys(
         let tag = key.tag();
         say(&match is_wanted {
             true => format!("Using the {name} key {tag}."),
-            false => format!("Leaving out the {name} key {tag}. If the parent has a DS for it, remove that first."),
+            false => format!(
+                "Leaving out the {name} key {tag}. If the parent has a DS for it, remove that \
+                 first."
+            ),
         });
         is_wanted
     });

@@ -21,8 +21,8 @@ pub(crate) struct Arguments {
     #[arg(required = true, value_name = "NAME TYPE")]
     words: Vec<String>,
 
-    /// pqdnsd's configuration. The resolver that runs with it is asked, and if none does, the trace
-    /// runs here with its settings
+    /// pqdnsd's configuration. The resolver that runs with it is asked, and if none does, the
+    /// trace runs here with its settings
     #[arg(short, long, value_name = "FILE")]
     config: Option<PathBuf>,
 
@@ -42,7 +42,9 @@ pub(crate) struct Arguments {
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn run(arguments: Arguments) -> Result<String, Box<dyn Error>> {
     if arguments.words.iter().any(|word| word.starts_with('@')) {
-        return Err("a trace is made by pqdnsd: name its admin port with --admin, and leave out the @server".into());
+        return Err("a trace is made by pqdnsd: name its admin port with --admin, and leave out \
+                    the @server"
+            .into());
     }
     let question = parse_question(&arguments.words.iter().map(String::as_str).collect::<Vec<_>>())?;
     let trace = fetch(&arguments, &question).await?;
@@ -132,6 +134,7 @@ fn write_query(
 ) -> fmt::Result {
     writeln!(
         out,
-        "  asked    {question} at {server} over {transport}: {outcome} ({bytes} bytes, {time_ms:.1} ms)"
+        "  asked    {question} at {server} over {transport}: {outcome} ({bytes} bytes, \
+         {time_ms:.1} ms)"
     )
 }

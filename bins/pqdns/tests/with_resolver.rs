@@ -19,10 +19,8 @@ fn pqdns(folder: &Path, arguments: &str) -> String {
 #[test]
 fn a_packed_box_is_fetched_and_used_and_a_missing_one_is_explained() {
     let folder = tempfile::tempdir().unwrap();
-    let (run, write) = (
-        |arguments: &str| pqdns(folder.path(), arguments),
-        |name, text: &str| fs::write(folder.path().join(name), text).unwrap(),
-    );
+    let run = |arguments: &str| pqdns(folder.path(), arguments);
+    let write = |name, text: &str| fs::write(folder.path().join(name), text).unwrap();
     write(
         "config",
         "server.state_dir = 'state'

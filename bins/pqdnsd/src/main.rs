@@ -9,8 +9,8 @@ use pqdns_server::Config;
 
 /// A validating DNS resolver with post-quantum DNSSEC.
 ///
-/// Runs in the foreground until SIGTERM or Ctrl-C, and reloads on SIGHUP. Without a configuration file, it resolves from
-/// the root servers and listens on 127.0.0.1:5335.
+/// Runs in the foreground until SIGTERM or Ctrl-C, and reloads on SIGHUP. Without a configuration
+/// file, it resolves from the root servers and listens on 127.0.0.1:5335.
 #[derive(Parser)]
 #[command(version)]
 struct Arguments {

@@ -21,8 +21,8 @@ const INTERVAL: Duration = Duration::from_secs(1);
 /// A reload may have large lists to read.
 const TIME_LIMIT: Duration = Duration::from_secs(300);
 
-/// Makes the socket now, and returns the work of serving it. One that cannot be made is no reason not
-/// to resolve, and is tried again. `None` if it is another pqdnsd's.
+/// Makes the socket now, and returns the work of serving it. One that cannot be made is no reason
+/// not to resolve, and is tried again. `None` if it is another pqdnsd's.
 pub fn serve_control(
     path: PathBuf,
     daemon: Arc<dyn Daemon>,
@@ -46,7 +46,10 @@ async fn keep_serving(
         let has_warned = current.is_none();
         if let Some(socket) = current {
             serve_until_deleted(socket, &path, &routes).await?;
-            tracing::warn!(socket = %path.display(), "the control socket or the whole state folder was deleted, and is made again");
+            tracing::warn!(
+                socket = %path.display(),
+                "the control socket or the whole state folder was deleted, and is made again"
+            );
         }
         let Some(socket) = Socket::bind_once_possible(&path, has_warned).await else {
             return Ok(());

@@ -12,7 +12,8 @@ use tokio::time::Instant;
 use crate::refusal::Refusal;
 use crate::routes::Admin;
 
-const REBINDING: &str = "Rebinding protection removes its private addresses. `rebinding_allow` under [block] makes an exception.";
+const REBINDING: &str = "Rebinding protection removes its private addresses. `rebinding_allow` \
+                         under [block] makes an exception.";
 const DNS64: &str = "DNS64 makes its answer from that for IPv4.";
 
 pub(crate) async fn trace(admin: Admin, request: request::Trace) -> Result<Trace, Refusal> {

@@ -22,8 +22,9 @@ pub struct Guard {
 }
 
 impl Guard {
-    /// `hosts` are the names under which the port may be reached. A port that is not on loopback needs
-    /// a token: without a `configured` one, that in the file at `saved`, which is made if missing.
+    /// `hosts` are the names under which the port may be reached. A port that is not on loopback
+    /// needs a token: without a `configured` one, that in the file at `saved`, which is made if
+    /// missing.
     pub fn new(
         address: SocketAddr,
         hosts: Vec<Name>,
@@ -35,13 +36,15 @@ impl Guard {
         Self { token: token.map(|token| hash(token.as_bytes())), hosts, is_on_loopback }
     }
 
-    /// An open page needs no token, and off loopback may be asked for under any name, as scrapers do.
+    /// An open page needs no token, and off loopback may be asked for under any name, as scrapers
+    /// do.
     pub(crate) fn check(&self, headers: &HeaderMap, is_open: bool) -> Result<(), Refusal> {
         if is_open && !self.is_on_loopback {
             return Ok(());
         }
         let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-        // A site that points its own name at us would otherwise count as our origin (DNS rebinding).
+        // A site that points its own name at us would otherwise count as our origin (DNS
+        // rebinding).
         if text(HOST).is_some_and(|host| !self.is_ours(host)) {
             return Err(Refusal::UnknownHost);
         }

@@ -17,7 +17,9 @@ use crate::{Daemon, explain, reports, steering};
 const MAX_TRACES: usize = 4;
 
 /// Even markup that slipped into the page could load and run nothing.
-const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
+                              connect-src 'self'; img-src data:; base-uri 'none'; form-action \
+                              'none'; frame-ancestors 'none'";
 
 /// The paths that need no token, for scrapers and health checks.
 pub(crate) const OPEN_PATHS: [&str; 3] = ["/metrics", "/healthz", "/readyz"];

@@ -27,7 +27,8 @@ pub(crate) async fn doctor(admin: Admin, _: request::Doctor) -> Result<Vec<Findi
 }
 
 pub(crate) async fn reload(admin: Admin, _: request::Reload) -> Lines {
-    // A reload may start threads, which would inherit the low priority of the runtime's blocking ones.
+    // A reload may start threads, which would inherit the low priority of the runtime's blocking
+    // ones.
     let (done, result) = oneshot::channel();
     let started = thread::Builder::new().spawn(move || done.send(admin.daemon.reload()));
     started.map_err(|error| Refusal::NotReloaded(error.into()))?;
@@ -50,7 +51,10 @@ pub(crate) async fn flush(admin: Admin, request: request::Flush) -> Lines {
     if let Some(fleet) = admin.daemon.fleet() {
         lines.push(String::from(match fleet.has_passed_flushes_on().await {
             true => "The other instances follow within a second.",
-            false => "The shared cache cannot be reached. The other instances follow once it can, if this one still runs.",
+            false => {
+                "The shared cache cannot be reached. The other instances follow once it can, if \
+                 this one still runs."
+            }
         }));
     }
     Ok(lines)

@@ -29,7 +29,11 @@ pub(crate) fn saved_or_new(path: Option<&Path>) -> String {
             tracing::info!(%file, "the status page needs the token in this file as its password")
         }
         Err(error) => {
-            tracing::warn!(%file, %error, "the status page is locked, since its token cannot be used")
+            tracing::warn!(
+                %file,
+                %error,
+                "the status page is locked, since its token cannot be used"
+            )
         }
     }
     saved.unwrap_or(new)

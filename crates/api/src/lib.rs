@@ -1,7 +1,7 @@
 //! The requests and replies of pqdnsd's admin API, for the daemon and for its clients.
 //!
-//! A request's fields are its query string, and its reply is JSON. A reply that is a list of texts is
-//! lines for the operator.
+//! A request's fields are its query string, and its reply is JSON. A reply that is a list of texts
+//! is lines for the operator.
 
 mod finding;
 pub mod request;

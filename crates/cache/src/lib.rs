@@ -40,8 +40,8 @@ pub struct Capacities {
     pub zone_keys: usize,
     /// Delegations, with the DS records that came in them.
     pub delegations: usize,
-    /// Each of the four small stores: name-server addresses, server health, answer sizes, and names
-    /// that are known not to be zone cuts.
+    /// Each of the four small stores: name-server addresses, server health, answer sizes, and
+    /// names that are known not to be zone cuts.
     pub minor: usize,
 }
 

@@ -16,7 +16,8 @@ pub struct Limit {
     pub per_client: usize,
 }
 
-/// The last quarter is given out in parts of at most 1 in this many, so it lasts for as many clients.
+/// The last quarter is given out in parts of at most 1 in this many, so it lasts for as many
+/// clients.
 const RESERVE_PARTS: usize = 256;
 
 /// No client gets more while it holds as much as is left of the first three quarters. So the bound

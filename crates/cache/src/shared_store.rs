@@ -8,7 +8,8 @@ use tokio::time::Instant;
 
 use crate::Store;
 
-/// A handle on a [`Store`]. Work that runs under old settings keeps an old handle, which can be shut out.
+/// A handle on a [`Store`]. Work that runs under old settings keeps an old handle, which can be
+/// shut out.
 pub struct SharedStore<V> {
     store: Arc<Store<V>>,
     /// It may insert only while this is the store's era.

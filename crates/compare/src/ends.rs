@@ -111,13 +111,15 @@ pub struct Shaken {
     /// The client's and the server's.
     connections: [Connection; 2],
     pub(crate) cpu: [Duration; 2],
-    /// The lengths of what each side sent in turn, from the client's hello to the server's tickets.
+    /// The lengths of what each side sent in turn, from the client's hello to the server's
+    /// tickets.
     pub(crate) flights: Vec<usize>,
     wire: Vec<u8>,
 }
 
 impl Ends {
-    /// Ends that make handshakes of this kind and no other. With no `cipher`, the machine's favourite.
+    /// Ends that make handshakes of this kind and no other. With no `cipher`, the machine's
+    /// favourite.
     pub fn new(
         group: Group,
         credentials: &Credentials,

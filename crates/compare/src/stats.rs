@@ -48,7 +48,8 @@ impl Times {
         self.0.get(((self.0.len() as f64 * share).ceil() as usize).checked_sub(1)?).copied()
     }
 
-    /// Where the true median lies with 95% confidence, whatever the distribution. It takes six samples.
+    /// Where the true median lies with 95% confidence, whatever the distribution. It takes six
+    /// samples.
     fn confidence(&self) -> Option<[Duration; 2]> {
         let count = self.0.len();
         let rank = (count as f64 / 2.0 - 0.98 * (count as f64).sqrt()).floor().max(1.0) as usize;

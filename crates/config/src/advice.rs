@@ -11,7 +11,9 @@ pub(crate) fn in_plain_words(message: &str) -> String {
     }
     // The value is not repeated, since it may be a URL with a password.
     if message.starts_with("invalid type: string") && message.contains("expected struct") {
-        return "invalid type: text, expected a table, with its name in brackets and its keys below".into();
+        return "invalid type: text, expected a table, with its name in brackets and its keys \
+                below"
+            .into();
     }
     message
         .replace(

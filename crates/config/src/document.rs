@@ -87,7 +87,8 @@ impl Document {
         self.path().and_then(Path::parent).unwrap_or(Path::new("")).join(path)
     }
 
-    /// An error on the line of `key`, such as `forward.0.ca`, or else of the closest table above it.
+    /// An error on the line of `key`, such as `forward.0.ca`, or else of the closest table above
+    /// it.
     pub fn invalid(&self, key: &str, cause: impl Display) -> ConfigError {
         let root = Spanned::new(0..0, DeValue::Table(self.recovered().unwrap_or_default()));
         let mut value = &root;

@@ -65,7 +65,8 @@ const P256_SHA384: Backend = Backend {
     load: |key| -> Option<Sign> {
         let pair = pair(&lc::ECDSA_P256_SHA256_ASN1_SIGNING, key)?;
         Some(Box::new(move |message| {
-            // The library has no signer for this pair. ECDSA uses only as much of a hash as the curve is long.
+            // The library has no signer for this pair. ECDSA uses only as much of a hash as the
+            // curve is long.
             let hash = digest::digest(&digest::SHA384, message);
             let used =
                 digest::Digest::import_less_safe(&hash.as_ref()[..32], &digest::SHA256).ok()?;

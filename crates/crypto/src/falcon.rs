@@ -67,7 +67,8 @@ fn load(logn: u32, key: &Material) -> Option<Sign> {
     let decoded = decode()?;
     let mut public = vec![0; vrfy_key_size(logn)];
     decoded.to_verifying_key(&mut public);
-    // Signing needs a decoded key to itself, so there are as many as there have been threads at once.
+    // Signing needs a decoded key to itself, so there are as many as there have been threads at
+    // once.
     let idle = Mutex::new(Some(vec![decoded]).filter(|_| public == key.public)?);
     Some(Box::new(move |message| {
         let mut signature = vec![0; signature_size(logn)];

@@ -1,5 +1,5 @@
-//! Tables over well-kept libraries: [`Algorithm`] for DNSSEC, [`Scheme`] for certificates, and [`Kem`]
-//! for key exchange. A new algorithm is a new row.
+//! Tables over well-kept libraries: [`Algorithm`] for DNSSEC, [`Scheme`] for certificates, and
+//! [`Kem`] for key exchange. A new algorithm is a new row.
 //!
 //! Keys and signatures are in the form that their protocol sends. Messages are passed unhashed.
 
@@ -107,7 +107,8 @@ impl KeyPair {
         matches.then_some(Self { material, sign })
     }
 
-    /// The private key: a seed where the algorithm has one, or for RSA, the eight numbers of PKCS #1.
+    /// The private key: a seed where the algorithm has one, or for RSA, the eight numbers of PKCS
+    /// #1.
     pub fn private(&self) -> &[Vec<u8>] {
         &self.material.private
     }

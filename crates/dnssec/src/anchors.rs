@@ -44,7 +44,8 @@ impl TrustAnchors {
             unusable.iter().find(|(_, name)| !anchors.by_name.contains_key(name))
         {
             let cause = format!(
-                "{name} has no anchor that can be used: this one has an unsupported algorithm or digest type, or is revoked"
+                "{name} has no anchor that can be used: this one has an unsupported algorithm or \
+                 digest type, or is revoked"
             );
             return Err(TextError::new(*line, cause));
         }

@@ -125,7 +125,8 @@ impl ZoneKeys {
             let key = self.matching(ds, effort)?;
             let post_quantum = match key {
                 Some(key) => key.algorithm().map(Algorithm::is_post_quantum),
-                // An OID shows only in the key. Were this ignored, stripping the key would downgrade.
+                // An OID shows only in the key. Were this ignored, stripping the key would
+                // downgrade.
                 None => Some(
                     rule.numbering
                         .algorithm(&self.zone, ds.algorithm)

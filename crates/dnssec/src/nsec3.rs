@@ -130,7 +130,8 @@ impl<'a> Chain<'a, '_> {
             (Claim::NoData(rtype), Place::Matched(record)) if record.types.deny(name, rtype) => {
                 record
             }
-            // An unsigned delegation, or an empty name above one, has no record (8.6, erratum 3441).
+            // An unsigned delegation, or an empty name above one, has no record (8.6, erratum
+            // 3441).
             (Claim::NoData(_), _) if gap.opt_out => gap,
             _ => return Ok(None),
         };

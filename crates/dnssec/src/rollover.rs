@@ -120,7 +120,8 @@ impl Rollover {
         }
     }
 
-    /// Fetches the keys of `name` and moves each to its next state. Returns their TTL if they validate.
+    /// Fetches the keys of `name` and moves each to its next state. Returns their TTL if they
+    /// validate.
     pub async fn refresh<S: Source>(
         &mut self,
         name: &Name,

@@ -190,7 +190,8 @@ impl Validator {
         self.governing(name).is_some()
     }
 
-    /// Judges `step`. If it is bogus, other servers are asked, so the result may be a different step.
+    /// Judges `step`. If it is bogus, other servers are asked, so the result may be a different
+    /// step.
     pub async fn validate<S: Source>(&self, step: &Step, source: &S) -> Result<Verified, S::Error> {
         let mut retry = Retry::default();
         let mut replacement = None;

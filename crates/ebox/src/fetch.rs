@@ -56,7 +56,8 @@ where
     EBox::open(header, &[vec![first], try_join_all(rest).await?].concat())
 }
 
-/// The record, and the time of the try that brought it. A late reply to an earlier try still counts.
+/// The record, and the time of the try that brought it. A late reply to an earlier try still
+/// counts.
 async fn deliver<F>(
     ask: &impl Fn(Vec<u8>) -> F,
     question: &Question,

@@ -3,7 +3,8 @@
 //!
 //! A publisher calls [`pack`]. A client calls [`fetch_from`], and offers the box's chain in its
 //! rustls configuration with [`KnownChain::offer`]. A server that wraps its certificate resolver in
-//! [`OmitKnownChain`] then leaves that chain out of the handshake. `examples/handshake.rs` has all three.
+//! [`OmitKnownChain`] then leaves that chain out of the handshake. `examples/handshake.rs` has all
+//! three.
 //!
 //! A box proves nothing about a name. The client's own verifier still decides whom to trust.
 //!

@@ -3,7 +3,8 @@
 use pqdns_wire::{Name, NameError, Question, RrType};
 use smallvec::SmallVec;
 
-/// The reference program puts one of these before `ebox-<i>`, and for TLSA, the service before that.
+/// The reference program puts one of these before `ebox-<i>`, and for TLSA, the service before
+/// that.
 const VARIANTS: [&str; 5] = ["dil2", "dil3", "dil5", "fal512", "fal1024"];
 const SERVICE: &[u8] = b"\x04_443\x04_udp";
 

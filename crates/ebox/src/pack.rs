@@ -44,7 +44,8 @@ impl Default for Packing {
 #[expect(missing_docs, reason = "the messages describe the variants")]
 pub enum PackError {
     #[error(
-        "the key is not ML-DSA, Falcon or SLH-DSA-128, which a box can name; a classical certificate is too small to gain from a box"
+        "the key is not ML-DSA, Falcon or SLH-DSA-128, which a box can name; a classical \
+         certificate is too small to gain from a box"
     )]
     NotPostQuantum,
     #[error("the first certificate is damaged")]
@@ -54,7 +55,8 @@ pub enum PackError {
     #[error("the box would end before its certificate starts")]
     NeverValid,
     #[error(
-        "the box needs more than {MAX_RECORDS} records of one type; shorten the chain, or reserve less"
+        "the box needs more than {MAX_RECORDS} records of one type; shorten the chain, or reserve \
+         less"
     )]
     TooLarge,
     #[error("the domain leaves no room for the box's label: {0}")]

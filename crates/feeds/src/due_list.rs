@@ -43,7 +43,11 @@ impl DueList {
         let mut recorder = copy.record(body);
         let list = self.compile(&mut recorder)?;
         if let Err(error) = copy.replace(recorder, &validators) {
-            tracing::warn!(list = %self.spec.label, %error, "a downloaded list is in use, but is not saved");
+            tracing::warn!(
+                list = %self.spec.label,
+                %error,
+                "a downloaded list is in use, but is not saved"
+            );
             // Without them the next download is whole, and so is another chance to save it.
             return Ok(Fetched::New(list, Validators::default()));
         }

@@ -245,11 +245,22 @@ impl Loaded {
             Ok(new) => {
                 let first =
                     new.skipped().first.as_ref().map(|(line, text)| format!("line {line}: {text}"));
-                tracing::info!(list = %spec.label, rules = new.rules(), skipped = new.skipped().count, first_skipped = first, "read a list");
+                tracing::info!(
+                    list = %spec.label,
+                    rules = new.rules(),
+                    skipped = new.skipped().count,
+                    first_skipped = first,
+                    "read a list"
+                );
                 self.list = Arc::new(new);
             }
             Err(error) => {
-                tracing::warn!(list = %spec.label, %error, rules_kept = self.list.rules(), "cannot update a list")
+                tracing::warn!(
+                    list = %spec.label,
+                    %error,
+                    rules_kept = self.list.rules(),
+                    "cannot update a list"
+                )
             }
         }
     }

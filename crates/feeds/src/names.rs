@@ -79,8 +79,8 @@ impl NameFiles {
         self.plan = plan.clone();
     }
 
-    /// Reads the files that are due. Returns the names, if they may have changed. `now` is in seconds
-    /// since 1970.
+    /// Reads the files that are due. Returns the names, if they may have changed. `now` is in
+    /// seconds since 1970.
     pub fn poll(&mut self, now: u64) -> Option<LocalNames> {
         let plan = &self.plan;
         for path in &plan.hosts {
@@ -147,14 +147,23 @@ impl NameFile {
             None => false,
             Some(Ok(new)) => {
                 if new.skipped.len() > self.parsed.skipped.len() {
-                    tracing::warn!(%file, lines = new.skipped.len(), first = new.skipped[0], "skipped lines that are not understood");
+                    tracing::warn!(
+                        %file,
+                        lines = new.skipped.len(),
+                        first = new.skipped[0],
+                        "skipped lines that are not understood"
+                    );
                 }
                 let has_changed = new.hosts != self.parsed.hosts;
                 self.parsed = new;
                 has_changed
             }
             Some(Err(error)) => {
-                tracing::warn!(%file, %error, "cannot read local names; any that it had stay in use");
+                tracing::warn!(
+                    %file,
+                    %error,
+                    "cannot read local names; any that it had stay in use"
+                );
                 false
             }
         }
@@ -253,6 +262,25 @@ mod tests {
             assert_eq!(files.poll(now).unwrap().holds(&"tv.lan".parse().unwrap()), is_known);
             assert!(files.poll(now + 1).is_none());
         }
+    }
+
+    #[test]
+    fn a_new_lease_leaves_the_operators_names_as_they_were_made() {
+        let folder = tempfile::tempdir().unwrap();
+        let [hosts, leases] = ["hosts", "leases"].map(|name| folder.path().join(name));
+        fs::write(&hosts, "10.0.0.1 nas").unwrap();
+        let mut files = NameFiles::default();
+        let domain = "lan".parse().ok();
+        files.follow(&NamePlan::new(domain, Vec::new(), vec![hosts.clone()], vec![leases.clone()]));
+        files.poll(0).unwrap();
+        let version = files.given_version();
+        fs::write(&leases, "0 aa 10.0.0.2 tv *").unwrap();
+        let names = files.poll(0).unwrap();
+        assert!(["nas.lan", "tv.lan"].iter().all(|name| names.holds(&name.parse().unwrap())));
+        assert_eq!(files.given_version(), version);
+        fs::write(&hosts, "").unwrap();
+        assert!(!files.poll(0).unwrap().holds(&"nas.lan".parse().unwrap()));
+        assert_ne!(files.given_version(), version);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! The cache that several instances share, in a store that none of them trusts.
 //!
-//! Entries are sealed with the fleet's secret. The store is passed in, and needs only to get and set.
+//! Entries are sealed with the fleet's secret. The store is passed in, and needs only to get and
+//! set.
 
 mod clock;
 mod flushes;

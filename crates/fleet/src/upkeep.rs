@@ -13,7 +13,8 @@ use crate::flushes::{Flushes, MAX_ZONES, MEMORY};
 use crate::writes::Refusals;
 use crate::{Connection, Fleet, MAX_ENTRY_LEN, PATIENCE, Store, within_patience};
 
-/// Between looks at the list of flushes, which also show that the store is up, and between tries to connect.
+/// Between looks at the list of flushes, which also show that the store is up, and between tries to
+/// connect.
 const INTERVAL: Duration = Duration::from_secs(1);
 
 /// No entry's subject is this short.
@@ -60,8 +61,9 @@ impl Fleet {
         Some([FILE_FORMAT.as_bytes(), &sealed].concat())
     }
 
-    /// Takes up [`Self::save_flushes`] at a start, with the cache that was saved after it. Those flushes
-    /// are then not applied again, nor undone by a store that was rolled back. Returns whether it could.
+    /// Takes up [`Self::save_flushes`] at a start, with the cache that was saved after it. Those
+    /// flushes are then not applied again, nor undone by a store that was rolled back. Returns
+    /// whether it could.
     pub fn restore_flushes(&self, file: &[u8]) -> bool {
         let read = || {
             let sealed = file.strip_prefix(FILE_FORMAT.as_bytes())?;
@@ -115,7 +117,10 @@ impl Fleet {
             self.connection.store(None);
             self.counters.set_up(false);
             if last_error.as_ref() != Some(&error) {
-                tracing::warn!(%error, "the shared cache cannot be used, so this instance resolves by itself");
+                tracing::warn!(
+                    %error,
+                    "the shared cache cannot be used, so this instance resolves by itself"
+                );
             }
             last_error = Some(error);
             sleep(INTERVAL).await;
@@ -187,7 +192,8 @@ impl Fleet {
         let mut stored = opened.and_then(|bytes| Flushes::from_bytes(&bytes)).unwrap_or_default();
         let now = self.now(member);
         self.learn(member, |flushes| {
-            // An earlier flush that we had not heard of may have the same number as ours, or a higher one.
+            // An earlier flush that we had not heard of may have the same number as ours, or a
+            // higher one.
             let is_hidden = |&zone: &&Name| stored.last_of([zone]) >= flushes.last_of([zone]);
             let hidden: Vec<_> = unconfirmed.iter().filter(is_hidden).collect();
             flushes.merge(&stored, now.earliest);

@@ -43,7 +43,8 @@ impl Refusals {
         self.last.is_some()
     }
 
-    /// Returns whether to connect afresh. After a failover, the store's name leads to the new primary.
+    /// Returns whether to connect afresh. After a failover, the store's name leads to the new
+    /// primary.
     pub(crate) fn review(&mut self, writes: Writes) -> bool {
         let Some(error) = writes.refusal else {
             if writes.has_succeeded && self.last.take_if(|last| last.elapsed() >= QUIET).is_some() {
@@ -52,7 +53,10 @@ impl Refusals {
             return false;
         };
         if self.last.replace(Instant::now()).is_none() {
-            tracing::warn!(%error, "the shared cache refuses writes, so this instance's answers are not shared");
+            tracing::warn!(
+                %error,
+                "the shared cache refuses writes, so this instance's answers are not shared"
+            );
         }
         let is_due = self.last_reconnect.is_none_or(|last| last.elapsed() >= RECONNECT_INTERVAL);
         if is_due {

@@ -1,13 +1,13 @@
 //! Carries a DNS answer that is too large for one datagram in several, by QBF or by ARRF, in the
 //! formats of their reference daemons. docs/large-answers.md describes both.
 //!
-//! There is no I/O and no clock here. A [`Reassembly`] says what to send and takes what arrives, and
-//! a [`Split`] gives the replies to each [`Request`].
+//! There is no I/O and no clock here. A [`Reassembly`] says what to send and takes what arrives,
+//! and a [`Split`] gives the replies to each [`Request`].
 //!
 //! # Example
 //!
-//! An answer with two ML-DSA-44 keys crosses in datagrams of at most 1232 bytes. Over a real network
-//! the requester also keeps a timer, and sends [`Reassembly::repeats`] when that runs out.
+//! An answer with two ML-DSA-44 keys crosses in datagrams of at most 1232 bytes. Over a real
+//! network the requester also keeps a timer, and sends [`Reassembly::repeats`] when that runs out.
 //!
 //! ```
 //! use pqdns_fragment::{Method, Mode, Reassembly, Request};

@@ -34,7 +34,8 @@ pub(crate) enum Progress {
     Done(Vec<u8>),
 }
 
-/// One query, and the fragments of its answer so far. It holds only bytes that it asked for and got.
+/// One query, and the fragments of its answer so far. It holds only bytes that it asked for and
+/// got.
 pub struct Reassembly {
     requester: Requester,
     id: [u8; 2],

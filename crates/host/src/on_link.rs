@@ -1,7 +1,7 @@
 //! The public IPv6 prefixes of this host's own links, from which dual-stack devices ask.
 //!
-//! A provider changes them at will, so they are followed. The neighbours on a hosting company's link
-//! are strangers, so a link that looks public is left out, and the log tells of each prefix.
+//! A provider changes them at will, so they are followed. The neighbours on a hosting company's
+//! link are strangers, so a link that looks public is left out, and the log tells of each prefix.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;

@@ -28,7 +28,8 @@ impl Workers {
         Ok(handle)
     }
 
-    /// Calls `report` after each `interval`, but only once every thread has shown that it takes work.
+    /// Calls `report` after each `interval`, but only once every thread has shown that it takes
+    /// work.
     pub fn watch(
         &mut self,
         interval: Duration,
@@ -74,7 +75,8 @@ impl Workers {
     }
 }
 
-/// To about a tenth of a worker's claim on a core. Only on Linux has a thread a priority of its own.
+/// To about a tenth of a worker's claim on a core. Only on Linux has a thread a priority of its
+/// own.
 fn lower_priority() {
     #[cfg(target_os = "linux")]
     {

@@ -70,7 +70,8 @@ impl Journal {
         journal.apply(settings).map(|()| journal)
     }
 
-    /// Replaces its settings. A log that stays on loses no query, even if it moves to another place.
+    /// Replaces its settings. A log that stays on loses no query, even if it moves to another
+    /// place.
     pub fn apply(&self, settings: Settings) -> io::Result<()> {
         let Settings { file, dnstap, rotation, hide_clients } = settings;
         let lines = file.map(|path| Box::new(JsonLines::new(path, rotation)) as Box<dyn Sink>);

@@ -1,4 +1,5 @@
-//! The forms of a list's lines: hosts, plain names, wildcards, Adblock, regular expressions and RPZ.
+//! The forms of a list's lines: hosts, plain names, wildcards, Adblock, regular expressions and
+//! RPZ.
 
 use std::borrow::Cow;
 use std::net::IpAddr;

@@ -27,7 +27,8 @@ impl std::str::FromStr for Dns64 {
                 Ok(Self { prefix: prefix.trunc(), private: AccessList::default() })
             }
             _ => Err(format!(
-                "{text:?} is not an IPv6 prefix of 32, 40, 48, 56, 64 or 96 bits, such as \"64:ff9b::/96\""
+                "{text:?} is not an IPv6 prefix of 32, 40, 48, 56, 64 or 96 bits, such as \
+                 \"64:ff9b::/96\""
             )),
         }
     }
@@ -101,8 +102,8 @@ mod tests {
             ("2001:db8:122:344::/64", "2001:db8:122:344:c0:2:2100::"),
             ("64:ff9b::/96", "64:ff9b::c000:221"),
         ] {
-            let (dns64, address): (Dns64, Ipv6Addr) =
-                (prefix.parse().unwrap(), address.parse().unwrap());
+            let dns64: Dns64 = prefix.parse().unwrap();
+            let address: Ipv6Addr = address.parse().unwrap();
             assert_eq!(*dns64.embed([192, 0, 2, 33]).unwrap(), address.octets());
             assert_eq!(
                 dns64.reverse_target(&Name::reverse_of(address.into())).unwrap().to_string(),

@@ -19,7 +19,8 @@ pub struct Rebinding {
 }
 
 impl Rebinding {
-    /// Names at and below `exempt` may have any address. One under `dns64` counts as the IPv4 one in it.
+    /// Names at and below `exempt` may have any address. One under `dns64` counts as the IPv4 one
+    /// in it.
     pub fn new(exempt: Vec<Name>, dns64: Option<Dns64>) -> Self {
         Self { private: AccessList::default(), exempt, dns64 }
     }

@@ -87,7 +87,8 @@ impl<'a> Lookup<'a> {
                         self.budget.charge_denial(denier);
                     }
                 }
-                // These say nothing about the name: another question, or another order, may find it.
+                // These say nothing about the name: another question, or another order, may find
+                // it.
                 Err(spent @ Cause::Spent(limit)) => {
                     // Its servers were spared, and another provider's may still have the answer.
                     if *limit == Limit::FailedLookups {

@@ -191,7 +191,8 @@ impl Budget {
         self.account.lock().used.bytes += bytes;
     }
 
-    /// For a query to `server`, until [`Self::note_reply`]. Returns its earlier ones without a reply.
+    /// For a query to `server`, until [`Self::note_reply`]. Returns its earlier ones without a
+    /// reply.
     pub(crate) fn charge_unanswered(&self, server: IpAddr) -> u8 {
         let earlier = self.unanswered_by(server);
         self.unanswered.lock().push(server);
@@ -208,7 +209,8 @@ impl Budget {
         self.account.lock().silences.retain(|&silent| silent != server);
     }
 
-    /// Whether `server` may get a query, beside the `awaited` ones of its zone that are not late yet.
+    /// Whether `server` may get a query, beside the `awaited` ones of its zone that are not late
+    /// yet.
     pub(crate) fn may_ask(&self, server: IpAddr, awaited: usize, is_first_of_zone: bool) -> bool {
         let in_all = self.account.lock().silences.len() + awaited;
         match self.unanswered_by(server) {

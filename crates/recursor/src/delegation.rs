@@ -35,8 +35,8 @@ pub(crate) struct NameServer {
 pub(crate) struct Delegation {
     pub(crate) zone: Name,
     pub(crate) servers: Vec<NameServer>,
-    /// Tried when all of `servers` fail: names that only the zone itself lists, or for the root, the
-    /// hints. They go when the delegation does, so a child cannot use them to outlive it.
+    /// Tried when all of `servers` fail: names that only the zone itself lists, or for the root,
+    /// the hints. They go when the delegation does, so a child cannot use them to outlive it.
     pub(crate) spares: OnceLock<Vec<NameServer>>,
     ds: Option<Step>,
     received: Instant,

@@ -67,7 +67,8 @@ pub(crate) struct Rank {
 
 pub(crate) struct Health {
     servers: Store<Arc<Mutex<Server>>>,
-    /// Failures in a row over IPv4 and over IPv6. Many homes have an IPv6 route that leads nowhere.
+    /// Failures in a row over IPv4 and over IPv6. Many homes have an IPv6 route that leads
+    /// nowhere.
     family_failures: [AtomicU8; 2],
     /// The smoothed round trip to all servers, in microseconds.
     typical_rtt: AtomicU64,

@@ -1,7 +1,8 @@
-//! Notices a provider that sends all queries for port 53 to its own resolver, and resolves through it.
+//! Notices a provider that sends all queries for port 53 to its own resolver, and resolves through
+//! it.
 //!
-//! A root server answers for the root with authority. A resolver at its address does not, and offers
-//! recursion. While that holds, questions are forwarded to it, and validated here as ever.
+//! A root server answers for the root with authority. A resolver at its address does not, and
+//! offers recursion. While that holds, questions are forwarded to it, and validated here as ever.
 
 use std::fmt;
 use std::io;

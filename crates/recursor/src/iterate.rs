@@ -138,7 +138,8 @@ impl<'a> Lookup<'a> {
                         Instant::now() + Duration::from_secs(ttl.into()),
                     );
                 }
-                // Many servers give NXDOMAIN, an alias or an error for a name that only has children.
+                // Many servers give NXDOMAIN, an alias or an error for a name that only has
+                // children.
                 Ok(Reply::Answer(..)) | Err(Cause::Servers { .. }) => break,
                 referral_or_failure => return referral_or_failure,
             }

@@ -219,7 +219,8 @@ impl Recursor {
         )
     }
 
-    /// If an upstream's certificate was refused for starting in the future: a twin that forgives that.
+    /// If an upstream's certificate was refused for starting in the future: a twin that forgives
+    /// that.
     pub fn despite_the_clock(&self, capacities: Capacities) -> Option<Arc<Self>> {
         let mut settings = self.settings.clone();
         let mut has_changed = false;

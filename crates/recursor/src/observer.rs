@@ -7,7 +7,8 @@ use std::time::Duration;
 use pqdns_metrics::UpstreamCounters;
 use pqdns_wire::{Flags, Message, Name, Question, Rcode};
 
-/// Is told of each exchange that ends. One with an upstream that is given up for another is left out.
+/// Is told of each exchange that ends. One with an upstream that is given up for another is left
+/// out.
 pub trait Observer: Send + Sync {
     /// Must not block.
     fn exchanged(&self, exchange: &Exchanged);
@@ -59,7 +60,8 @@ impl Observer for UpstreamCounters {
     fn interception_changed(&self, is_intercepted: bool) {
         if is_intercepted {
             tracing::warn!(
-                "port 53 is intercepted: another resolver answers in the name servers' place, so questions now go through it. A forward rule to an encrypted upstream avoids it"
+                "port 53 is intercepted: another resolver answers in the name servers' place, so \
+                 questions now go through it. A forward rule to an encrypted upstream avoids it"
             );
         } else {
             tracing::info!("port 53 is no longer intercepted");

@@ -35,7 +35,8 @@ impl Resolver {
         self.renew_membership();
     }
 
-    /// Follows the key changes of each anchored zone, and calls `save` with each new state. It never ends.
+    /// Follows the key changes of each anchored zone, and calls `save` with each new state. It
+    /// never ends.
     pub async fn follow_anchors(self: Arc<Self>, mut rollover: Rollover, save: impl Fn(String)) {
         sleep(FIRST_CHECK).await;
         loop {
@@ -67,9 +68,9 @@ impl Resolver {
         }
     }
 
-    /// A second try at a time server's name, if its signatures or the upstream's certificate start in
-    /// the future. Each is still verified, so a forger gains nothing, and one that passes shows that
-    /// the clock is behind.
+    /// A second try at a time server's name, if its signatures or the upstream's certificate start
+    /// in the future. Each is still verified, so a forger gains nothing, and one that passes
+    /// shows that the clock is behind.
     pub(crate) async fn despite_the_clock(
         &self,
         question: &Question,
@@ -87,7 +88,11 @@ impl Resolver {
         let lenient = Arc::new(lenient);
         let mut chain =
             Some(Box::pin(Job::start(&lenient).follow(question)).await).filter(Chain::is_usable)?;
-        tracing::warn!(%question, "the clock is behind, so a time server's name is answered without checking when signatures and certificates start");
+        tracing::warn!(
+            %question,
+            "the clock is behind, so a time server's name is answered without checking when \
+             signatures and certificates start"
+        );
         chain.cap_ttls(UNTIMED_TTL);
         Some(chain.demoted(ExtendedError::new(
             InfoCode::SIGNATURE_NOT_YET_VALID,

@@ -82,7 +82,8 @@ impl Chain {
         }
     }
 
-    /// `None` for a cached failure, which may have come from the budget of the question that had it.
+    /// `None` for a cached failure, which may have come from the budget of the question that had
+    /// it.
     pub(crate) fn cached(question: &Question, answer: &Answer, now: Instant) -> Option<Self> {
         let sections =
             (answer.status() <= Status::Insecure).then(|| answer.sections(question, now))??;

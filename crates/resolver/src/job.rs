@@ -79,7 +79,8 @@ impl<'a> Job<'a> {
     }
 
     /// Looks `question` up, and meanwhile the keys of the zones on the way, which its validation
-    /// will need. They are taken one zone at a time, so that each is charged before the next starts.
+    /// will need. They are taken one zone at a time, so that each is charged before the next
+    /// starts.
     pub(crate) async fn look_up(&self, question: &Question) -> Result<Findings, LookupError> {
         let Resolver { recursor, caches, .. } = &**self.resolver;
         let (sender, mut zones) = mpsc::unbounded_channel();

@@ -1,8 +1,8 @@
 //! Follows a question through its aliases.
 //!
 //! Each link is judged in its own zone and cached by itself: an alias as the answer to a CNAME
-//! question, and the end of the chain as the answer for its own name. A long-lived alias is then not
-//! fetched again when its short-lived target expires, and names with one target share it.
+//! question, and the end of the chain as the answer for its own name. A long-lived alias is then
+//! not fetched again when its short-lived target expires, and names with one target share it.
 
 use std::sync::Arc;
 
@@ -78,7 +78,11 @@ impl Resolver {
                 .read_stale(&question.key(), |answer| answer.failures())
                 .unwrap_or(0);
             answer = answer.held_after(earlier);
-            tracing::debug!(%question, reason = answer.reason().map(|reason| &reason.text), "no answer");
+            tracing::debug!(
+                %question,
+                reason = answer.reason().map(|reason| &reason.text),
+                "no answer"
+            );
         }
         self.caches.store(question, answer)
     }
@@ -197,9 +201,10 @@ impl Job<'_> {
             *in_hand = InHand::default();
         }
         let next = target(verified.step());
-        // Unsigned data that nobody asked for serves this answer alone, or each random name would give
-        // a forger another try at it (RFC 2181 section 5.4.1). An alias in reply to a DS question was
-        // judged in the parent, which has no say over the name's other types.
+        // Unsigned data that nobody asked for serves this answer alone, or each random name would
+        // give a forger another try at it (RFC 2181 section 5.4.1). An alias in reply to a
+        // DS question was judged in the parent, which has no say over the name's other
+        // types.
         let reusable = (position.is_none() || *verified.security() == Security::Secure)
             && !(next.is_some() && question.rtype == RrType::DS);
         self.remember_denial(&verified);

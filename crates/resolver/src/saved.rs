@@ -52,7 +52,8 @@ impl Resolver {
         self.settings_hash_in_build_with(Algorithm::all().count())
     }
 
-    /// A build with fewer algorithms counts as the same, or an upgrade that adds one would empty the cache.
+    /// A build with fewer algorithms counts as the same, or an upgrade that adds one would empty
+    /// the cache.
     fn has_settings(&self, hash: &[u8]) -> bool {
         let mut counts = (1..=Algorithm::all().count()).rev();
         counts.any(|algorithms| self.settings_hash_in_build_with(algorithms) == hash)

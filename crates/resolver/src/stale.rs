@@ -47,7 +47,8 @@ impl Resolver {
             return None;
         }
         let resolver = self.clone();
-        // Not as a client's question, since questions that waited for each other could form a circle.
+        // Not as a client's question, since questions that waited for each other could form a
+        // circle.
         Some(self.in_flight.stale_targets.join(wanted.clone(), || async move {
             let job = Job::start(&resolver);
             job.store_chain(&wanted, &job.follow(&wanted).await);

@@ -18,7 +18,8 @@ impl Config {
     }
 
     /// The control socket of the resolver that runs with the file at `path`. The files that it
-    /// names are not read, and other faults are passed over, since the resolver runs on despite them.
+    /// names are not read, and other faults are passed over, since the resolver runs on despite
+    /// them.
     pub fn load_control_socket(path: Option<&Path>) -> Result<Option<PathBuf>, ConfigError> {
         let document = Document::read(path)?;
         Ok(match document.salvage_state_dir() {

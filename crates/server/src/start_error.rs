@@ -25,18 +25,19 @@ fn advice(error: &io::Error, address: SocketAddr) -> String {
     match error.kind() {
         io::ErrorKind::AddrInUse if address.port() == 53 => {
             ". Stop the program that has the port (`ss -lntup 'sport = :53'` shows it). If that is \
-            systemd-resolved, set DNSStubListener=no for it, or list this host's own addresses in [listen]"
+             systemd-resolved, set DNSStubListener=no for it, or list this host's own addresses in \
+             [listen]"
                 .into()
         }
         io::ErrorKind::AddrInUse => format!(
-            ". Stop the program that has the port (`ss -lntup 'sport = :{}'` shows it), or choose another port",
+            ". Stop the program that has the port (`ss -lntup 'sport = :{}'` shows it), or choose \
+             another port",
             address.port()
         ),
-        io::ErrorKind::PermissionDenied => {
-            ". A port below 1024 needs root or the capability for it \
-            (`sudo setcap cap_net_bind_service=+ep` on this program). Or choose a port such as 5335"
-                .into()
-        }
+        io::ErrorKind::PermissionDenied => ". A port below 1024 needs root or the capability for \
+                                            it (`sudo setcap cap_net_bind_service=+ep` on this \
+                                            program). Or choose a port such as 5335"
+            .into(),
         io::ErrorKind::AddrNotAvailable => {
             ". No interface has that address: use one that does, or 0.0.0.0 for all".into()
         }

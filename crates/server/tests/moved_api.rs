@@ -1,4 +1,5 @@
-//! Released items that now live in another crate, used by their old paths and with their old shapes.
+//! Released items that now live in another crate, used by their old paths and with their old
+//! shapes.
 //!
 //! cargo-semver-checks cannot follow them there, so `scripts/check-api` leaves to this file each
 //! path that a `use` line of it names alone.

@@ -76,8 +76,8 @@ pub struct Certificates {
 }
 
 impl Certificates {
-    /// `None` if no listener is encrypted. What has not changed since `earlier` is shared with that,
-    /// so its clients can still resume their sessions.
+    /// `None` if no listener is encrypted. What has not changed since `earlier` is shared with
+    /// that, so its clients can still resume their sessions.
     pub fn load(setup: &Setup, earlier: Option<&Self>) -> Result<Option<Self>, TlsError> {
         if !setup.settings.listen.is_encrypted() {
             return Ok(None);

@@ -28,7 +28,8 @@ pub(crate) enum Unusable {
     #[error("{0} has a CNAME, so it can have no other record")]
     BesideAlias(Name),
     #[error(
-        "{0:?} is not a file, a URL, or a rule such as \"ads.example\", \"*.ads.example\" or \"/^ad[0-9]/\""
+        "{0:?} is not a file, a URL, or a rule such as \"ads.example\", \"*.ads.example\" or \
+         \"/^ad[0-9]/\""
     )]
     NotARule(String),
     #[error("this is not a URL: {0}")]

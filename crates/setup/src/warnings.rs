@@ -34,7 +34,8 @@ impl Setup {
         let unreachable = all.filter(|address| address.lacks_interface());
         for address in unreachable.map(ToString::to_string).collect::<BTreeSet<_>>() {
             warnings.push(format!(
-                "{address} is link-local, so it can be reached only with its interface, as in fe80::1%eth0"
+                "{address} is link-local, so it can be reached only with its interface, as in \
+                 fe80::1%eth0"
             ));
         }
         warnings

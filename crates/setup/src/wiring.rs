@@ -52,7 +52,8 @@ impl Wiring {
         self.fetcher.set_peers(peers);
     }
 
-    /// Makes no connection yet. A rule that `earlier` has too keeps the connections that it has there.
+    /// Makes no connection yet. A rule that `earlier` has too keeps the connections that it has
+    /// there.
     pub fn upstreams(
         &self,
         setup: &Setup,

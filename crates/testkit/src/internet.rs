@@ -100,7 +100,8 @@ impl Internet {
         Arc::new(self.tree.lock().clone())
     }
 
-    /// The queries that got no reply and are still listened to. On a real network each holds a socket.
+    /// The queries that got no reply and are still listened to. On a real network each holds a
+    /// socket.
     pub fn waiting_in_vain(&self) -> usize {
         Arc::strong_count(&self.in_vain) - 1
     }

@@ -39,7 +39,8 @@ impl World {
         Self::with(zones, |_, _| {})
     }
 
-    /// The same, after `configure` has changed the settings. It also gets the root's anchors as text.
+    /// The same, after `configure` has changed the settings. It also gets the root's anchors as
+    /// text.
     pub fn with(
         zones: impl IntoIterator<Item = ZoneSpec>,
         configure: impl FnOnce(&mut Settings, &str),

@@ -79,7 +79,8 @@ impl ClientTls {
             .with_no_client_auth();
         config.alpn_protocols = vec![protocol.into()];
         config.kx_selector = &OneOfEachKind;
-        // aws-lc gathers entropy on first use, for some 40 ms, which should not fall in a handshake.
+        // aws-lc gathers entropy on first use, for some 40 ms, which should not fall in a
+        // handshake.
         config.crypto_provider().secure_random.fill(&mut [0]).map_err(Error::from)?;
         Ok(Self { config: Arc::new(config), verifier, restorer })
     }
@@ -91,8 +92,9 @@ impl ClientTls {
         Self { config: Arc::new(config), ..self.clone() }
     }
 
-    /// If the server's certificate was last refused for starting in the future: the same, taking the
-    /// clock to be behind. The chain and the name are still checked, and no session is shared.
+    /// If the server's certificate was last refused for starting in the future: the same, taking
+    /// the clock to be behind. The chain and the name are still checked, and no session is
+    /// shared.
     pub fn despite_the_clock(&self) -> Option<Self> {
         if !self.verifier.was_early.load(Relaxed) {
             return None;

@@ -24,8 +24,8 @@ pub enum Origin {
 }
 
 impl Origin {
-    /// The local CA in `folder`. Bad state never stops a start: the files are left for the operator,
-    /// and a CA in memory stands in.
+    /// The local CA in `folder`. Bad state never stops a start: the files are left for the
+    /// operator, and a CA in memory stands in.
     pub fn local(folder: Option<&Path>) -> Result<Self, TlsError> {
         let Some(folder) = folder else {
             tracing::warn!(
@@ -40,7 +40,8 @@ impl Origin {
         Ok(Self::Local(Box::new(authority?)))
     }
 
-    /// The same, but what a local CA issues stays in memory, and its saved certificates are left alone.
+    /// The same, but what a local CA issues stays in memory, and its saved certificates are left
+    /// alone.
     pub fn unsaved(mut self) -> Self {
         if let Self::Local(authority) = &mut self {
             authority.folder.push("unsaved");
@@ -91,7 +92,8 @@ impl Identity {
         Ok(Arc::new(Self { origin, certificates: RwLock::new(certificates), errors }))
     }
 
-    /// Takes up renewed files, or renews local certificates. After an error the old one stays in use.
+    /// Takes up renewed files, or renews local certificates. After an error the old one stays in
+    /// use.
     pub fn refresh(&self, names: &[CertificateName]) {
         for (index, last_error) in self.errors.lock().iter_mut().enumerate() {
             let old = self.certificates.read()[index].clone();
@@ -103,7 +105,10 @@ impl Identity {
             match self.origin.load(index, names, Some(&old)).map_err(|error| error.to_string()) {
                 Ok(new) if new.certified.cert == old.certified.cert => last_error.clear(),
                 Ok(new) => {
-                    tracing::info!(expires = %new.description().not_after.date(), "a new certificate is in use");
+                    tracing::info!(
+                        expires = %new.description().not_after.date(),
+                        "a new certificate is in use"
+                    );
                     self.certificates.write()[index] = new;
                 }
                 Err(error) if error == *last_error => {}

@@ -1,8 +1,8 @@
 //! Post-quantum TLS on rustls: what a handshake may negotiate, and the certificates that it uses.
 //!
-//! A [`Policy`] lists the groups and suites. An [`Identity`] holds a server's certificates, from files
-//! or from a [`LocalCa`]. [`ServerTls`] and [`ClientTls`] turn these into rustls configurations. There
-//! is no socket here.
+//! A [`Policy`] lists the groups and suites. An [`Identity`] holds a server's certificates, from
+//! files or from a [`LocalCa`]. [`ServerTls`] and [`ClientTls`] turn these into rustls
+//! configurations. There is no socket here.
 //!
 //! # Example
 //!
@@ -96,7 +96,8 @@ pub enum TlsError {
     #[error("the cipher suites must include one of TLS 1.3")]
     NoTls13Suite,
     #[error(
-        "DoQ and HTTP/3 need TLS_AES_128_GCM_SHA256 among the cipher suites, though it may come last"
+        "DoQ and HTTP/3 need TLS_AES_128_GCM_SHA256 among the cipher suites, though it may come \
+         last"
     )]
     NoQuicSuite,
     #[error("the system has no trusted certificates; install ca-certificates, or name a CA file")]

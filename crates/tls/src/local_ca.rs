@@ -1,8 +1,8 @@
 //! The certificate authority that a resolver makes for itself.
 //!
 //! It has an ECDSA root, which every device can use, and an ML-DSA root. Post-quantum certificates
-//! are issued by the second, and their chain holds a copy of it that the first has signed. So either root
-//! verifies them, and with the ML-DSA root no classical signature is trusted.
+//! are issued by the second, and their chain holds a copy of it that the first has signed. So
+//! either root verifies them, and with the ML-DSA root no classical signature is trusted.
 
 use std::io;
 use std::path::{Path, PathBuf};

@@ -47,7 +47,8 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// With no list, every standard group or suite is allowed, in the order that suits this machine.
+    /// With no list, every standard group or suite is allowed, in the order that suits this
+    /// machine.
     pub fn new(
         post_quantum: PostQuantum,
         groups: Option<Vec<Group>>,
@@ -96,7 +97,8 @@ impl Policy {
             .filter_map(|(name, standing)| (standing != Standing::Standard).then_some(name))
     }
 
-    /// QUIC's first packets always use one suite (RFC 9001 section 5.2), and rustls wants it listed.
+    /// QUIC's first packets always use one suite (RFC 9001 section 5.2), and rustls wants it
+    /// listed.
     pub fn check_for_quic(&self) -> Result<(), TlsError> {
         let listed = self
             .suites

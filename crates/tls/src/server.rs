@@ -21,7 +21,8 @@ pub struct ServerTls(Arc<RwLock<Arc<Configs>>>);
 
 #[derive(Debug)]
 struct Configs {
-    /// With post-quantum groups alone, since rustls takes those that it does not know for classical.
+    /// With post-quantum groups alone, since rustls takes those that it does not know for
+    /// classical.
     best: Option<Arc<ServerConfig>>,
     usual: Arc<ServerConfig>,
     with_p384: Arc<ServerConfig>,

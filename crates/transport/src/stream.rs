@@ -1,4 +1,5 @@
-//! The TCP and DoT listeners (RFC 7766, RFC 7858): pipelined queries, answers in any order, merged writes.
+//! The TCP and DoT listeners (RFC 7766, RFC 7858): pipelined queries, answers in any order, merged
+//! writes.
 
 use std::future::poll_fn;
 use std::io;

@@ -173,8 +173,8 @@ impl Envelope {
         }
     }
 
-    /// Returns the length of the control message. The interface is left to the routing table, unless
-    /// either end is link-local, of which that knows nothing.
+    /// Returns the length of the control message. The interface is left to the routing table,
+    /// unless either end is link-local, of which that knows nothing.
     fn set_local(&mut self, local: Local, peer: IpAddr) -> usize {
         let is_on_one_link = is_link_local(local.address) || is_link_local(peer);
         let interface = if is_on_one_link { local.interface } else { 0 };

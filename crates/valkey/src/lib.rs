@@ -48,7 +48,8 @@ impl StoreAddress {
         let kind = match &nodes[..] {
             [node] if !is_cluster => Kind::Single(node.clone().into()),
             _ => {
-                // Enough to follow a slot that moves. Waiting for a failover is no quicker than resolving.
+                // Enough to follow a slot that moves. Waiting for a failover is no quicker than
+                // resolving.
                 let builder =
                     ClusterClient::builder(nodes).retries(2).min_retry_wait(1).max_retry_wait(10);
                 let client = builder.response_timeout(ABANDON_AFTER).build();

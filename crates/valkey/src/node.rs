@@ -26,7 +26,8 @@ use super::ABANDON_AFTER;
 const MAX_UNCLAIMED: usize = 8 << 20;
 
 thread_local! {
-    /// A cluster connects through [`Connect`], which has no room for settings. Each store has a thread of its own.
+    /// A cluster connects through [`Connect`], which has no room for settings. Each store has a
+    /// thread of its own.
     pub(super) static TLS: RefCell<Option<Arc<ClientConfig>>> = const { RefCell::new(None) };
 }
 

@@ -13,7 +13,8 @@ pub enum BadUrl {
     #[error("either every node has TLS, or none")]
     MixedTls,
     #[error(
-        "this is not a URL such as \"redis://192.0.2.1:6379\", \"rediss://cache.example\" or \"unix:///run/valkey.sock\": {0}"
+        "this is not a URL such as \"redis://192.0.2.1:6379\", \"rediss://cache.example\" or \
+         \"unix:///run/valkey.sock\": {0}"
     )]
     Form(String),
     #[error(

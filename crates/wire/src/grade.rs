@@ -1,4 +1,5 @@
-//! How well an answer is protected. The validator decides it, and caches, metrics and logs carry it.
+//! How well an answer is protected. The validator decides it, and caches, metrics and logs carry
+//! it.
 
 /// From worst to best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

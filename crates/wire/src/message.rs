@@ -138,7 +138,8 @@ impl Message {
         scratch: &mut Vec<u8>,
     ) -> Result<(), WireError> {
         let is_forgiving = strictness == Strictness::Forgiving;
-        // If it is counted as additional and stands earlier, the other records are out of place too.
+        // If it is counted as additional and stands earlier, the other records are out of place
+        // too.
         let takes_opt = is_forgiving && additionals == 0;
         for _ in 0..answers {
             let record = self.parse_record(reader, takes_opt, scratch)?;
@@ -193,7 +194,8 @@ impl Message {
         self.write(Writer::new(self.question.as_ref()))
     }
 
-    /// The wire form with pointers only into the question, so that its records can be cut and moved.
+    /// The wire form with pointers only into the question, so that its records can be cut and
+    /// moved.
     pub fn to_movable_bytes(&self) -> Vec<u8> {
         let mut writer = Writer::new(self.question.as_ref());
         writer.freeze_targets();

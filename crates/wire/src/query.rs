@@ -231,8 +231,8 @@ impl<'a> Query<'a> {
         out.extend_from_slice(self.question);
     }
 
-    /// Appends OPT to a reply that will then be `len` bytes long with only a cookie. Another option is cut or
-    /// left out rather than exceed `limit` (RFC 8914 section 3).
+    /// Appends OPT to a reply that will then be `len` bytes long with only a cookie. Another option
+    /// is cut or left out rather than exceed `limit` (RFC 8914 section 3).
     pub(crate) fn write_end(&self, head: ReplyHead, len: usize, limit: usize, out: &mut Vec<u8>) {
         let Some(opt) = self.opt else { return };
         let len = len - self.cookie_len();

@@ -78,8 +78,8 @@ impl Zone {
         })
     }
 
-    /// Keys that the zone lists already stay, as they must during a rollover, unless their algorithm
-    /// would have no signatures (RFC 4035 section 2.2).
+    /// Keys that the zone lists already stay, as they must during a rollover, unless their
+    /// algorithm would have no signatures (RFC 4035 section 2.2).
     fn publish(&mut self, keys: &[ZoneKey], ttl: u32) {
         let owner = self.origin.clone();
         let listed = self.get(&owner, RrType::DNSKEY);

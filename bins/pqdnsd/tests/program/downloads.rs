@@ -1,4 +1,5 @@
-//! Lists over HTTPS. They need a process of their own, since the environment names the system's CAs.
+//! Lists over HTTPS. They need a process of their own, since the environment names the system's
+//! CAs.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};

@@ -85,7 +85,8 @@ fn linear_ticks(most: f64) -> Vec<f64> {
     (0..=(most / step).ceil() as u32).map(|index| f64::from(index) * step).collect()
 }
 
-/// From the least to the most. A logarithmic scale has dots, since the length of a bar would mislead.
+/// From the least to the most. A logarithmic scale has dots, since the length of a bar would
+/// mislead.
 fn ranking(mut points: Points, svg: &mut String) -> f64 {
     points.sort_by(|one, other| one.1.total_cmp(&other.1));
     let least = points[0].1;

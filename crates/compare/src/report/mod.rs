@@ -231,7 +231,8 @@ impl Report {
         skipped.chain(self.failures.iter().map(|failure| format!("Failed: {failure}")))
     }
 
-    /// One line for each figure. Every word comes from the tables of algorithms, and none needs quotes.
+    /// One line for each figure. Every word comes from the tables of algorithms, and none needs
+    /// quotes.
     pub fn to_csv(&self) -> String {
         let mut csv = String::from("suite,algorithm,operation,metric,value,unit\n");
         let mut written = HashSet::new();

@@ -155,7 +155,8 @@ fn measure(
     Ok(values)
 }
 
-/// Fails unless the resolver made so many whole walks with these algorithms, and checked nothing else.
+/// Fails unless the resolver made so many whole walks with these algorithms, and checked nothing
+/// else.
 fn check_validation(signing: &Signing, [before, after]: [&Usage; 2], walks: u32) -> Result<()> {
     /// Three sets of keys, two DS sets and the answer.
     const CHECKS_IN_A_WALK: f64 = 6.0;

@@ -1,4 +1,5 @@
-//! The signature schemes of certificates. A row gives one alone, and may give one joined with ECDSA.
+//! The signature schemes of certificates. A row gives one alone, and may give one joined with
+//! ECDSA.
 
 use std::sync::LazyLock;
 
@@ -18,7 +19,8 @@ macro_rules! kpqc {
 /// A TLS code point and an OID.
 type Numbers = (u16, &'static str);
 
-/// The name, the NIST level or the nearest classical strength, and the numbers alone and as a hybrid.
+/// The name, the NIST level or the nearest classical strength, and the numbers alone and as a
+/// hybrid.
 type Row = (&'static str, u8, Numbers, Option<Numbers>, Standing, Built<Backend>);
 
 const CLASSICAL_ROWS: usize = 5;

@@ -8,8 +8,8 @@ use tokio::time::{Instant, sleep};
 
 use crate::{DOMAIN, location, reply};
 
-/// `delay` gives the milliseconds that a try takes, from whether it is for the header and its number.
-/// The result is whether the box came, the milliseconds in all, and the queries sent.
+/// `delay` gives the milliseconds that a try takes, from whether it is for the header and its
+/// number. The result is whether the box came, the milliseconds in all, and the queries sent.
 async fn run(delay: fn(bool, usize) -> u64) -> (bool, u128, usize) {
     let records = &Pki::new(DOMAIN).pack(DOMAIN, &Packing::default());
     let start = Instant::now();

@@ -27,7 +27,8 @@ impl MappedAnswer {
         let mut len = frame.head_len() + all.iter().map(|record| record.bytes.len()).sum::<usize>();
         let mut order: Vec<_> =
             all.iter().enumerate().filter(|(_, record)| record.rtype != RrType::OPT).collect();
-        // A real record of type 108 at the root would be read as an RRFRAG, so it always becomes one.
+        // A real record of type 108 at the root would be read as an RRFRAG, so it always becomes
+        // one.
         order.sort_by_key(|(_, record)| {
             Reverse((record.bytes.starts_with(&MARK), record.bytes.len()))
         });

@@ -69,7 +69,8 @@ impl LocalNames {
         Self { leased: Arc::new(Table::new(records, &self.given)), ..self.clone() }
     }
 
-    /// A bare name stands for one in the domain. It is answered too, for clients without a search domain.
+    /// A bare name stands for one in the domain. It is answered too, for clients without a search
+    /// domain.
     fn under_both_names(&self, mut record: Record) -> impl Iterator<Item = Record> + use<> {
         if record.rtype == RrType::CNAME
             && *record.rdata != *LOCALHOST

@@ -17,8 +17,8 @@ use crate::{Budget, Recursor};
 type Peers<'a> = Vec<(usize, &'a Arc<Peer>)>;
 
 impl<'a> Lookup<'a> {
-    /// Only the first lookup is waited for. Later ones run beside the queries, since the old address
-    /// may well be right while the servers that could say so are down.
+    /// Only the first lookup is waited for. Later ones run beside the queries, since the old
+    /// address may well be right while the servers that could say so are down.
     pub(crate) async fn addresses_of(self, route: &Arc<Route>, peer: &Arc<Peer>) -> Arc<[IpAddr]> {
         let Some(known) = peer.addresses() else {
             return peer.update_addresses(self.bootstrap(route, peer).await);
@@ -45,8 +45,8 @@ impl<'a> Lookup<'a> {
 
     /// The rule and the upstreams that take `question`, or `None` if it goes to the root servers.
     ///
-    /// An upstream's own name goes to upstreams that can be reached already, and failing that to the
-    /// bootstrap servers of its rule. A name in another rule's zone stays with that rule.
+    /// An upstream's own name goes to upstreams that can be reached already, and failing that to
+    /// the bootstrap servers of its rule. A name in another rule's zone stays with that rule.
     pub(crate) fn route(self, question: &Question) -> Option<(&'a Arc<Route>, Peers<'a>)> {
         let routes = &self.recursor.routes;
         let numbered = |peers: &'a [Arc<Peer>]| peers.iter().enumerate();

@@ -1,8 +1,8 @@
 //! The ways to put one question to one server, from the safest form down to one that it can take.
 //!
 //! Name servers and upstreams share it. It sends nothing itself: its caller sends each
-//! [`Ladder::query`], and hands the outcome to [`Ladder::hear`] until that gives a result. Each turn
-//! uses up a part of the form or a one-time chance, so a few turns end any exchange.
+//! [`Ladder::query`], and hands the outcome to [`Ladder::hear`] until that gives a result. Each
+//! turn uses up a part of the form or a one-time chance, so a few turns end any exchange.
 
 mod cookies;
 mod quirks;
@@ -231,8 +231,8 @@ impl<'a> Ladder<'a> {
         }
     }
 
-    /// The first mismatch is checked over TCP. A second like it shows the same of a server without TCP,
-    /// since a forger would have to guess the port and the ID twice in a row.
+    /// The first mismatch is checked over TCP. A second like it shows the same of a server without
+    /// TCP, since a forger would have to guess the port and the ID twice in a row.
     fn meet(&mut self, mismatch: Mismatch) -> Option<Outcome> {
         let Some(earlier) = self.mismatch.replace(mismatch) else {
             self.way = Way::Tcp(TcpReason::Suspicion);

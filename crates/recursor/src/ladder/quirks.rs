@@ -116,9 +116,10 @@ impl Quirks {
         self.heard = self.heard.filter(|heard| heard.has_all_of(form)).or(Some(form));
     }
 
-    /// Notes an exchange that began in `usual` and worked in `form`. One can be the work of a forged
-    /// packet, and several at once that of a moment's outage. So unless it `is_certain`, it is
-    /// believed only when the usual form has been tried again, and has failed in the same way.
+    /// Notes an exchange that began in `usual` and worked in `form`. One can be the work of a
+    /// forged packet, and several at once that of a moment's outage. So unless it `is_certain`,
+    /// it is believed only when the usual form has been tried again, and has failed in the same
+    /// way.
     pub(super) fn worked(&mut self, usual: Form, form: Form, is_certain: bool) {
         if form == usual {
             self.needed_once = None;

@@ -1,4 +1,5 @@
-//! Random letter case in a question, which a forger must guess as well (draft-vixie-dnsext-dns0x20).
+//! Random letter case in a question, which a forger must guess as well
+//! (draft-vixie-dnsext-dns0x20).
 
 use pqdns_wire::{HEADER_LEN, Name};
 
@@ -22,8 +23,8 @@ impl Mixed {
         Self(wire.to_vec())
     }
 
-    /// Whether `reply` has the same case, or is an error without a question. Its question is then put
-    /// in lower case, since the names in its records may point there.
+    /// Whether `reply` has the same case, or is an error without a question. Its question is then
+    /// put in lower case, since the names in its records may point there.
     pub(super) fn is_echoed_in(&self, reply: &mut [u8]) -> bool {
         if reply.get(4..6) == Some(&[0, 0]) {
             return true;

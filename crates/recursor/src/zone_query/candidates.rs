@@ -74,8 +74,8 @@ impl Candidates {
         self.all.iter().filter(|candidate| candidate.is_silent).map(|candidate| candidate.address)
     }
 
-    /// The least tried with the best rank, and among equals a random one. A server never tried comes
-    /// first, so that it gets measured, unless the question `is_hurried` by a fault.
+    /// The least tried with the best rank, and among equals a random one. A server never tried
+    /// comes first, so that it gets measured, unless the question `is_hurried` by a fault.
     pub(super) fn choose(
         &mut self,
         lookup: Lookup,

@@ -206,7 +206,8 @@ impl ZoneQuery<'_> {
         let Lookup { recursor, budget, waiting_on, .. } = self.lookup;
         let candidate = &mut self.candidates.all[index];
         candidate.state = State::Awaited;
-        // The tries for the other addresses that it needs count, or each would start with the same form.
+        // The tries for the other addresses that it needs count, or each would start with the same
+        // form.
         let unanswered = budget.charge_unanswered(candidate.address);
         let attempt = candidate.tries.max(unanswered) % MAX_ATTEMPTS;
         candidate.tries += 1;
@@ -372,7 +373,12 @@ impl ZoneQuery<'_> {
     }
 
     fn blame(&mut self, server: IpAddr, fault: ServerFault) {
-        tracing::debug!(%server, zone = %self.delegation.zone, question = %self.question, "the server {fault}");
+        tracing::debug!(
+            %server,
+            zone = %self.delegation.zone,
+            question = %self.question,
+            "the server {fault}"
+        );
         if self.is_near_top() && self.faults() >= SILENCES_TO_WIDEN {
             self.lookup.recursor.suspect_interception();
         }
@@ -406,7 +412,8 @@ impl ZoneQuery<'_> {
                 .silent()
                 .for_each(|server| recursor.health.hold_down(server, &self.topic));
         }
-        // An address lookup caches its failure for everyone, so it must know if this one is not final.
+        // An address lookup caches its failure for everyone, so it must know if this one is not
+        // final.
         let blames_server = matches!(self.cause, Cause::Servers { .. }) && waiting_on.is_empty();
         Err(match limit {
             // The silence says more than the deadline that it led to.

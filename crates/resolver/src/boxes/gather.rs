@@ -54,7 +54,8 @@ impl Resolver {
         self.clone().gather(location, header.clone(), mpsc::unbounded_channel().0, place).await;
     }
 
-    /// Sends the header's answer as soon as it is known, and once more with the TTL that it ends up with.
+    /// Sends the header's answer as soon as it is known, and once more with the TTL that it ends up
+    /// with.
     async fn gather(
         self: Arc<Self>,
         location: Location,
@@ -110,7 +111,8 @@ impl Resolver {
         Some(first)
     }
 
-    /// Adds the rest to `chains`, which has the header, and holds and shares the box if it passes its checks.
+    /// Adds the rest to `chains`, which has the header, and holds and shares the box if it passes
+    /// its checks.
     async fn complete(
         &self,
         job: &Job<'_>,

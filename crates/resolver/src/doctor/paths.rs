@@ -55,7 +55,8 @@ fn reach(path: &Path, all: &[Path]) -> Option<Finding> {
     };
     let is_sibling = |other: &&Path| other.destination == path.destination && works(other);
     if path.is_fallback {
-        let advice = "Large answers, such as post-quantum ones, need TCP. Let this host reach port 53 over TCP in each firewall on the way.";
+        let advice = "Large answers, such as post-quantum ones, need TCP. Let this host reach \
+                      port 53 over TCP in each firewall on the way.";
         return all.iter().find(is_sibling).map(|_| Finding::problem(check, fault, advice));
     }
     Some(match path.destination {
@@ -80,11 +81,13 @@ fn unreached_roots(path: &Path, ipv6: bool, fault: String, all: &[Path]) -> Find
             format!("This host has no {family} route. Check its link and its gateway.")
         }
         _ if other_family_works => format!(
-            "Names resolve, but some are slow. Mend {family} on this network, or set `{} = false` under [recursion].",
+            "Names resolve, but some are slow. Mend {family} on this network, or set `{} = false` \
+             under [recursion].",
             family.to_lowercase()
         ),
         _ => format!(
-            "Check the Internet link, and that no firewall keeps this host from port 53. If the provider blocks that, add {ENCRYPTED_UPSTREAM}."
+            "Check the Internet link, and that no firewall keeps this host from port 53. If the \
+             provider blocks that, add {ENCRYPTED_UPSTREAM}."
         ),
     };
     Finding::problem("roots", fault, advice)
@@ -102,10 +105,12 @@ fn unreached_upstream(path: &Path, fault: String) -> Finding {
         }
         Ok(_) => "Check that it recurses for this host, and that its own link is up.",
         Err(error) if error.to_string().contains("certificate") => {
-            "Check this host's clock, the `#name` after the upstream's address, and the rule's `ca`."
+            "Check this host's clock, the `#name` after the upstream's address, and the rule's \
+             `ca`."
         }
         Err(_) => {
-            "Check its address and port in the [[forward]] rule, the link, and each firewall on the way."
+            "Check its address and port in the [[forward]] rule, the link, and each firewall on \
+             the way."
         }
     };
     Finding::problem("upstream", fault, advice)
@@ -121,7 +126,8 @@ fn interception(working: &[&Path]) -> Option<Finding> {
         return asks_roots.then(|| Finding::ok(CHECK, "The root servers answer for themselves."));
     }
     let text = format!(
-        "Port 53 is intercepted: another resolver answers for {}. It sees every name, and can change those that are not signed.",
+        "Port 53 is intercepted: another resolver answers for {}. It sees every name, and can \
+         change those that are not signed.",
         intercepted.join(", and ")
     );
     let advice = format!(
@@ -152,9 +158,12 @@ fn signatures(working: &[&Path]) -> Vec<Finding> {
         );
         let advice = match path.destination {
             Destination::Roots { .. } => format!(
-                "A router or the provider removes them. Turn off its DNS filtering, or add {ENCRYPTED_UPSTREAM}."
+                "A router or the provider removes them. Turn off its DNS filtering, or add \
+                 {ENCRYPTED_UPSTREAM}."
             ),
-            _ => "Turn on DNSSEC there, replace it with an upstream that passes signatures on, or remove its rule to ask the root servers.".into(),
+            _ => "Turn on DNSSEC there, replace it with an upstream that passes signatures on, or \
+                  remove its rule to ask the root servers."
+                .into(),
         };
         Finding::problem(CHECK, text, advice)
     };
@@ -167,7 +176,8 @@ fn large_answers(working: &[&Path], all: &[Path]) -> Vec<Finding> {
     let problem = |path: &&Path| {
         let text =
             format!("Small answers arrive from {}, but the root's keys do not.", name_of(path));
-        let advice = "A firewall drops DNS messages with EDNS or over 512 bytes, or the link's MTU is wrong. Let it pass 1232 bytes.";
+        let advice = "A firewall drops DNS messages with EDNS or over 512 bytes, or the link's \
+                      MTU is wrong. Let it pass 1232 bytes.";
         Finding::problem(CHECK, text, advice)
     };
     let mut findings: Vec<_> = losing.map(problem).collect();

@@ -24,7 +24,9 @@ const PATIENCE: Duration = Duration::from_secs(4);
 /// The anchored and forwarded zones that are tried.
 const MAX_ZONES: usize = 64;
 
-const SET_THE_CLOCK: &str = "Set the clock, and let it follow a time server (`timedatectl set-ntp true`). The names in `time_servers` under [dnssec] resolve even while it is behind.";
+const SET_THE_CLOCK: &str = "Set the clock, and let it follow a time server (`timedatectl set-ntp \
+                             true`). The names in `time_servers` under [dnssec] resolve even \
+                             while it is behind.";
 
 pub(super) struct Outcome {
     zone: Name,
@@ -101,7 +103,9 @@ impl Resolver {
             (Some(Cause::NoMatchingKey | Cause::UnknownKey), Some(_)) => Finding::problem(
                 "anchors",
                 "No trust anchor matches a key that signs the root, so every name fails.",
-                "If `trust_anchors` under [dnssec] is set, bring that file up to date, or remove the line to use the built-in anchors. Otherwise upgrade pqdns. A private root needs its own anchor there.",
+                "If `trust_anchors` under [dnssec] is set, bring that file up to date, or remove \
+                 the line to use the built-in anchors. Otherwise upgrade pqdns. A private root \
+                 needs its own anchor there.",
             ),
             _ if is_explained => Finding::note(
                 "validation",
@@ -113,7 +117,8 @@ impl Resolver {
                 failure.map_or("The root's answer took too long.".into(), |failure| {
                     format!("The root cannot be validated: {failure}.")
                 }),
-                "Something on the way may change or drop answers. `pqdns trace . SOA` shows each query.",
+                "Something on the way may change or drop answers. `pqdns trace . SOA` shows each \
+                 query.",
             ),
         };
         vec![finding]
@@ -127,7 +132,8 @@ impl Resolver {
         Some(match self.validation.validator.load().anchor_at(zone) {
             Some(_) => {
                 let advice = format!(
-                    "Bring the anchor for {zone} in `trust_anchors` up to date, or have the zone signed again."
+                    "Bring the anchor for {zone} in `trust_anchors` up to date, or have the zone \
+                     signed again."
                 );
                 Finding::problem("anchors", text, advice)
             }

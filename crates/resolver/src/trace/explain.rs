@@ -67,7 +67,8 @@ impl Resolver {
         if let Some(private) = self.recursor.forwarded_zone(name).filter(|rule| rule.is_below(zone))
         {
             return Some(format!(
-                "If {private} is a private zone, no signature can lead to it: set `insecure = true` in its [[forward]] rule."
+                "If {private} is a private zone, no signature can lead to it: set `insecure = \
+                 true` in its [[forward]] rule."
             ));
         }
         // A DS is about the child, and a registry's zone answers for names that are not its own.
@@ -83,7 +84,8 @@ fn bogus(cause: Cause) -> (&'static str, &'static str) {
     const FORGED: &str = "Either the zone is signed wrongly, or the data was changed on the way.";
     const STRIPPED: &str =
         "Either the zone's operator left them out, or something on the way removes them.";
-    const CLOCK: &str = "If other names fail too, this host's clock is wrong. Otherwise the zone must be signed again.";
+    const CLOCK: &str = "If other names fail too, this host's clock is wrong. Otherwise the zone \
+                         must be signed again.";
     match cause {
         Cause::Unsigned => ("the zone promises signatures, and this came with none", STRIPPED),
         Cause::Downgrade => (

@@ -11,7 +11,8 @@ pub(crate) struct Recorder(Mutex<Vec<Recorded>>);
 
 pub(super) struct Recorded {
     pub(super) zone: Name,
-    /// For an upstream, which is asked about every zone below its own: the name that decides which.
+    /// For an upstream, which is asked about every zone below its own: the name that decides
+    /// which.
     pub(super) subject: Option<Name>,
     pub(super) query: Query,
     /// The NS, DS and DNSKEY records of the reply.

@@ -10,7 +10,8 @@ use crate::recursion::glueless;
 use crate::validation::sign_again;
 use crate::{INSECURE, SECURE};
 
-/// An endless ladder of delegations on server 3, each one label further down, which ends in an alias.
+/// An endless ladder of delegations on server 3, each one label further down, which ends in an
+/// alias.
 pub(crate) fn ladder(world: &World, rungs: usize, target: &'static str) -> String {
     let depth = std::sync::atomic::AtomicUsize::new(2);
     world.alter(
@@ -32,7 +33,8 @@ pub(crate) fn ladder(world: &World, rungs: usize, target: &'static str) -> Strin
 
 #[tokio::test(start_paused = true)]
 async fn a_question_that_spends_its_budget_does_not_fail_a_zone_for_others() {
-    // With one length of ladder or another, the budget ends at each query that the victim zone needs.
+    // With one length of ladder or another, the budget ends at each query that the victim zone
+    // needs.
     let mut outcomes = Vec::new();
     for rungs in 86..100 {
         let zones = [

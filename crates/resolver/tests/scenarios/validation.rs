@@ -8,7 +8,8 @@ use pqdns_zone::{Validity, ZoneKey, ZoneSpec};
 
 use crate::{INSECURE, SECURE};
 
-/// Replaces the signatures on `set` by one of `key` for `zone`, after `change` has altered its fields.
+/// Replaces the signatures on `set` by one of `key` for `zone`, after `change` has altered its
+/// fields.
 pub(crate) fn sign_again(
     set: &mut RrSet,
     key: &ZoneKey,

@@ -97,7 +97,8 @@ impl Listeners {
         result
     }
 
-    /// A listener of `left_out` is closed only if its port is needed, and only once all else has worked.
+    /// A listener of `left_out` is closed only if its port is needed, and only once all else has
+    /// worked.
     fn bind_in_place_of(
         &mut self,
         added: &[Endpoint],
@@ -138,7 +139,10 @@ impl Listeners {
         match self.bind_within(QUIC_DRAIN, endpoint.at(address)) {
             Ok(Bound { sockets, .. }) => self.waiting.push(Bound { endpoint, sockets }),
             Err(error) => {
-                tracing::error!(error = %StartError::from(error), "a listener is lost until the next reload")
+                tracing::error!(
+                    error = %StartError::from(error),
+                    "a listener is lost until the next reload"
+                )
             }
         }
     }

@@ -29,8 +29,8 @@ pub(crate) struct Responder {
     truncates: bool,
     counters: Arc<QueryCounters>,
     tap: Arc<Tap>,
-    /// Writes the datagrams of heavy clients on a background thread. With its own counters and tap,
-    /// it shares no lock or cache line with hits.
+    /// Writes the datagrams of heavy clients on a background thread. With its own counters and
+    /// tap, it shares no lock or cache line with hits.
     background_twin: Option<Arc<Self>>,
 }
 

@@ -80,8 +80,8 @@ impl Responder {
                 (Some(background_twin), Some(background)) => {
                     (&**background_twin, None, Some(background))
                 }
-                // On a connection the work has a task of its own, so a cancelled query keeps its place
-                // until that ends.
+                // On a connection the work has a task of its own, so a cancelled query keeps its
+                // place until that ends.
                 (_, background) => {
                     (self, background.or_else(|| (!over_udp).then(Handle::current)), None)
                 }

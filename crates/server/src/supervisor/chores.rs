@@ -1,4 +1,5 @@
-//! What the admin thread does from time to time: it looks at files, downloads lists and saves state.
+//! What the admin thread does from time to time: it looks at files, downloads lists and saves
+//! state.
 
 use std::io;
 use std::net::IpAddr;
@@ -29,7 +30,11 @@ impl Supervisor {
         // Now, so that the first query finds the prefixes.
         let mut links = on_link::Follower::default();
         if let Err(error) = self.poll_links(&mut links) {
-            tracing::warn!(%error, "cannot list this host's addresses, so devices with public IPv6 addresses need `allow` under [server]");
+            tracing::warn!(
+                %error,
+                "cannot list this host's addresses, so devices with public IPv6 addresses need \
+                 `allow` under [server]"
+            );
         }
         self.admin.spawn(self.clone().watch_host(links));
         self.admin.spawn(self.clone().every(POLL_INTERVAL, Self::poll_feeds));
@@ -83,7 +88,8 @@ impl Supervisor {
             let Some(seconds) = clock.jump(self.shared.resolver().unix_time()) else { continue };
             tracing::warn!(
                 seconds,
-                "the clock has jumped; while it is wrong, signatures, certificates and leases may be misjudged"
+                "the clock has jumped; while it is wrong, signatures, certificates and leases may \
+                 be misjudged"
             );
             // The wrong time may be why a server's certificate was refused.
             let supervisor = self.clone();

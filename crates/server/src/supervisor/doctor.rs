@@ -33,7 +33,9 @@ fn refused_clients(shared: &Shared, generation: &Generation) -> Finding {
         "clients",
         format!("Refused, since they are not in `allow`: {}.", all.join(", ")),
         format!(
-            "If they are yours, add them or their network to `allow` under [server], as in `allow = [\"lan\", \"{last}\"]`. If they are strangers, close this host's DNS ports to the Internet."
+            "If they are yours, add them or their network to `allow` under [server], as in `allow \
+             = [\"lan\", \"{last}\"]`. If they are strangers, close this host's DNS ports to the \
+             Internet."
         ),
     )
 }
@@ -42,13 +44,16 @@ fn unloaded(report: &Report) -> Vec<Finding> {
     let lists = report.lists.iter().filter_map(|list| {
         let ListStatus { name, rules, error, .. } = list;
         let error = error.as_ref()?;
-        let text = format!("The list {name} did not load: {error}. {rules} rules of it are in use.");
-        let advice = "Check its path or URL under [block], and that pqdnsd's user may read it. `pqdns ctl refresh` downloads it again.";
+        let text =
+            format!("The list {name} did not load: {error}. {rules} rules of it are in use.");
+        let advice = "Check its path or URL under [block], and that pqdnsd's user may read it. \
+                      `pqdns ctl refresh` downloads it again.";
         Some(Finding::problem("files", text, advice))
     });
     let files = report.unread_files.iter().map(|file| {
         let text = format!("{} did not load: {}.", file.path.display(), file.cause);
-        let advice = "Check its path under [local], and that pqdnsd's user may read it. It is read again by itself.";
+        let advice = "Check its path under [local], and that pqdnsd's user may read it. It is \
+                      read again by itself.";
         Finding::problem("files", text, advice)
     });
     let mut findings: Vec<_> = lists.chain(files).collect();
@@ -63,7 +68,8 @@ fn unwritable_state(folder: &StateFolder) -> Option<Finding> {
     Some(Finding::problem(
         "state",
         format!(
-            "The state folder cannot be written: {error}. A restart would lose the cache, new lists and learned anchors."
+            "The state folder cannot be written: {error}. A restart would lose the cache, new \
+             lists and learned anchors."
         ),
         "Make room on its disk, mount that for writing, or give the folder to pqdnsd's user.",
     ))
@@ -76,7 +82,8 @@ fn shared_cache(fleet: &Fleet) -> Finding {
         return Finding::problem(CHECK, "The store cannot be reached.", advice);
     }
     if fleet.refuses_writes() {
-        let advice = "It may be a replica, or full. Point `url` under [shared_cache] at the primary, or give it an eviction policy.";
+        let advice = "It may be a replica, or full. Point `url` under [shared_cache] at the \
+                      primary, or give it an eviction policy.";
         return Finding::problem(CHECK, "The store refuses writes.", advice);
     }
     Finding::ok(CHECK, "The store can be reached.")

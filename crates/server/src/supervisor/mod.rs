@@ -234,7 +234,8 @@ impl Parts {
         let version = self.names.given_version();
         let Some(names) = self.names.poll(self.resolver.unix_time().into()) else { return false };
         self.resolver.set_local_names(names);
-        // A lease is not worth a walk of the cache: it is in the local domain, whose answers last a minute.
+        // A lease is not worth a walk of the cache: it is in the local domain, whose answers last a
+        // minute.
         if self.names.given_version() != version {
             self.resolver.forget_local_answers();
         }

@@ -114,7 +114,8 @@ impl Supervisor {
             let dropped = self.replace_resolver(parts, upstreams);
             remarks.extend(dropped.iter().map(|zone| {
                 format!(
-                    "the settings for {zone} have changed, so its names were dropped from the cache"
+                    "the settings for {zone} have changed, so its names were dropped from the \
+                     cache"
                 )
             }));
         }
@@ -176,7 +177,8 @@ fn needs_restart(key: &str) -> String {
 
 fn needs_privileges(error: &BindError) -> String {
     format!(
-        "the change to [listen] needs a restart, since only a start has the privileges to open {}; until then [listen] and [tls] stay as they were",
+        "the change to [listen] needs a restart, since only a start has the privileges to open \
+         {}; until then [listen] and [tls] stay as they were",
         error.endpoint.address
     )
 }

@@ -69,7 +69,8 @@ fn an_upstream_or_a_fragment_peer_that_is_silent_on_udp_is_asked_over_tcp() {
     }
 }
 
-/// Relays connections to `server`. Those from before the count is raised go silent, as behind a NAT.
+/// Relays connections to `server`. Those from before the count is raised go silent, as behind a
+/// NAT.
 fn forgetful_relay(server: SocketAddr) -> (SocketAddr, Arc<AtomicU32>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();

@@ -10,7 +10,8 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::lan::eventually;
 
-/// Debian's redis-tools has the server under the last name, and unlike redis-server, starts no service.
+/// Debian's redis-tools has the server under the last name, and unlike redis-server, starts no
+/// service.
 const PROGRAMS: [&str; 3] = ["valkey-server", "redis-server", "redis-check-rdb"];
 
 pub(crate) const PASSWORD: &str = "open/ses@me";

@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-/// Choices, read from bytes. When those run out, every choice is the first, which is the harmless one.
+/// Choices, read from bytes. When those run out, every choice is the first, which is the harmless
+/// one.
 pub struct Dice(VecDeque<u8>);
 
 impl Dice {

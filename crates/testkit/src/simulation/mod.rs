@@ -1,4 +1,5 @@
-//! The whole resolver in a random tree of zones, with faults, clock jumps and an attacker on the path.
+//! The whole resolver in a random tree of zones, with faults, clock jumps and an attacker on the
+//! path.
 //!
 //! A second resolver, left in peace, says what is true. Keys and signatures differ from run to run,
 //! and every other choice comes from the [`Dice`].

@@ -86,7 +86,8 @@ impl Zones {
         format!("{} {}", under(dice.pick(&PREFIXES), origin), dice.pick(&TYPES))
     }
 
-    /// For each zone, the name of its `www`, and whether an unbroken chain of DS records leads there.
+    /// For each zone, the name of its `www`, and whether an unbroken chain of DS records leads
+    /// there.
     pub(super) fn chains(&self) -> impl Iterator<Item = (String, bool)> {
         self.specs.iter().map(|spec| {
             let mut above = self.specs.iter().filter(|other| spec.origin.is_within(&other.origin));

@@ -140,7 +140,8 @@ impl Fault {
                 reply.authority.retain(|record| record.rtype != RrType::RRSIG);
             }
             (Self::ChangesAddresses, _) => {
-                // The addresses of name servers are not validated, and a false one is a dead server.
+                // The addresses of name servers are not validated, and a false one is a dead
+                // server.
                 let is_a_hosts =
                     |record: &&mut Record| record.rtype == RrType::A && record.rdata[0] == 10;
                 reply

@@ -1,5 +1,5 @@
-//! DoH over HTTP/2. All requests of a connection run in its one task, so that the replies to one read
-//! leave in one write.
+//! DoH over HTTP/2. All requests of a connection run in its one task, so that the replies to one
+//! read leave in one write.
 
 use std::future::poll_fn;
 use std::task::{Context, Poll};
@@ -52,7 +52,8 @@ pub(super) async fn serve(
     let mut cancelled = 0_u32;
     let mut date = Date::now();
     let mut poll = |connection: &mut Connection<_, _>, context: &mut Context| {
-        // Each call of `poll_accept` writes what is ready, so all requests are taken before any is answered.
+        // Each call of `poll_accept` writes what is ready, so all requests are taken before any is
+        // answered.
         for taken in 1..=MAX_STREAMS {
             match connection.poll_accept(context) {
                 Poll::Pending => break,
@@ -63,7 +64,8 @@ pub(super) async fn serve(
                     }
                 }
                 Poll::Ready(end) => {
-                    // h2 ends a connection itself if requests are cancelled faster than they are taken.
+                    // h2 ends a connection itself if requests are cancelled faster than they are
+                    // taken.
                     let reason = end.and_then(Result::err).and_then(|error| error.reason());
                     let is_abuse =
                         reason == Some(Reason::ENHANCE_YOUR_CALM) || cancelled > MAX_STREAMS;

@@ -24,7 +24,8 @@ pub(crate) use http1::read_body;
 pub(crate) use http3::HTTP3;
 pub use http3::serve_doh3;
 
-/// Serves DoH over TCP, and points clients to HTTP/3 on the same port. Returns only if the runtime fails.
+/// Serves DoH over TCP, and points clients to HTTP/3 on the same port. Returns only if the runtime
+/// fails.
 pub async fn serve_doh(
     listener: TcpListener,
     encryption: Encryption,

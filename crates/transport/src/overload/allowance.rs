@@ -1,4 +1,5 @@
-//! Counts the bytes that one connection holds: open streams, unfinished requests and unread replies.
+//! Counts the bytes that one connection holds: open streams, unfinished requests and unread
+//! replies.
 
 use std::net::IpAddr;
 use std::sync::Arc;

@@ -97,7 +97,8 @@ pub struct Gate {
 /// One kind of work.
 struct Room {
     quota: Arc<Quota<IpAddr>>,
-    /// A client that holds this much already is heavy, and its further work runs in the background.
+    /// A client that holds this much already is heavy, and its further work runs in the
+    /// background.
     heavy_from: usize,
     /// How much may run on the workers, where hits wait behind it.
     foreground: Arc<Semaphore>,

@@ -54,7 +54,8 @@ impl Proxies {
     }
 }
 
-/// Quotes are matched from the end too, so that one left open by the client swallows nothing of the proxy's.
+/// Quotes are matched from the end too, so that one left open by the client swallows nothing of the
+/// proxy's.
 fn split_from_end(text: &[u8], separator: u8) -> impl Iterator<Item = &[u8]> {
     let mut rest = Some(text);
     std::iter::from_fn(move || {

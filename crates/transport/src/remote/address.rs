@@ -160,9 +160,8 @@ impl Address {
             return Err("only https and h3 have a path");
         }
         if name.is_some() && !transport.is_encrypted() {
-            return Err(
-                "a #name is checked against a certificate, so it needs tls://, https://, h3:// or quic://",
-            );
+            return Err("a #name is checked against a certificate, so it needs tls://, https://, \
+                        h3:// or quic://");
         }
         let (host, port) = split_port(authority)?;
         let (host, interface) = match host.split_once('%') {
@@ -194,7 +193,8 @@ impl Address {
     }
 }
 
-/// Instances that share a cache compare this text, so an address without an interface keeps its form.
+/// Instances that share a cache compare this text, so an address without an interface keeps its
+/// form.
 impl fmt::Debug for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Address");

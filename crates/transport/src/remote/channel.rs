@@ -168,7 +168,8 @@ fn is_refusal(error: &hyper::Error) -> bool {
 
 async fn over_http3(mut sender: Http3, address: &Address, query: &[u8]) -> io::Result<Vec<u8>> {
     let mut stream = sender.send_request(post(address, query)?).await.map_err(io::Error::other)?;
-    // A server that refuses the request may stop it early, and its status says more than this error.
+    // A server that refuses the request may stop it early, and its status says more than this
+    // error.
     if stream.send_data(query.to_vec().into()).await.is_ok() {
         let _ = stream.finish().await;
     }

@@ -124,8 +124,9 @@ impl Remote {
         *self.last_handshake.lock()
     }
 
-    /// Asks `query`. `hosts` are the addresses to connect to. Connecting may take `patience`, and so
-    /// may the reply. If other replies come while this one does not, the error is `ResourceBusy`.
+    /// Asks `query`. `hosts` are the addresses to connect to. Connecting may take `patience`, and
+    /// so may the reply. If other replies come while this one does not, the error is
+    /// `ResourceBusy`.
     pub async fn exchange(
         &self,
         hosts: &[IpAddr],
@@ -163,8 +164,8 @@ impl Remote {
         if self.address.transport.is_encrypted() {
             pad_query(&mut query);
         }
-        // A server may close a connection just as we use it (RFC 7766 section 6.2.4), and some close
-        // each after so many queries. One that answers in between is not down.
+        // A server may close a connection just as we use it (RFC 7766 section 6.2.4), and some
+        // close each after so many queries. One that answers in between is not down.
         let deadline = Instant::now() + patience;
         let mut replies = self.replies.load(Relaxed);
         let mut fruitless = 0;
@@ -301,7 +302,8 @@ impl Remote {
             |tls| self.at_any(hosts, move |server| Channel::open(server, &self.address, tls));
         let offering =
             self.tls.as_ref().and_then(|tls| Some(tls.offering(&self.known_chain.as_ref()?()?)));
-        // A box must never be the reason that a handshake fails, even with a server that the token confuses.
+        // A box must never be the reason that a handshake fails, even with a server that the token
+        // confuses.
         if offering.is_some()
             && let Ok(opened) = open(offering.as_ref()).await
         {

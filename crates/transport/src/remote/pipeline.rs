@@ -28,7 +28,8 @@ impl Pipeline {
         let work = async move {
             let (reader, writer) = tokio::io::split(stream);
             let outstanding = Outstanding::default();
-            // A server that has stopped reading may have replies on their way, so only reading ends it.
+            // A server that has stopped reading may have replies on their way, so only reading ends
+            // it.
             let writing = async {
                 let _ = write_queries(writer, requests, &outstanding).await;
                 std::future::pending().await
