@@ -42,6 +42,12 @@ pub(crate) fn prepare(Zones(tree): &Zones) -> tempfile::TempDir {
     folder
 }
 
+/// Adds a line to its configuration.
+pub(crate) fn add_settings(folder: &Path, line: &str) {
+    let mut file = File::options().append(true).open(folder.join("config")).unwrap();
+    write!(file, "\n{line}").unwrap();
+}
+
 /// Dropping it sends SIGKILL.
 pub(crate) struct Daemon {
     pub(crate) process: Child,

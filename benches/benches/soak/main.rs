@@ -1,12 +1,14 @@
 //! A real pqdnsd in a private network, under floods, idle connections, a full cache and SIGKILL.
 //!
-//! `-- floods`, `-- idle`, `-- memory` or `-- kills` runs one part, and `-- KeyTrap` one flood.
-//! Each loop ends by count and by time.
+//! `-- floods`, `-- idle`, `-- memory`, `-- kills`, `-- servers` or `-- root` runs one part, and
+//! `-- KeyTrap` one flood. Each loop ends by count and by time.
 
 mod attacks;
 mod daemon;
 mod endurance;
 mod floods;
+mod root;
+mod servers;
 mod zones;
 
 use pqdns_benches::{is_selected, isolate};
@@ -17,11 +19,13 @@ use zones::Zones;
 
 fn main() {
     daemon::become_one_if_told();
-    let parts: [(bool, fn(&Zones)); 4] = [
+    let parts: [(bool, fn(&Zones)); 6] = [
         (floods::selected().next().is_some(), floods::run),
         (is_selected("soak idle"), endurance::idle_connections),
         (is_selected("soak kills"), endurance::kills),
         (is_selected("soak memory"), endurance::memory),
+        (is_selected("soak servers"), servers::run),
+        (is_selected("soak root"), root::run),
     ];
     let selected: Vec<_> = parts.into_iter().filter(|&(is_wanted, _)| is_wanted).collect();
     if !selected.is_empty() {

@@ -31,6 +31,7 @@ impl Zones {
             },
             ZoneSpec { servers: DEAD_SERVERS.map(host).into(), ..unsigned("dead.tld", 0, "") },
             unsigned("plain.tld", 5, "* A 10.0.0.1"),
+            ZoneSpec { servers: vec![crate::servers::FIRST.into()], ..unsigned("many", 0, "") },
             ZoneSpec {
                 keys: vec![key("slh-dsa-sha2-128f")],
                 servers: [6, 7, 8].map(host).into(),

@@ -1,9 +1,12 @@
 //! `pqdns cert`.
 
 use std::error::Error;
+use std::net::IpAddr;
 use std::path::PathBuf;
 
+use pqdns_config::Document;
 use pqdns_server::Config;
+use pqdns_setup::{OwnNames, ProfileOptions, Setup};
 use pqdns_tls::{Certificate, CertificateName, Description, Files, Issued, KeyAlgorithm, LocalCa};
 
 #[derive(clap::Subcommand)]
@@ -58,6 +61,37 @@ pub(crate) enum Command {
         #[command(flatten)]
         place: Place,
     },
+
+    /// Print a configuration profile for iPhones, iPads and Macs, with the local CA if they need
+    /// it. Save it as a file that ends in .mobileconfig
+    Profile(Profile),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Profile {
+    /// The name that devices ask for [default: the first of the resolver's certificate]
+    #[arg(long)]
+    name: Option<CertificateName>,
+
+    /// Where they connect. May be given more than once [default: this host's addresses]
+    #[arg(long)]
+    address: Vec<IpAddr>,
+
+    /// Use DNS over TLS, and not over HTTPS
+    #[arg(long)]
+    dot: bool,
+
+    /// Apply it on this Wi-Fi network. May be given more than once [default: on any network whose
+    /// DNS server is this host]
+    #[arg(long, value_name = "SSID")]
+    wifi: Vec<String>,
+
+    /// Apply it on every network, for a resolver that the Internet can reach
+    #[arg(long, conflicts_with = "wifi")]
+    everywhere: bool,
+
+    #[command(flatten)]
+    place: Place,
 }
 
 /// Which resolver's CA is meant.
@@ -73,6 +107,28 @@ impl Place {
         Ok(Config::load_tls_folder(self.config.as_deref())?
             .ok_or("there is no state folder; set [server] state_dir")?)
     }
+
+    fn or_installed(self) -> Self {
+        let has_own = || Self { config: None }.folder().is_ok_and(|folder| folder.exists());
+        Self { config: crate::or_installed(self.config, has_own) }
+    }
+
+    /// The CA, which is made for `names` and the resolver's own if there is none.
+    fn authority_for(&self, names: &[CertificateName]) -> Result<LocalCa, Box<dyn Error>> {
+        let settings = Document::read(self.config.as_deref())?.parse()?;
+        let scope = [names, &OwnNames::of(&settings).scope()].concat();
+        let folder = self.folder()?;
+        let authority = LocalCa::open_or_create_for(&folder, &scope)?;
+        match names.iter().find(|name| !authority.permits(name)) {
+            None => Ok(authority),
+            Some(name) => Err(format!(
+                "the local CA was exported without {name}, so it may not issue for it. Use \
+                 --self-signed, or remove {} and give each device the CA again",
+                folder.join("exported").display()
+            )
+            .into()),
+        }
+    }
 }
 
 pub(crate) fn run(command: Command) -> Result<String, Box<dyn Error>> {
@@ -86,7 +142,7 @@ pub(crate) fn run(command: Command) -> Result<String, Box<dyn Error>> {
             let files = Files { certificate, key };
             let issued = match self_signed {
                 true => Issued::self_signed(algorithm, &names)?,
-                false => LocalCa::open_or_create(&place.folder()?)?.issue(algorithm, &names)?,
+                false => place.authority_for(&names)?.issue(algorithm, &names)?,
             };
             let description = issued.write(&files)?.description().to_string();
             Ok(format!(
@@ -105,13 +161,25 @@ pub(crate) fn run(command: Command) -> Result<String, Box<dyn Error>> {
             Ok(parts.join("\n"))
         }
         Command::ExportCa { post_quantum, place } => {
-            let has_own = || Place { config: None }.folder().is_ok_and(|folder| folder.exists());
-            let place = Place { config: crate::or_installed(place.config, has_own) };
+            let place = place.or_installed();
             let advice = "pqdnsd makes the CA at its first start. Run this as its user or as \
                           root, with its --config";
             let authority =
                 LocalCa::open(&place.folder()?).map_err(|error| format!("{error}. {advice}"))?;
+            if let Err(error) = authority.mark_exported() {
+                crate::say(&format!("{error}. A later change of names may change the CA."));
+            }
             Ok(authority.root(post_quantum).to_owned())
+        }
+        Command::Profile(profile) => {
+            let mut options = ProfileOptions::default();
+            options.name = profile.name;
+            options.addresses = profile.address;
+            options.prefers_tls = profile.dot;
+            options.wifi = profile.wifi;
+            options.is_everywhere = profile.everywhere;
+            let setup = Setup::load(profile.place.or_installed().config.as_deref())?;
+            Ok(String::from_utf8(setup.apple_profile(&options)?)?)
         }
     }
 }

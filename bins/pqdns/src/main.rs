@@ -37,7 +37,7 @@ enum Command {
     #[cfg(unix)]
     Ctl(ctl::Arguments),
 
-    /// Make and inspect certificates, and export the local CA
+    /// Make and inspect certificates, export the local CA, and write a profile for Apple devices
     #[command(subcommand)]
     Cert(cert::Command),
 
@@ -48,7 +48,7 @@ enum Command {
     /// Sign a zone file, making keys where there are none, and print its DS records
     Sign(sign::Arguments),
 
-    /// Give an authoritative server QBF or ARRF, by standing before it
+    /// Give an authoritative server DoT and DoQ, or QBF or ARRF, by standing before it
     Shim(shim::Arguments),
 
     /// Compare classical and post-quantum algorithms on this machine

@@ -6,9 +6,9 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use pqdns_api::request;
-use pqdns_api::trace::{Query, Standing, Trace, Zone};
-use pqdns_server::{Config, read_token, trace_here};
-use pqdns_wire::Question;
+use pqdns_api::trace::{Hop, Query, Report, Standing, Zone};
+use pqdns_server::{Config, read_token, report_here};
+use pqdns_wire::{Exposure, Question};
 use tokio::net::TcpStream;
 
 use crate::admin::call;
@@ -56,7 +56,7 @@ pub(crate) async fn run(arguments: Arguments) -> Result<String, Box<dyn Error>> 
     Ok(printable(&text))
 }
 
-async fn fetch(arguments: &Arguments, question: &Question) -> Result<Trace, Box<dyn Error>> {
+async fn fetch(arguments: &Arguments, question: &Question) -> Result<Report, Box<dyn Error>> {
     let config = match &arguments.config {
         Some(path) => Config::load(Some(path))?,
         // The installed one may name files that this user cannot read.
@@ -85,10 +85,10 @@ async fn fetch(arguments: &Arguments, question: &Question) -> Result<Trace, Box<
             Err(_) => say(&format!("No pqdnsd answers at {address}, so the trace runs here.")),
         }
     }
-    Ok(trace_here(config, question).await?)
+    Ok(report_here(config, question).await?)
 }
 
-fn write_trace(out: &mut String, trace: &Trace) -> fmt::Result {
+fn write_trace(out: &mut String, Report { trace, hops, .. }: &Report) -> fmt::Result {
     trace.zones.iter().try_for_each(|zone| write_zone(out, zone))?;
     if !trace.side_queries.is_empty() {
         writeln!(out, "To find name servers")?;
@@ -99,7 +99,23 @@ fn write_trace(out: &mut String, trace: &Trace) -> fmt::Result {
     trace.answer.iter().try_for_each(|record| writeln!(out, "{record}"))?;
     writeln!(out, "\n{}", trace.summary)?;
     trace.weakest_link.iter().try_for_each(|link| writeln!(out, "Weakest link: {link}"))?;
+    if let Some(exposure) = describe_hops(hops) {
+        writeln!(out, "Hops to the servers: {exposure}")?;
+    }
     trace.error.iter().try_for_each(|error| writeln!(out, "Clients are told: {error}"))
+}
+
+/// The weakest kind of hop, and where it was.
+fn describe_hops(hops: &[Hop]) -> Option<String> {
+    Exposure::ALL.into_iter().find_map(|exposure| {
+        let crossed = hops.iter().filter(|hop| hop.exposure == exposure.label());
+        let zones = crossed.map(|hop| &*hop.zone).collect::<Vec<_>>().join(" ");
+        (!zones.is_empty()).then(|| match exposure {
+            Exposure::Clear => format!("in the clear for {zones}"),
+            Exposure::Classical => format!("encrypted, but only classically for {zones}"),
+            Exposure::PostQuantum => "all encrypted, with a post-quantum key exchange".into(),
+        })
+    })
 }
 
 fn write_zone(out: &mut String, zone: &Zone) -> fmt::Result {

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr};
 
 use pqdns_api::request;
-use pqdns_api::trace::Trace;
+use pqdns_api::trace::Report;
 use pqdns_policy::block::Effect;
 use pqdns_policy::{Asker, Decision, Rule, Verdict};
 use pqdns_wire::Question;
@@ -16,12 +16,12 @@ const REBINDING: &str = "Rebinding protection removes its private addresses. `re
                          under [block] makes an exception.";
 const DNS64: &str = "DNS64 makes its answer from that for IPv4.";
 
-pub(crate) async fn trace(admin: Admin, request: request::Trace) -> Result<Trace, Refusal> {
-    let (mut trace, decisions) = examine(&admin, &request.question()?, None).await?;
+pub(crate) async fn trace(admin: Admin, request: request::Trace) -> Result<Report, Refusal> {
+    let (mut report, decisions) = examine(&admin, &request.question()?, None).await?;
     let mut sentences = describe(&admin, &decisions);
-    sentences.push(trace.summary);
-    trace.summary = sentences.join(" ");
-    Ok(trace)
+    sentences.push(report.trace.summary);
+    report.trace.summary = sentences.join(" ");
+    Ok(report)
 }
 
 pub(crate) async fn why(admin: Admin, request: request::Why) -> Result<Vec<String>, Refusal> {
@@ -32,7 +32,7 @@ pub(crate) async fn why(admin: Admin, request: request::Why) -> Result<Vec<Strin
         let reason = answer.reason().map(|reason| format!(" ({})", reason.text));
         format!("An answer is cached for another {seconds} s{}.", reason.unwrap_or_default())
     });
-    let (trace, decisions) = examine(&admin, &question, request.client()?).await?;
+    let (Report { trace, .. }, decisions) = examine(&admin, &question, request.client()?).await?;
     let mut lines = describe(&admin, &decisions);
     if lines.is_empty() {
         lines.push("No list has a rule for it.".into());
@@ -48,10 +48,10 @@ async fn examine(
     admin: &Admin,
     question: &Question,
     client: Option<IpAddr>,
-) -> Result<(Trace, Vec<Decision>), Refusal> {
+) -> Result<(Report, Vec<Decision>), Refusal> {
     let _place = admin.traces.try_acquire().map_err(|_| Refusal::TooManyTraces)?;
     let resolver = admin.daemon.resolver();
-    let (trace, answer) = resolver.trace_with_answer(question).await;
+    let (report, answer) = resolver.trace_with_answer(question).await;
     let policy = admin.daemon.policy();
     let asker = Asker::new(client.unwrap_or(Ipv4Addr::LOCALHOST.into()), admin.daemon.pause());
     let decide = |asker| policy.decide(&*resolver, asker, question, Some(&answer));
@@ -59,7 +59,7 @@ async fn examine(
         Some(_) => vec![decide(asker)],
         None => policy.in_each_group(asker).map(decide).collect(),
     };
-    Ok((trace, decisions))
+    Ok((report, decisions))
 }
 
 fn describe(admin: &Admin, decisions: &[Decision]) -> Vec<String> {

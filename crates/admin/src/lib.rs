@@ -27,7 +27,7 @@ use pqdns_wire::Name;
 #[cfg(unix)]
 pub use control::serve_control;
 pub use guard::Guard;
-pub use port::serve_port;
+pub use port::{serve_metrics, serve_port};
 
 /// The running resolver. A method that is marked as slow is called on a thread that may block.
 pub trait Daemon: Send + Sync + 'static {

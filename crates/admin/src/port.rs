@@ -1,5 +1,6 @@
 //! The admin port, and the bounds on a connection.
 
+use std::future::ready;
 use std::io;
 use std::net::TcpListener;
 use std::sync::Arc;
@@ -7,7 +8,9 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{Request, State};
+use axum::http::header::CONTENT_TYPE;
 use axum::middleware::{map_request_with_state, map_response};
+use axum::routing::get;
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
@@ -16,7 +19,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 
 use crate::refusal::Refusal;
-use crate::routes::{self, OPEN_PATHS};
+use crate::routes::{self, OPEN_PATHS, Stranger};
 use crate::{Daemon, Guard};
 
 /// So that one host cannot keep health checks out.
@@ -36,6 +39,19 @@ pub async fn serve_port(
     let routes = routes::for_port(daemon)
         .layer(map_request_with_state(guard, admit))
         .layer(map_response(routes::add_headers));
+    serve(listener, routes).await
+}
+
+/// Serves only `/metrics`, from `text`, to anyone. Returns only if the runtime fails.
+pub async fn serve_metrics(
+    listener: TcpListener,
+    text: impl Fn() -> String + Clone + Send + Sync + 'static,
+) -> io::Result<()> {
+    let page = move || ready(([(CONTENT_TYPE, pqdns_metrics::CONTENT_TYPE)], text()));
+    serve(listener, Router::new().route("/metrics", get(page))).await
+}
+
+async fn serve(listener: TcpListener, routes: Router) -> io::Result<()> {
     let quota = Quota::new(CONNECTIONS);
     pqdns_transport::accept_each(listener, CONNECTIONS.in_all, |stream, client| {
         let routes = routes.clone();
@@ -52,10 +68,14 @@ pub async fn serve_port(
 
 async fn admit(
     State(guard): State<watch::Receiver<Guard>>,
-    request: Request,
+    mut request: Request,
 ) -> Result<Request, Refusal> {
     let is_open = OPEN_PATHS.contains(&request.uri().path());
-    guard.borrow().check(request.headers(), is_open)?;
+    let guard = guard.borrow();
+    guard.check(request.headers(), is_open)?;
+    if guard.check(request.headers(), false).is_err() {
+        request.extensions_mut().insert(Stranger);
+    }
     Ok(request)
 }
 

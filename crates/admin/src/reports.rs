@@ -7,7 +7,7 @@ use axum::Json;
 use axum::extract::{Query, State};
 use pqdns_api::{BlockedName, ClientStatus, Cost, SharedCacheStatus, Status, request};
 use pqdns_crypto::Algorithm;
-use pqdns_journal::{ClientCounts, Entry, Kind};
+use pqdns_journal::{ClientCounts, Kind, Line};
 use pqdns_tls::names::{Group, is_post_quantum_scheme};
 
 use crate::refusal::Refusal;
@@ -84,17 +84,17 @@ pub(crate) async fn clients(
 pub(crate) async fn queries(
     State(admin): State<Admin>,
     Query(request): Query<request::Queries>,
-) -> Result<Json<Vec<Entry>>, Refusal> {
+) -> Result<Json<Vec<Line>>, Refusal> {
     let kind = if request.only_failures() { Kind::Failures } else { Kind::All };
     let words = request.words();
-    let matches = |entry: &Entry| {
-        let text = searchable_text(entry);
+    let matches = |line: &Line| {
+        let text = searchable_text(line);
         words.iter().all(|word| text.contains(word))
     };
-    Ok(Json(admin.daemon.journal().recent(kind, request.limit()?, matches)))
+    Ok(Json(admin.daemon.journal().recent_lines(kind, request.limit()?, matches)))
 }
 
-fn searchable_text(entry: &Entry) -> String {
+fn searchable_text(Line { entry, client_hop, server_hop, .. }: &Line) -> String {
     let client = entry.client.map(|client| client.to_string()).unwrap_or_default();
     let fields = [
         &entry.name,
@@ -104,6 +104,8 @@ fn searchable_text(entry: &Entry) -> String {
         entry.source,
         entry.transport,
         entry.security.unwrap_or_default(),
+        client_hop,
+        server_hop.unwrap_or_default(),
         entry.reason.as_deref().unwrap_or_default(),
     ];
     fields.join(" ").to_lowercase()

@@ -6,7 +6,7 @@ use axum::extract::{Query, State};
 use axum::http::{Method, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use pqdns_api::request::{Queries, Request};
 use tokio::sync::Semaphore;
 
@@ -23,6 +23,10 @@ const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src '
 
 /// The paths that need no token, for scrapers and health checks.
 pub(crate) const OPEN_PATHS: [&str; 3] = ["/metrics", "/healthz", "/readyz"];
+
+/// Marks a request for one of those from someone who may not see the other pages.
+#[derive(Clone)]
+pub(crate) struct Stranger;
 
 /// What every handler has.
 #[derive(Clone)]
@@ -96,9 +100,16 @@ pub(crate) async fn add_headers(response: Response) -> impl IntoResponse {
     (headers, response)
 }
 
-async fn metrics(State(Admin { daemon, .. }): State<Admin>) -> impl IntoResponse {
+async fn metrics(
+    State(Admin { daemon, .. }): State<Admin>,
+    stranger: Option<Extension<Stranger>>,
+) -> impl IntoResponse {
     daemon.update_gauges();
-    ([(header::CONTENT_TYPE, pqdns_metrics::CONTENT_TYPE)], daemon.metrics().snapshot().to_text())
+    let mut snapshot = daemon.metrics().snapshot();
+    if stranger.is_some() {
+        snapshot = snapshot.without_names();
+    }
+    ([(header::CONTENT_TYPE, pqdns_metrics::CONTENT_TYPE)], snapshot.to_text())
 }
 
 async fn readiness(State(Admin { daemon, .. }): State<Admin>) -> Result<&'static str, Refusal> {

@@ -70,7 +70,7 @@ requests! {
     GET "/api/blocked" Blocked {} -> Vec<crate::BlockedName>;
 
     /// Resolves a question from an empty cache.
-    POST "/api/trace" Trace { name: String, r#type: String } -> crate::trace::Trace;
+    POST "/api/trace" Trace { name: String, r#type: String } -> crate::trace::Report;
 
     /// What the policy decides about a question, for one client or else for each group.
     POST "/api/why" Why { name: String, r#type: String, client: String } -> Vec<String>;

@@ -1,5 +1,6 @@
 //! The reply to a trace.
 
+use pqdns_wire::{Exposure, Name};
 use serde::{Deserialize, Serialize};
 
 /// The story of one question. Every text in it is for people, and may come from the network.
@@ -25,6 +26,44 @@ pub struct Trace {
     pub zones: Vec<Zone>,
     /// Queries to other zones, for the addresses of name servers.
     pub side_queries: Vec<Query>,
+}
+
+/// A [`Trace`], and what listeners could learn from its queries.
+#[derive(Debug, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The story.
+    #[serde(flatten)]
+    pub trace: Trace,
+    /// The label of the answer's [`Exposure`], if it crossed a hop.
+    pub server_hop: Option<String>,
+    /// Each zone whose servers were asked.
+    #[serde(default)]
+    pub hops: Vec<Hop>,
+}
+
+impl Report {
+    /// The weakest of `hops` must be `server_hop`.
+    pub fn new(trace: Trace, server_hop: Option<String>, hops: Vec<Hop>) -> Self {
+        Self { trace, server_hop, hops }
+    }
+}
+
+/// The way to the servers of one zone.
+#[derive(Debug, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct Hop {
+    /// The zone, or that of a forward rule.
+    pub zone: String,
+    /// The label of the weakest exposure among its queries.
+    pub exposure: String,
+}
+
+impl Hop {
+    /// For `zone`.
+    pub fn new(zone: &Name, exposure: Exposure) -> Self {
+        Self { zone: zone.to_string(), exposure: exposure.label().into() }
+    }
 }
 
 /// One link of the chain.

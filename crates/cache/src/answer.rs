@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use pqdns_wire::{
-    ExtendedError, FinishedAnswer, Flags, Grade, InfoCode, MAX_MESSAGE_LEN, Query, Question, Rcode,
-    ReplyHead, Sections,
+    Exposure, ExtendedError, FinishedAnswer, Flags, Grade, InfoCode, MAX_MESSAGE_LEN, Query,
+    Question, Rcode, ReplyHead, Sections,
 };
 use tokio::time::Instant;
 
@@ -29,6 +29,7 @@ pub struct Answer {
     rcode: Rcode,
     status: Status,
     grade: Option<Grade>,
+    exposure: Option<Exposure>,
     reason: Option<Box<ExtendedError>>,
     made: Instant,
     lifetime: u32,
@@ -57,6 +58,7 @@ impl Answer {
             rcode,
             status,
             grade: None,
+            exposure: None,
             reason: None,
             made: now,
             lifetime: lifetime.unwrap_or(crate::MAX_NEGATIVE_TTL),
@@ -89,6 +91,16 @@ impl Answer {
     /// `None` for a local answer, and for one that could not be had.
     pub fn grade(&self) -> Option<Grade> {
         self.grade
+    }
+
+    /// Adds the weakest hop to other servers that was crossed to fetch it.
+    pub fn exposed(self, exposure: Option<Exposure>) -> Self {
+        Self { exposure, ..self }
+    }
+
+    /// `None` if no other server was asked for it.
+    pub fn exposure(&self) -> Option<Exposure> {
+        self.exposure
     }
 
     /// Marks a NODATA that means NXDOMAIN, which clients without DO are told (RFC 9824 section 5).

@@ -35,6 +35,41 @@ pub(crate) enum Conflict {
     NoClients,
     #[error("a network of this group is also in {0:?}")]
     NetworkTwice(String),
+    #[error("this table has no `zone`")]
+    NoZone,
+    #[error("{0} has an [[encrypted_zone]] table already")]
+    DemandTwice(Name),
+    #[error("give `names` or `pins`, or anyone on the way could pose as the zone's servers")]
+    NothingToProve,
+    #[error("`ca` vouches for `names`, and there are none")]
+    CaWithoutNames,
+    #[error("a server is named without `*`, even if its certificate is a wildcard")]
+    WildcardServer,
+    #[error(
+        "the forward rule for {0} takes this zone, so its name servers are never asked; give that \
+         rule encrypted upstreams instead"
+    )]
+    DemandForwarded(Name),
+    #[error("the forward rule for {0} would send names of this zone in the clear")]
+    PlainBelowDemand(Name),
+    #[error("`sources` is empty; leave it out for the public ones")]
+    NoSource,
+    #[error("a forward rule takes every name, so the root is never asked; remove [root_zone]")]
+    RootForwarded,
+    #[error("[acme] needs `names`, and they must be host names")]
+    AcmeNames,
+    #[error("read the CA's terms of service, and set `agree_to_terms = true`")]
+    NoAgreement,
+    #[error("[listen] has no `dot`, `doh` or `doq` address, so no certificate is needed")]
+    AcmeUnused,
+    #[error("dns-01 needs either `server` and `key_file`, or `command`")]
+    DnsProof,
+    #[error("`server`, `key_file` and `command` are for dns-01")]
+    DnsProofUnused,
+    #[error("a wildcard needs dns-01")]
+    WildcardOverTls,
+    #[error("tls-alpn-01 is answered by a `doh` listener, and [listen] has none")]
+    NoDohForChallenge,
 }
 
 impl Conflict {

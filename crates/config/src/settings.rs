@@ -3,8 +3,8 @@
 use crate::conflict::Fault;
 use crate::table::{Table, table};
 use crate::tables::{
-    Admin, Block, Cache, Dns64, Dnssec, Forward, Fragments, Limits, Listen, Local, Log, Proxy,
-    QueryLog, Recursion, Server, SharedCache, Tls,
+    Acme, Admin, Block, Cache, Dns64, Dnssec, EncryptedZone, Forward, Fragments, Limits, Listen,
+    Local, Log, Proxy, QueryLog, Recursion, RootZone, Server, SharedCache, Tls,
 };
 
 table! {
@@ -19,12 +19,21 @@ table! {
         /// `[tls]`
         #[table(Tls)]
         tls: Tls,
+        /// `[acme]`
+        #[table(Acme)]
+        acme: Option<Acme>,
         /// `[[forward]]`
         #[table(Forward)]
         forward: Vec<Forward>,
         /// `[recursion]`
         #[table(Recursion)]
         recursion: Recursion,
+        /// `[[encrypted_zone]]`
+        #[table(EncryptedZone)]
+        encrypted_zone: Vec<EncryptedZone>,
+        /// `[root_zone]`
+        #[table(RootZone)]
+        root_zone: Option<RootZone>,
         /// `[dnssec]`
         #[table(Dnssec)]
         dnssec: Dnssec,
@@ -104,7 +113,10 @@ impl Settings {
         self.listen.check()?;
         self.tls.check()?;
         Forward::check_all(&self.forward)?;
+        self.acme.iter().try_for_each(|acme| acme.check(&self.listen))?;
         self.recursion.check()?;
+        EncryptedZone::check_all(&self.encrypted_zone, &self.forward)?;
+        self.root_zone.iter().try_for_each(|table| table.check(&self.forward))?;
         self.fragments.check()?;
         self.block.check()
     }

@@ -22,3 +22,13 @@ pub fn raise_file_limit() {
         }
     }
 }
+
+/// `wanted`, or fewer, so that clients' connections leave file descriptors for other work.
+pub fn connections_that_fit(wanted: usize) -> usize {
+    let Some(files) = file_limit() else { return wanted };
+    let most = usize::try_from(files / 4 * 3).unwrap_or(usize::MAX);
+    if most < wanted {
+        tracing::info!(connections = most, files, "the limit on open files bounds connections");
+    }
+    wanted.min(most)
+}

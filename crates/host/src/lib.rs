@@ -11,7 +11,7 @@ mod sockets;
 mod workers;
 
 pub use clock::ClockWatch;
-pub use files::{file_limit, raise_file_limit};
+pub use files::{connections_that_fit, file_limit, raise_file_limit};
 pub use privileges::{Account, UnknownUser, drop_privileges, prepare_folder};
 pub use signals::{Signal, Signals};
 pub use sockets::{Inherited, Sockets};

@@ -145,12 +145,15 @@ impl Follower {
     }
 }
 
-/// This host's addresses that cannot be reached from the Internet, link-local ones aside.
-pub fn private_addresses() -> Vec<IpAddr> {
+/// The addresses at which a device may reach this host: the private ones, and then those of global
+/// IPv6. Link-local ones are left out.
+pub fn own_addresses() -> Vec<IpAddr> {
     let interfaces = if_addrs::get_if_addrs().unwrap_or_default().into_iter();
     let addresses = interfaces.filter(|found| !found.is_link_local()).map(|found| found.ip());
     let private = AccessList::default();
-    addresses.filter(|&address| private.allows(address)).collect()
+    let mut own: Vec<_> = addresses.filter(|&own| private.allows(own) || own.is_ipv6()).collect();
+    own.sort_by_key(|&address| !private.allows(address));
+    own
 }
 
 #[cfg(test)]

@@ -25,14 +25,12 @@ pub enum UnknownUser {
 }
 
 /// Becomes `user`, if there is one, and drops what else it can. Capabilities belong to a thread, so
-/// this must come before the workers start.
-pub fn drop_privileges(user: Option<&Account>) -> io::Result<()> {
+/// this must come before the workers start. `setting` is where the operator names a user.
+pub fn drop_privileges(user: Option<&Account>, setting: &str) -> io::Result<()> {
     user.map_or(Ok(()), Account::assume)?;
     #[cfg(unix)]
     if rustix::process::geteuid().is_root() {
-        tracing::warn!(
-            "running as root; set [server] user to give that up once the ports are open"
-        );
+        tracing::warn!("running as root; set {setting} to give that up once the ports are open");
         return Ok(());
     }
     #[cfg(target_os = "linux")]

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use pqdns_metrics::Source;
-use pqdns_wire::{Grade, Rcode};
+use pqdns_wire::{Exposure, Grade, Rcode};
 
 /// One query and its reply.
 #[derive(Clone, Copy)]
@@ -40,10 +40,23 @@ pub struct Facts {
     pub source: Source,
 }
 
+/// A query as a batch gives it back.
+pub(crate) struct Noted<'a> {
+    pub(crate) served: Served<'a>,
+    pub(crate) server_hop: Option<Exposure>,
+}
+
+#[derive(Clone)]
+struct Head {
+    facts: Facts,
+    server_hop: Option<Exposure>,
+    /// Those of the four parts in `bytes`.
+    lengths: [u32; 4],
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Batch {
-    /// With the lengths of the four parts in `bytes`.
-    heads: Vec<(Facts, [u32; 4])>,
+    heads: Vec<Head>,
     bytes: Vec<u8>,
 }
 
@@ -55,13 +68,14 @@ impl Batch {
 
     /// `false` if there is no room.
     #[inline]
-    pub(crate) fn push(&mut self, served: &Served) -> bool {
+    pub(crate) fn push(&mut self, served: &Served, server_hop: Option<Exposure>) -> bool {
         let parts = [served.key, served.reason, served.request, served.reply];
         let len: usize = parts.iter().map(|part| part.len()).sum();
         let fits = self.heads.len() < self.heads.capacity()
             && len <= self.bytes.capacity() - self.bytes.len();
         if fits {
-            self.heads.push((served.facts, parts.map(|part| part.len() as u32)));
+            let lengths = parts.map(|part| part.len() as u32);
+            self.heads.push(Head { facts: served.facts, server_hop, lengths });
             parts
                 .into_iter()
                 .filter(|part| !part.is_empty())
@@ -79,12 +93,12 @@ impl Batch {
         self.bytes.clear();
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = Served<'_>> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Noted<'_>> {
         let mut rest = &self.bytes[..];
-        self.heads.iter().map(move |&(facts, lengths)| {
+        self.heads.iter().map(move |&Head { facts, server_hop, lengths }| {
             let [key, reason, request, reply] =
                 lengths.map(|len| rest.split_off(..len as usize).unwrap_or_default());
-            Served { facts, key, reason, request, reply }
+            Noted { served: Served { facts, key, reason, request, reply }, server_hop }
         })
     }
 }

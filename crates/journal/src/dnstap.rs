@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use prost::Message as _;
 
-use crate::batch::Served;
+use crate::batch::{Noted, Served};
 use crate::entry::Reader;
 use crate::frame_streams::{self, Collector};
 use crate::rotating::{RotatingFile, Rotation};
@@ -53,7 +53,7 @@ impl Sink for Dnstap {
         true
     }
 
-    fn encode(&self, reader: &Reader, served: &Served, out: &mut Vec<u8>) {
+    fn encode(&self, reader: &Reader, Noted { served, .. }: &Noted, out: &mut Vec<u8>) {
         for message in
             messages(reader, served).into_iter().take(if served.reply.is_empty() { 1 } else { 2 })
         {

@@ -5,13 +5,13 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use pqdns_wire::{Grade, Question};
+use pqdns_wire::{Exposure, Grade, Question};
 use serde::Serialize;
 use time::UtcDateTime;
 use time::format_description::StaticFormatDescription;
 use time::macros::format_description;
 
-use crate::batch::Served;
+use crate::batch::{Noted, Served};
 use crate::rotating::{RotatingFile, Rotation};
 use crate::writer::Sink;
 
@@ -36,6 +36,19 @@ pub struct Entry {
     pub reason: Option<String>,
 }
 
+/// An [`Entry`] and its exposure: one line of the query log.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Line {
+    /// The query.
+    #[serde(flatten)]
+    pub entry: Entry,
+    /// The hop to the client.
+    pub client_hop: &'static str,
+    /// The weakest hop to other servers when the answer was fetched.
+    pub server_hop: Option<&'static str>,
+}
+
 /// Reads the queries of one tap. It finds their time of day, so that the hit path need not.
 pub(crate) struct Reader {
     pub(crate) transport: &'static str,
@@ -51,7 +64,15 @@ impl Reader {
         self.now.1 - self.now.0.saturating_duration_since(instant)
     }
 
-    pub(crate) fn entry(&self, Served { facts, key, reason, .. }: &Served) -> Entry {
+    pub(crate) fn line(&self, Noted { served, server_hop }: &Noted) -> Line {
+        Line {
+            entry: self.entry(served),
+            client_hop: Exposure::of_client(self.transport, served.facts.post_quantum).label(),
+            server_hop: server_hop.map(Exposure::label),
+        }
+    }
+
+    fn entry(&self, Served { facts, key, reason, .. }: &Served) -> Entry {
         let (name, rtype) = Question::from_key(key)
             .map(|asked| (asked.name.to_string(), asked.rtype.to_string()))
             .unwrap_or_default();
@@ -85,8 +106,8 @@ impl Sink for JsonLines {
         "query_log"
     }
 
-    fn encode(&self, reader: &Reader, served: &Served, out: &mut Vec<u8>) {
-        if serde_json::to_writer(&mut *out, &reader.entry(served)).is_ok() {
+    fn encode(&self, reader: &Reader, noted: &Noted, out: &mut Vec<u8>) {
+        if serde_json::to_writer(&mut *out, &reader.line(noted)).is_ok() {
             out.push(b'\n');
         }
     }

@@ -23,7 +23,7 @@ use pqdns_metrics::State;
 
 pub use batch::{Facts, Served};
 pub use dnstap::DnstapTarget;
-pub use entry::Entry;
+pub use entry::{Entry, Line};
 use entry::{JsonLines, Reader};
 pub use rotating::Rotation;
 pub use tap::{ClientCounts, Kind, Tap};
@@ -98,17 +98,28 @@ impl Journal {
 
     /// The latest `limit` queries of `kind` that `wanted` picks, newest first.
     pub fn recent(&self, kind: Kind, limit: usize, wanted: impl Fn(&Entry) -> bool) -> Vec<Entry> {
+        let lines = self.recent_lines(kind, limit, |line| wanted(&line.entry));
+        lines.into_iter().map(|line| line.entry).collect()
+    }
+
+    /// The same, with their exposure.
+    pub fn recent_lines(
+        &self,
+        kind: Kind,
+        limit: usize,
+        wanted: impl Fn(&Line) -> bool,
+    ) -> Vec<Line> {
         let copy =
             |tap: &Arc<Tap>| tap.recent(kind).map(|batch| (Reader::new(tap.transport), batch));
         let batches: Vec<_> = self.taps.lock().iter().flat_map(copy).collect();
         let mut all: Vec<_> = batches
             .iter()
-            .flat_map(|(reader, batch)| batch.iter().map(move |served| (reader, served)))
+            .flat_map(|(reader, batch)| batch.iter().map(move |noted| (reader, noted)))
             .collect();
-        all.sort_by_key(|(_, served)| served.facts.read_at);
+        all.sort_by_key(|(_, noted)| noted.served.facts.read_at);
         all.iter()
             .rev()
-            .map(|(reader, served)| reader.entry(served))
+            .map(|(reader, noted)| reader.line(noted))
             .filter(wanted)
             .take(limit)
             .collect()

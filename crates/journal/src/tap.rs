@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use parking_lot::Mutex;
 use pqdns_metrics::Source;
-use pqdns_wire::{Grade, Rcode};
+use pqdns_wire::{Exposure, Grade, Rcode};
 use serde::Serialize;
 
 use crate::batch::{Batch, Facts, Served};
@@ -74,11 +74,11 @@ impl Ring {
         Self([(); 2].map(|()| Batch::with_room(RING_QUERIES, RING_BYTES)))
     }
 
-    fn push(&mut self, served: &Served) {
-        if !self.0[1].push(served) {
+    fn push(&mut self, served: &Served, server_hop: Option<Exposure>) {
+        if !self.0[1].push(served, server_hop) {
             self.0.swap(0, 1);
             self.0[1].clear();
-            self.0[1].push(served);
+            self.0[1].push(served, server_hop);
         }
     }
 }
@@ -122,18 +122,23 @@ impl Tap {
 
     /// Allocates nothing, and never waits for a disk.
     pub fn note(&self, served: &Served) {
+        self.note_exposed(served, None);
+    }
+
+    /// The same, for an answer that crossed `server_hop`.
+    pub fn note_exposed(&self, served: &Served, server_hop: Option<Exposure>) {
         let notes = &mut *self.notes.lock();
         let facts =
             Facts { client: served.facts.client.filter(|_| !notes.hides_clients), ..served.facts };
         let whole = Served { facts, ..*served };
         let brief = Served { facts, request: &[], reply: &[], ..*served };
-        notes.rings[Kind::All as usize].push(&brief);
+        notes.rings[Kind::All as usize].push(&brief, server_hop);
         if !matches!(facts.rcode, Rcode::NOERROR | Rcode::NXDOMAIN)
             || facts.grade == Some(Grade::Bogus)
         {
-            notes.rings[Kind::Failures as usize].push(&brief);
+            notes.rings[Kind::Failures as usize].push(&brief, server_hop);
         } else if facts.source == Source::Blocked {
-            notes.rings[Kind::Blocked as usize].push(&brief);
+            notes.rings[Kind::Blocked as usize].push(&brief, server_hop);
         }
         // A refused address may be forged, and must not push the real clients out.
         if let Some(client) = facts.client.filter(|_| facts.rcode != Rcode::REFUSED) {
@@ -147,7 +152,8 @@ impl Tap {
             });
         }
         for outbox in &mut notes.outboxes {
-            let kept = outbox.batch.push(if outbox.log.wants_messages { &whole } else { &brief });
+            let served = if outbox.log.wants_messages { &whole } else { &brief };
+            let kept = outbox.batch.push(served, server_hop);
             outbox.overflowed += u64::from(!kept);
         }
     }

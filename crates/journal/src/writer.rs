@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use crate::Taps;
-use crate::batch::Served;
+use crate::batch::Noted;
 use crate::entry::Reader;
 use crate::tap::outbox_batch;
 
@@ -28,7 +28,7 @@ pub(crate) trait Sink: Send {
         false
     }
 
-    fn encode(&self, reader: &Reader, served: &Served, out: &mut Vec<u8>);
+    fn encode(&self, reader: &Reader, noted: &Noted, out: &mut Vec<u8>);
 
     /// May block.
     fn write(&mut self, bytes: &[u8]) -> io::Result<()>;
@@ -67,7 +67,7 @@ impl Writer {
                 for tap in taps {
                     tap.swap_outbox(log, &mut batch);
                     let reader = Reader::new(tap.transport);
-                    batch.iter().for_each(|served| output.add(&reader, &served));
+                    batch.iter().for_each(|noted| output.add(&reader, &noted));
                     batch.clear();
                 }
                 output.flush();
@@ -103,8 +103,8 @@ struct Output {
 }
 
 impl Output {
-    fn add(&mut self, reader: &Reader, served: &Served) {
-        self.sink.encode(reader, served, &mut self.bytes);
+    fn add(&mut self, reader: &Reader, noted: &Noted) {
+        self.sink.encode(reader, noted, &mut self.bytes);
         self.queries += 1;
         if self.bytes.len() >= CHUNK {
             self.flush();

@@ -1,7 +1,9 @@
 //! What pqdnsd counts, and its exposition for Prometheus.
 //!
-//! Label values come from fixed tables, never from the network.
+//! Label values come from fixed tables, never from the network, but for the names of the ten
+//! zones that are most often asked in the clear.
 
+mod clear_zones;
 mod cpu;
 mod eboxes;
 mod handshakes;
@@ -144,6 +146,7 @@ impl Metrics {
     /// The value of every metric now.
     pub fn snapshot(&self) -> Snapshot {
         self.eboxes.gather_hits();
+        self.upstreams.gather_zones();
         self.process.update();
         self.registry.snapshot()
     }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use pqdns_wire::Grade;
+use pqdns_wire::{Exposure, Grade};
 use prometheus::core::{Collector, Desc};
 use prometheus::proto::{Bucket, Counter, Histogram, LabelPair, Metric, MetricFamily, MetricType};
 
@@ -47,8 +47,9 @@ impl Source {
 #[repr(align(128))]
 pub struct QueryCounters {
     rcodes: [AtomicU64; RCODES.len()],
-    grades: [AtomicU64; Grade::ALL.len()],
-    post_quantum: AtomicU64,
+    /// By grade, by whether the client's hop is post-quantum, and by the hop to the servers. One
+    /// table, so that a reply takes one addition. The last place of a row is for `None`.
+    kinds: [[[AtomicU64; Exposure::ALL.len() + 1]; 2]; Grade::ALL.len() + 1],
     durations: [Durations; SOURCES.len()],
 }
 
@@ -62,12 +63,20 @@ impl QueryCounters {
     /// Counts one reply. `post_quantum` is about the key exchange of the client's connection.
     #[inline]
     pub fn count(&self, rcode: u16, grade: Option<Grade>, post_quantum: bool) {
-        if let Some(grade) = grade {
-            self.grades[grade as usize].fetch_add(1, Relaxed);
-        }
-        if post_quantum {
-            self.post_quantum.fetch_add(1, Relaxed);
-        }
+        self.count_exposed(rcode, grade, post_quantum, None);
+    }
+
+    /// The same, for an answer that crossed `server_hop`.
+    #[inline]
+    pub fn count_exposed(
+        &self,
+        rcode: u16,
+        grade: Option<Grade>,
+        post_quantum: bool,
+        server_hop: Option<Exposure>,
+    ) {
+        let grade = grade.map_or(Grade::ALL.len(), |grade| grade as usize);
+        self.kinds[grade][usize::from(post_quantum)][place_of(server_hop)].fetch_add(1, Relaxed);
         self.rcodes[usize::from(rcode).min(RCODES.len() - 1)].fetch_add(1, Relaxed);
     }
 
@@ -102,7 +111,7 @@ type ByTransport = BTreeMap<&'static str, Vec<Arc<QueryCounters>>>;
 #[derive(Clone)]
 pub(crate) struct QueryShards {
     shards: Arc<Mutex<ByTransport>>,
-    descriptions: [Desc; 4],
+    descriptions: [Desc; 5],
 }
 
 impl Default for QueryShards {
@@ -120,6 +129,11 @@ impl Default for QueryShards {
                 "transport",
             ),
             ("pqdns_answers_total", "Replies by how well DNSSEC protects them.", "security"),
+            (
+                "pqdns_exposure_total",
+                "Replies by their weakest hop towards the client and towards the servers.",
+                "client_hop server_hop",
+            ),
         ]
         .map(|(name, help, labels)| {
             Desc::new(
@@ -155,10 +169,10 @@ impl QueryShards {
                 *totals.by_source.entry(source).or_default() += count;
             }
             for grade in Grade::ALL {
-                let count = sum(shards, |shard| &shard.grades[grade as usize]);
+                let count = with_grade(shards, grade);
                 *totals.by_grade.entry(grade.label()).or_default() += count;
             }
-            totals.post_quantum += sum(shards, |shard| &shard.post_quantum);
+            totals.post_quantum += with_post_quantum_client(shards);
         }
         totals
     }
@@ -181,10 +195,8 @@ impl Collector for QueryShards {
                     sum(shards, |shard| &shard.rcodes[index]),
                 ));
             }
-            post_quantum.push(counter(
-                [("transport", transport)],
-                sum(shards, |shard| &shard.post_quantum),
-            ));
+            post_quantum
+                .push(counter([("transport", transport)], with_post_quantum_client(shards)));
             for (index, source) in SOURCES.into_iter().enumerate() {
                 let mut metric = labelled([("source", source), ("transport", transport)]);
                 metric.set_histogram(histogram(shards, index));
@@ -192,14 +204,14 @@ impl Collector for QueryShards {
             }
         }
         let all: Vec<_> = by_transport.values().flatten().cloned().collect();
-        let grades = Grade::ALL.map(|grade| {
-            counter([("security", grade.label())], sum(&all, |shard| &shard.grades[grade as usize]))
-        });
+        let grades =
+            Grade::ALL.map(|grade| counter([("security", grade.label())], with_grade(&all, grade)));
         let families = [
             (MetricType::COUNTER, totals),
             (MetricType::HISTOGRAM, durations),
             (MetricType::COUNTER, post_quantum),
             (MetricType::COUNTER, grades.into()),
+            (MetricType::COUNTER, exposures(&by_transport)),
         ];
         let family = |(description, (kind, metrics)): (&Desc, _)| {
             let mut family = MetricFamily::default();
@@ -214,7 +226,42 @@ impl Collector for QueryShards {
 }
 
 fn sum(shards: &[Arc<QueryCounters>], field: impl Fn(&QueryCounters) -> &AtomicU64) -> u64 {
-    shards.iter().map(|shard| field(shard).load(Relaxed)).fold(0, u64::wrapping_add)
+    total(shards.iter().map(|shard| field(shard)))
+}
+
+fn place_of(hop: Option<Exposure>) -> usize {
+    hop.map_or(Exposure::ALL.len(), |hop| hop as usize)
+}
+
+fn total<'a>(counts: impl Iterator<Item = &'a AtomicU64>) -> u64 {
+    counts.map(|count| count.load(Relaxed)).fold(0, u64::wrapping_add)
+}
+
+fn with_grade(shards: &[Arc<QueryCounters>], grade: Grade) -> u64 {
+    total(shards.iter().flat_map(|shard| shard.kinds[grade as usize].as_flattened()))
+}
+
+fn with_post_quantum_client(shards: &[Arc<QueryCounters>]) -> u64 {
+    total(shards.iter().flat_map(|shard| &shard.kinds).flat_map(|[_, post_quantum]| post_quantum))
+}
+
+fn exposures(by_transport: &ByTransport) -> Vec<Metric> {
+    let mut counts = BTreeMap::<_, u64>::new();
+    for (transport, shards) in by_transport {
+        for post_quantum in [false, true] {
+            let client_hop = Exposure::of_client(transport, post_quantum).label();
+            for hop in Exposure::ALL.map(Some).into_iter().chain([None]) {
+                let grades = shards.iter().flat_map(|shard| &shard.kinds);
+                let count = total(grades.map(|row| &row[usize::from(post_quantum)][place_of(hop)]));
+                let server_hop = hop.map_or("none", Exposure::label);
+                *counts.entry((client_hop, server_hop)).or_default() += count;
+            }
+        }
+    }
+    let metric = |((client_hop, server_hop), count)| {
+        counter([("client_hop", client_hop), ("server_hop", server_hop)], count)
+    };
+    counts.into_iter().map(metric).collect()
 }
 
 fn histogram(shards: &[Arc<QueryCounters>], source: usize) -> Histogram {

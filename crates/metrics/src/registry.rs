@@ -38,6 +38,12 @@ impl Snapshot {
         TextEncoder::new().encode_to_string(&self.0).unwrap_or_default()
     }
 
+    /// The same without the names of zones, for a reader who may not see what is asked.
+    pub fn without_names(mut self) -> Self {
+        self.0.retain(|family| family.name() != crate::upstreams::CLEAR_ZONES);
+        self
+    }
+
     /// The sum of a metric's series for each value of `label`. A histogram gives its count.
     pub fn by(&self, name: &str, label: &str) -> BTreeMap<&str, f64> {
         sums(self.0.iter().filter(|family| family.name() == name), label)

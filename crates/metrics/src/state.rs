@@ -26,6 +26,9 @@ pub struct State {
     waiting: IntGauge,
     connections: IntGauge,
     intercepted: IntGauge,
+    name_servers: IntGaugeVec,
+    name_server_connections: IntGauge,
+    root_zone_expiry: IntGauge,
     upstreams: IntGaugeVec,
     certificates: IntGaugeVec,
     dropped: IntCounterVec,
@@ -57,6 +60,11 @@ impl State {
                     "list",
                 ),
             ],
+            name_servers: gauges(
+                "pqdns_name_servers",
+                "Name servers, by the encryption that they are known to offer.",
+                "encryption",
+            ),
             upstreams: gauges("pqdns_upstream_up", "Whether an upstream answers.", "upstream"),
             certificates: gauges(
                 "pqdns_certificate_expiry_timestamp_seconds",
@@ -73,6 +81,14 @@ impl State {
             )),
             connections: registry
                 .add(IntGauge::new("pqdns_connections", "Open connections of clients.")),
+            name_server_connections: registry.add(IntGauge::new(
+                "pqdns_name_server_connections",
+                "Encrypted connections to name servers that are kept.",
+            )),
+            root_zone_expiry: registry.add(IntGauge::new(
+                "pqdns_root_zone_expiry_timestamp_seconds",
+                "When the local copy of the root ends, or 0 without one.",
+            )),
             intercepted: registry.add(IntGauge::new(
                 "pqdns_port_53_intercepted",
                 "Whether another resolver answers in the name servers' place.",
@@ -111,6 +127,21 @@ impl State {
     /// Records how many connections clients have open.
     pub fn set_connections(&self, connections: usize) {
         self.connections.set(connections as i64);
+    }
+
+    /// Records how many name servers are known to offer `encryption`.
+    pub fn set_name_servers(&self, encryption: &'static str, servers: usize) {
+        self.name_servers.with_label_values(&[encryption]).set(servers as i64);
+    }
+
+    /// Records how many encrypted connections to name servers are kept.
+    pub fn set_name_server_connections(&self, connections: usize) {
+        self.name_server_connections.set(connections as i64);
+    }
+
+    /// Records when the local copy of the root ends, in seconds since 1970.
+    pub fn set_root_zone_expiry(&self, expiry: Option<u32>) {
+        self.root_zone_expiry.set(expiry.unwrap_or(0).into());
     }
 
     /// Records whether port 53 is intercepted.

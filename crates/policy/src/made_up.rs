@@ -48,6 +48,7 @@ pub(crate) fn without_private_addresses(question: &Question, records: Vec<RrSet>
 pub(crate) fn bare_failure(question: &Question, bogus: &Answer) -> Answer {
     Answer::new(question, Rcode::SERVFAIL, &Sections::default(), Status::Failed, Instant::now())
         .graded(bogus.grade())
+        .exposed(bogus.exposure())
         .because(bogus.reason().cloned())
 }
 
@@ -68,6 +69,7 @@ pub(crate) fn reverse(question: &Question, for_ipv4: &Question, found: &Answer) 
     }
     Answer::new(question, found.rcode(), &sections, found.status().max(Status::Insecure), now)
         .graded(found.grade().min(Some(Grade::Insecure)))
+        .exposed(found.exposure())
         .because(found.reason().cloned())
 }
 

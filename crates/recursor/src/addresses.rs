@@ -71,8 +71,9 @@ impl<'a> Lookup<'a> {
                 return Err(Cause::Cycle);
             }
             let waiting_on = [self.waiting_on, std::slice::from_ref(&question.name)].concat();
-            let result =
-                Lookup { avoid: &[], waiting_on: &waiting_on, ..self }.follow(question).await;
+            let lookup =
+                Lookup { avoid: &[], waiting_on: &waiting_on, seeks_referral: false, ..self };
+            let result = lookup.follow(question).await;
             let lifetime = |found: &Found| Duration::from_secs(found.ttl.max(MIN_TTL).into());
             match &result {
                 Ok(found) if found.name_exists => {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use pqdns_wire::Exposure;
 use tokio::time::Instant;
 
 /// The longest chain of CNAME and DNAME records. Real names need more than 8.
@@ -64,6 +65,8 @@ pub struct Usage {
     bytes: usize,
     /// Its own queries, and those of others whose replies it waited for.
     exchanges: u32,
+    /// The weakest hop of those.
+    exposure: Option<Exposure>,
 }
 
 /// The allowance of one client question, or of one shared job.
@@ -123,6 +126,16 @@ impl Budget {
         used.queries += work.queries;
         used.bytes += work.bytes;
         used.exchanges += work.exchanges;
+        used.exposure = Exposure::weakest(used.exposure, work.exposure);
+    }
+
+    /// The weakest hop that its queries have crossed, if any.
+    pub fn exposure(&self) -> Option<Exposure> {
+        self.usage().exposure
+    }
+
+    pub(crate) fn note_exposure(&self, exposure: Option<Exposure>) {
+        self.absorb(Usage { exposure, ..Usage::default() });
     }
 
     /// Whether more work may start.

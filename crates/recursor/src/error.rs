@@ -1,5 +1,6 @@
 //! Why a lookup found nothing.
 
+use std::fmt::Display;
 use std::io;
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -24,7 +25,8 @@ pub struct LookupError {
 pub enum Cause {
     #[error("no name server gave an answer; {server} {fault}")]
     Servers { server: IpAddr, fault: ServerFault },
-    #[error("no upstream gave an answer; {0}")]
+    /// A forward rule or a demand for encryption left no server that could be used.
+    #[error("{0}")]
     Upstream(Arc<str>),
     #[error("no name server has a usable address")]
     NoAddress,
@@ -34,7 +36,22 @@ pub enum Cause {
     Spent(#[from] Limit),
 }
 
+const UNMET_DEMAND: &str = "encryption is demanded";
+
 impl Cause {
+    pub(crate) fn of_upstream(miss: &str) -> Self {
+        Self::Upstream(format!("no upstream gave an answer; {miss}").into())
+    }
+
+    pub(crate) fn of_demand(zone: &Name, obstacle: impl Display) -> Self {
+        Self::Upstream(format!("{UNMET_DEMAND} for {zone}, and {obstacle}").into())
+    }
+
+    /// Whether no server of the zone could be reached in the way that the operator demands.
+    pub fn is_unmet_demand(&self) -> bool {
+        matches!(self, Self::Upstream(text) if text.starts_with(UNMET_DEMAND))
+    }
+
     /// Whether a failure of our own link, or of an upstream's, would look the same.
     pub fn may_be_outage(&self) -> bool {
         match self {

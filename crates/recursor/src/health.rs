@@ -234,7 +234,12 @@ impl Health {
     }
 }
 
-fn key(address: IpAddr) -> [u8; 16] {
+/// The address whose [`key`] this is.
+pub(crate) fn address_of(key: &[u8]) -> Option<IpAddr> {
+    Some(IpAddr::from(<[u8; 16]>::try_from(key).ok()?).to_canonical())
+}
+
+pub(crate) fn key(address: IpAddr) -> [u8; 16] {
     match address {
         IpAddr::V4(v4) => v4.to_ipv6_mapped().octets(),
         IpAddr::V6(v6) => v6.octets(),

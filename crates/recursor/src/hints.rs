@@ -43,6 +43,16 @@ impl RootHints {
         self.0.iter().flat_map(|server| server.glue.iter().copied())
     }
 
+    /// The same, without the public servers that allow no zone transfer (RFC 8806 appendix A).
+    pub fn transfer_addresses(&self) -> impl Iterator<Item = IpAddr> {
+        let refuses = |name: &Name| {
+            let name = name.to_string();
+            name.strip_suffix(".root-servers.net.").is_some_and(|letter| !"bcdfgk".contains(letter))
+        };
+        let willing = self.0.iter().filter(move |server| !refuses(&server.name));
+        willing.flat_map(|server| server.glue.iter().copied())
+    }
+
     /// Reads NS records of the root, and their A and AAAA records.
     pub fn parse(text: &str) -> Result<Self, TextError> {
         let records = parse_records(text, &Name::root())?;

@@ -44,7 +44,10 @@ impl Recursor {
 
     /// Starts a check, unless there was one just now.
     pub(crate) fn suspect_interception(self: &Arc<Self>) {
-        self.check_interception_after(MIN_CHECK_INTERVAL);
+        // The check asks the root in the clear, and no name could take the way that it finds.
+        if self.demanded_zone(&Name::root()).is_none() {
+            self.check_interception_after(MIN_CHECK_INTERVAL);
+        }
     }
 
     pub(crate) fn check_interception_when_due(self: &Arc<Self>) {

@@ -26,6 +26,8 @@ pub(crate) struct Lookup<'a> {
     pub(crate) waiting_on: &'a [Name],
     /// The rule whose upstream's address this lookup is part of finding.
     pub(crate) bootstrapping: Option<&'a Route>,
+    /// Whether it asks for the top of a zone only to get the referral to it.
+    pub(crate) seeks_referral: bool,
     pub(crate) entering: &'a (dyn Fn(&Name) + Sync),
 }
 
@@ -38,6 +40,7 @@ impl<'a> Lookup<'a> {
             avoid: &[],
             waiting_on: &[],
             bootstrapping: None,
+            seeks_referral: false,
             entering: &|_| (),
         }
     }
@@ -56,7 +59,11 @@ impl<'a> Lookup<'a> {
             }
         }
         let mut findings = result?;
-        let trusted = findings.rest.iter().take_while(|step| self.is_senders_to_answer(step));
+        let demanded_zone = |of: &Question| self.recursor.demanded_zone(&of.authority_name());
+        let trusted = findings.rest.iter().take_while(|step| {
+            self.is_senders_to_answer(step)
+                && demanded_zone(&step.question) == demanded_zone(question)
+        });
         findings.rest.truncate(trusted.count());
         Ok(findings)
     }
@@ -66,6 +73,19 @@ impl<'a> Lookup<'a> {
             return self.iterate(question).await;
         };
         self.recursor.check_interception_when_due();
+        let name = question.authority_name();
+        if let Some(zone) = self.recursor.demanded_zone(&name)
+            && self.recursor.routes.rule(&name).is_none_or(|rule| zone.is_below(&rule.zone))
+        {
+            // Its servers may be known from before.
+            return Box::pin(self.iterate(question)).await.map_err(|error| match error.cause {
+                Cause::NoAddress => {
+                    let cause = Cause::of_demand(&zone, "its servers cannot be found on port 53");
+                    LookupError { zone, cause }
+                }
+                _ => error,
+            });
+        }
         let forwarded = Box::pin(self.forward(route, peers, question)).await;
         forwarded.map_err(|cause| LookupError { zone: route.zone.clone(), cause })
     }
@@ -94,7 +114,7 @@ impl<'a> Lookup<'a> {
             if self.waiting_on.is_empty() {
                 (self.entering)(&delegation.zone);
             }
-            let reply = self.descend(&delegation, question, &mut minimiser).await;
+            let reply = self.descend_privately(&delegation, question, &mut minimiser).await;
             match reply.map_err(|cause| LookupError { zone: delegation.zone.clone(), cause })? {
                 Reply::Answer(first, rest) => return Ok(Findings { first, rest, block: None }),
                 Reply::Referral(mut child) => {
@@ -105,6 +125,41 @@ impl<'a> Lookup<'a> {
         }
     }
 
+    /// The servers above a zone that demands encryption are asked for that zone's own name first,
+    /// which they hold anyway. They get the question only if they prove to be its servers too.
+    async fn descend_privately(
+        self,
+        delegation: &Delegation,
+        question: &Question,
+        minimiser: &mut Minimiser,
+    ) -> Result<Reply, Cause> {
+        let name = question.authority_name();
+        let zones = self.recursor.demands_for(&name).map(|demand| &demand.zone);
+        let below: Vec<_> = zones.filter(|zone| zone.is_below(&delegation.zone)).collect();
+        for zone in below.into_iter().rev().filter(|zone| !self.is_known_non_cut(zone)) {
+            let top = Question::new(zone.clone(), RrType::A);
+            let lookup = Self { avoid: &[], seeks_referral: true, ..self };
+            match Box::pin(lookup.descend(delegation, &top, minimiser)).await? {
+                Reply::Answer(step, _) => self.remember_non_cut(&step),
+                referral => return Ok(referral),
+            }
+        }
+        self.descend(delegation, question, minimiser).await
+    }
+
+    fn is_known_non_cut(self, name: &Name) -> bool {
+        self.recursor.non_cuts.get(name.as_wire(), Instant::now()).is_some()
+    }
+
+    /// If `step` shows that its name exists in the zone that was asked.
+    fn remember_non_cut(self, step: &Step) {
+        if matches!(step.content, Content::Records(_) | Content::NoData) {
+            let ttl = step.ttl().unwrap_or(0).clamp(MIN_TTL, MAX_NEGATIVE_TTL);
+            let expires = Instant::now() + Duration::from_secs(ttl.into());
+            self.recursor.non_cuts.insert(step.question.name.as_wire(), (), 0, expires);
+        }
+    }
+
     /// Looks for the next cut with minimised queries, and failing that asks the question itself.
     async fn descend(
         self,
@@ -112,13 +167,12 @@ impl<'a> Lookup<'a> {
         question: &Question,
         minimiser: &mut Minimiser,
     ) -> Result<Reply, Cause> {
-        let non_cuts = &self.recursor.non_cuts;
         let mut shown = delegation.zone.label_count();
         while self.recursor.settings.minimise
             && let Some(name) = minimiser.next(&question.name, shown)
         {
             shown = name.label_count();
-            if non_cuts.get(name.as_wire(), Instant::now()).is_some() {
+            if self.is_known_non_cut(&name) {
                 continue;
             }
             let probe = Question::new(name, RrType::A);
@@ -129,15 +183,7 @@ impl<'a> Lookup<'a> {
                 Ok(Reply::Answer(
                     step @ Step { content: Content::Records(_) | Content::NoData, .. },
                     _,
-                )) => {
-                    let ttl = step.ttl().unwrap_or(0).clamp(MIN_TTL, MAX_NEGATIVE_TTL);
-                    non_cuts.insert(
-                        probe.name.as_wire(),
-                        (),
-                        0,
-                        Instant::now() + Duration::from_secs(ttl.into()),
-                    );
-                }
+                )) => self.remember_non_cut(&step),
                 // Many servers give NXDOMAIN, an alias or an error for a name that only has
                 // children.
                 Ok(Reply::Answer(..)) | Err(Cause::Servers { .. }) => break,

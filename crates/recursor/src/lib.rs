@@ -20,6 +20,7 @@ mod memory;
 mod minimise;
 mod observer;
 mod priming;
+mod privacy;
 mod scrub;
 mod sizes;
 mod survey;
@@ -27,8 +28,8 @@ mod zone_query;
 
 use std::io;
 use std::net::IpAddr;
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -49,6 +50,7 @@ use health::Health;
 pub use hints::RootHints;
 use iterate::Lookup;
 pub use observer::{Exchanged, Observer, Party};
+pub use privacy::{Carrier, Connector, LocalRoot, Privacy, Session};
 use sizes::Sizes;
 pub use survey::{Destination, Path};
 
@@ -136,6 +138,8 @@ pub struct Recursor {
     non_cuts: SharedStore<()>,
     health: Arc<Health>,
     sizes: Arc<Sizes>,
+    privacy: OnceLock<Privacy>,
+    encrypted: Arc<privacy::Encrypted>,
     exchanges: InFlight<exchange::ExchangeKey, exchange::Progress>,
     overdue: Mutex<exchange::Overdue>,
     open_exchanges: Arc<AtomicUsize>,
@@ -171,6 +175,8 @@ impl Recursor {
             non_cuts: SharedStore::new(capacities.minor),
             health: Arc::new(Health::new(capacities.minor)),
             sizes: Arc::new(Sizes::new(capacities.minor)),
+            privacy: OnceLock::new(),
+            encrypted: Arc::default(),
             exchanges: InFlight::default(),
             overdue: Mutex::default(),
             open_exchanges: Arc::default(),
@@ -208,15 +214,21 @@ impl Recursor {
         Ok((findings.first, findings.rest))
     }
 
-    /// One with the same settings and network that has learned nothing.
+    /// One with the same settings and network that has learned nothing of the tree of zones.
     pub fn twin(&self, observer: Arc<dyn Observer>, capacities: Capacities) -> Arc<Self> {
-        Self::new(
-            self.settings.clone(),
-            self.network.clone(),
-            observer,
-            capacities,
-            self.rng.lock().random(),
-        )
+        self.twin_with(self.settings.clone(), observer, capacities)
+    }
+
+    fn twin_with(
+        &self,
+        settings: Settings,
+        observer: Arc<dyn Observer>,
+        capacities: Capacities,
+    ) -> Arc<Self> {
+        let seed = self.rng.lock().random();
+        let mut twin = Self::empty(settings, self.network.clone(), observer, capacities, seed);
+        self.lend_privacy(&mut twin);
+        Arc::new(twin)
     }
 
     /// If an upstream's certificate was refused for starting in the future: a twin that forgives
@@ -232,10 +244,7 @@ impl Recursor {
                 }
             }
         }
-        let seed = self.rng.lock().random();
-        has_changed.then(|| {
-            Self::new(settings, self.network.clone(), self.observer.clone(), capacities, seed)
-        })
+        has_changed.then(|| self.twin_with(settings, self.observer.clone(), capacities))
     }
 
     /// When a name server or a public upstream last gave a usable reply, so the link was up.
@@ -255,7 +264,7 @@ impl Recursor {
         let rules = self.settings.forward.iter().flat_map(|rule| {
             rule.upstreams.iter().map(|upstream| (rule.zone.clone(), upstream.to_string()))
         });
-        hints.chain(rules).collect()
+        hints.chain(rules).chain(self.terms_of_demands()).collect()
     }
 
     /// Whether nothing known takes `name` away from `zone`: no zone cut, and no forward rule.
@@ -270,6 +279,7 @@ impl Recursor {
         state.set_cache("addresses", self.addresses.usage());
         self.upstreams().for_each(|(upstream, is_up)| state.set_upstream(upstream, is_up));
         state.set_intercepted(self.is_intercepted());
+        self.encrypted.report(state);
     }
 
     /// The upstreams of every forward rule, and whether each is up.

@@ -20,6 +20,7 @@ impl Recursor {
         next.non_cuts = self.non_cuts.share();
         next.health = self.health.clone();
         next.sizes = self.sizes.clone();
+        next.encrypted = self.encrypted.clone();
         next.open_exchanges = self.open_exchanges.clone();
         Arc::new(next)
     }

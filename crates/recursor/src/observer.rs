@@ -5,13 +5,19 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use pqdns_metrics::UpstreamCounters;
-use pqdns_wire::{Flags, Message, Name, Question, Rcode};
+use pqdns_wire::{Exposure, Flags, Message, Name, Question, Rcode};
 
 /// Is told of each exchange that ends. One with an upstream that is given up for another is left
 /// out.
 pub trait Observer: Send + Sync {
     /// Must not block.
     fn exchanged(&self, exchange: &Exchanged);
+
+    /// Is told of each query for `zone` that leaves this host, whatever comes of it.
+    fn sent(&self, _zone: &Name, _exposure: Exposure) {}
+
+    /// Is told of each reply that the local copy of the root gives in a server's place.
+    fn read_local_root(&self, _exchange: &Exchanged) {}
 
     /// Is told when [interception](crate::Recursor::is_intercepted) begins or ends.
     fn interception_changed(&self, _is_intercepted: bool) {}
@@ -55,6 +61,10 @@ impl Observer for UpstreamCounters {
             Err(_) => "no_reply",
         };
         self.record(upstream, transport, result, reply.is_ok().then_some(*time));
+    }
+
+    fn sent(&self, zone: &Name, exposure: Exposure) {
+        self.count_sent(zone, exposure);
     }
 
     fn interception_changed(&self, is_intercepted: bool) {

@@ -10,6 +10,7 @@ use rand::seq::IteratorRandom;
 use tokio::time::{Instant, timeout};
 
 use crate::delegation::Delegation;
+use crate::exchange::encrypted_query;
 use crate::ladder::Echo;
 use crate::scrub::{Reply, Scrubber};
 use crate::{Protocol, Recursor};
@@ -24,6 +25,9 @@ pub(crate) struct Schedule {
 
 impl Recursor {
     pub(crate) fn prime_in_background(self: &Arc<Self>) {
+        if self.demanded_zone(&Name::root()).is_some() {
+            return;
+        }
         let mut schedule = self.priming.lock();
         let now = Instant::now();
         if schedule.not_before.is_some_and(|time| now < time) {
@@ -43,7 +47,6 @@ impl Recursor {
         });
     }
 
-    /// Goes around the usual exchange, so that a failure here is not held against the server.
     async fn ask_for_root(&self) -> Option<Delegation> {
         let usable = |address: &IpAddr| {
             self.settings.allows(*address) && !self.health.family_is_down(address.is_ipv6())
@@ -52,6 +55,26 @@ impl Recursor {
         let server =
             self.settings.hints.addresses().filter(usable).choose(&mut *self.rng.lock())?;
         let question = Question::new(Name::root(), RrType::NS);
+        let message = match self.read_local_root(&question) {
+            Some(message) => message,
+            None => self.ask_aside(server, &question).await?,
+        };
+        let scrubber = Scrubber::new(&message, &question.name, ServerId::Authority(server));
+        let Ok(Reply::Answer(step, _)) = scrubber.interpret(&question) else { return None };
+        let mut root = scrubber.delegation(step.sets().iter().find(|set| set.rtype == RrType::NS)?);
+        // A root server's address cannot be looked up without the root.
+        root.servers.retain(|server| !server.glue.is_empty());
+        (!root.servers.is_empty()).then_some(root)
+    }
+
+    /// Goes around the usual exchange, so that a failure here is not held against the server.
+    async fn ask_aside(&self, server: IpAddr, question: &Question) -> Option<Message> {
+        if let Some(target) = self.offered(server) {
+            let query = encrypted_query(question);
+            let heard =
+                self.encrypted.opportunistic.ask(&target, &query, PATIENCE, PATIENCE, &|_| ());
+            return Message::parse_reply(&heard.await.ok()?.bytes).ok();
+        }
         let quirks = self.health.quirks(server);
         let mut edns = Edns::new(false);
         if self.settings.cookies {
@@ -62,14 +85,8 @@ impl Recursor {
             .await
             .ok()?
             .ok()?;
-        let message = Message::parse_reply(&bytes)
+        Message::parse_reply(&bytes)
             .ok()
-            .filter(|reply| quirks.lock().jar.check(&edns.cookie, reply) == Echo::Right)?;
-        let scrubber = Scrubber::new(&message, &question.name, ServerId::Authority(server));
-        let Ok(Reply::Answer(step, _)) = scrubber.interpret(&question) else { return None };
-        let mut root = scrubber.delegation(step.sets().iter().find(|set| set.rtype == RrType::NS)?);
-        // A root server's address cannot be looked up without the root.
-        root.servers.retain(|server| !server.glue.is_empty());
-        (!root.servers.is_empty()).then_some(root)
+            .filter(|reply| quirks.lock().jar.check(&edns.cookie, reply) == Echo::Right)
     }
 }

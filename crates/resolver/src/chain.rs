@@ -5,7 +5,8 @@ use pqdns_dnssec::records::signatures_last;
 use pqdns_dnssec::{Security, Verified};
 use pqdns_ebox::{Unusable, sole_record};
 use pqdns_wire::{
-    Content, ExtendedError, Grade, Name, Question, Rcode, Rdata, RrSet, RrType, Sections, Step,
+    Content, Exposure, ExtendedError, Grade, Name, Question, Rcode, Rdata, RrSet, RrType, Sections,
+    Step,
 };
 use tokio::time::Instant;
 
@@ -21,6 +22,7 @@ pub(crate) struct Chain {
     rcode: Rcode,
     status: Status,
     grade: Option<Grade>,
+    exposure: Option<Exposure>,
     failure: Option<Box<Failure>>,
     reason: Option<ExtendedError>,
     compact_nxdomain: bool,
@@ -35,6 +37,7 @@ impl Default for Chain {
             rcode: Rcode::NOERROR,
             status: Status::Secure,
             grade: Some(Grade::PostQuantumChain),
+            exposure: None,
             failure: None,
             reason: None,
             compact_nxdomain: false,
@@ -93,6 +96,7 @@ impl Chain {
             rcode: answer.rcode(),
             status: answer.status(),
             grade: answer.grade(),
+            exposure: answer.exposure(),
             failure: None,
             reason: answer.reason().cloned(),
             compact_nxdomain: answer.is_compact_nxdomain(),
@@ -205,6 +209,11 @@ impl Chain {
         Self { reason: Some(reason), ..self }
     }
 
+    /// Adds hops that were crossed to fetch it.
+    pub(crate) fn exposed(self, exposure: Option<Exposure>) -> Self {
+        Self { exposure: Exposure::weakest(self.exposure, exposure), ..self }
+    }
+
     pub(crate) fn cap_ttls(&mut self, ttl: u32) {
         self.max_lifetime = self.max_lifetime.min(ttl);
         self.sections.sets_mut().for_each(|set| set.ttl = set.ttl.min(ttl));
@@ -216,6 +225,7 @@ impl Chain {
             (self.reason, self.failure) = (link.reason, link.failure);
         }
         self.grade = self.grade.min(link.grade);
+        self.exposure = Exposure::weakest(self.exposure, link.exposure);
         self.status = self.status.max(link.status);
         (self.rcode, self.compact_nxdomain) = (link.rcode, link.compact_nxdomain);
         self.max_lifetime = self.max_lifetime.min(link.max_lifetime);
@@ -227,6 +237,7 @@ impl Chain {
     pub(crate) fn finish(&self, question: &Question) -> Answer {
         Answer::new(question, self.rcode, &self.sections, self.status, Instant::now())
             .graded(self.grade)
+            .exposed(self.exposure)
             .because(self.reason.clone())
             .with_compact_nxdomain(self.compact_nxdomain)
             .lasting_at_most(self.max_lifetime)

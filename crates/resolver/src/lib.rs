@@ -10,6 +10,7 @@ mod chain;
 mod compat;
 mod denials;
 mod doctor;
+mod errands;
 mod failure;
 mod job;
 mod local;
@@ -33,7 +34,7 @@ use pqdns_cache::{Answer, Capacities, InFlight};
 use pqdns_dnssec::Validator;
 use pqdns_metrics::{Metrics, State};
 use pqdns_policy::SpecialUse;
-use pqdns_recursor::{Network, Recursor};
+use pqdns_recursor::{Network, Privacy, Recursor};
 use pqdns_wire::{Name, Question};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
@@ -227,6 +228,28 @@ impl Resolver {
                 read(answer)
             })
         })
+    }
+
+    /// Says how it keeps names from listeners. Only the first call counts, and must come before its
+    /// first question, and for a successor before [`Succession::complete`].
+    pub fn set_privacy(&self, privacy: Privacy) {
+        self.recursor.set_privacy(privacy);
+    }
+
+    /// What is known of the encryption of name servers, as the text of a file. Those that have none
+    /// show where the clients have been, so they are included only `with_plain_ones`.
+    pub fn save_name_servers(&self, with_plain_ones: bool) -> String {
+        self.recursor.save_name_servers(self.unix_time(), with_plain_ones)
+    }
+
+    /// Takes that text back, and returns the number of servers. `None` if it is of another format.
+    pub fn restore_name_servers(&self, text: &str) -> Option<usize> {
+        self.recursor.restore_name_servers(text, self.unix_time())
+    }
+
+    /// The validator that is in use, with the anchors as they have rolled over.
+    pub fn validator(&self) -> Arc<Validator> {
+        self.validation.validator.load_full()
     }
 
     /// The time of day, in seconds since 1970.

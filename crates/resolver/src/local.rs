@@ -75,6 +75,10 @@ impl LocalZones {
         Self { names: ArcSwap::default(), special_use, recursor, validator }
     }
 
+    pub(crate) fn without_names(&self) -> Self {
+        Self::new(self.special_use.clone(), self.recursor.clone(), self.validator.clone())
+    }
+
     fn has(&self, name: &Name) -> bool {
         let names = self.names.load();
         names.holds(name) && !self.rule_beats_wildcard(&names, name)

@@ -148,10 +148,11 @@ impl Job<'_> {
                 Ok(link) => link,
                 Err(failure) => (Chain::failed(&failure), None),
             };
-            chain.append(link);
+            chain.append(link.exposed(self.budget.exposure()));
             if chain.aliases() > MAX_ALIASES {
                 let zone = self.resolver.recursor.closest_cut(&asked.name);
-                return Chain::failed(&Failure::TooManyAliases { zone });
+                let failure = Failure::TooManyAliases { zone };
+                return Chain::failed(&failure).exposed(self.budget.exposure());
             }
             match next.filter(|_| asked.rtype.follows_aliases()) {
                 Some(target) => question.name = target,
@@ -208,7 +209,8 @@ impl Job<'_> {
         let reusable = (position.is_none() || *verified.security() == Security::Secure)
             && !(next.is_some() && question.rtype == RrType::DS);
         self.remember_denial(&verified);
-        let link = self.bounded(verified).blocked(in_hand.block.take_if(|_| next.is_none()));
+        let block = in_hand.block.take_if(|_| next.is_none());
+        let link = self.bounded(verified).blocked(block).exposed(self.budget.exposure());
         let own_question = Question::new(
             question.name.clone(),
             if next.is_some() { RrType::CNAME } else { question.rtype },

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use pqdns_cache::{Answer, Status};
 use pqdns_dnssec::records::signatures_last;
-use pqdns_wire::{ExtendedError, Grade, InfoCode, Name, Question, Rcode, RrSet, RrType, Sections};
+use pqdns_wire::{
+    Exposure, ExtendedError, Grade, InfoCode, Name, Question, Rcode, RrSet, RrType, Sections,
+};
 use tokio::sync::oneshot::Receiver;
 use tokio::time::{Instant, sleep};
 
@@ -82,6 +84,7 @@ impl Resolver {
         let reason = "this answer has expired, and its servers give no new one";
         let answer = Answer::new(question, end.rcode(), &sections, status, now)
             .graded(old.grade().min(end.grade()))
+            .exposed(Exposure::weakest(old.exposure(), end.exposure()))
             .with_compact_nxdomain(end.is_compact_nxdomain())
             .because(Some(ExtendedError::new(code, reason)));
         (ttl > 0).then(|| answer.overdue_by(overdue).lasting_at_most(ttl))

@@ -2,8 +2,11 @@
 //! change here needs a new version of each.
 
 use pqdns_cache::{Answer, Status};
-use pqdns_wire::{Flags, Grade, Message, Question, RrSet, Sections};
+use pqdns_wire::{Exposure, Flags, Grade, Message, Question, RrSet, Sections};
 use tokio::time::Instant;
+
+/// The byte for an answer without a hop. Older files have 0 there, which reads as clear.
+const NO_HOP: u8 = 3;
 
 /// Four numbers, and then a DNS message. Answers with local data or a remark are made afresh.
 pub(crate) fn encode(question: Question, answer: &Answer, now: Instant) -> Option<Vec<u8>> {
@@ -22,7 +25,8 @@ pub(crate) fn encode(question: Question, answer: &Answer, now: Instant) -> Optio
     } else {
         answer.expires().saturating_duration_since(now).as_secs() as u32
     };
-    let kind = u32::from_be_bytes([0, 0, answer.is_compact_nxdomain().into(), grade as u8]);
+    let hop = answer.exposure().map_or(NO_HOP, |exposure| exposure as u8);
+    let kind = u32::from_be_bytes([0, hop, answer.is_compact_nxdomain().into(), grade as u8]);
     let numbers = [kind, left, answer.overdue(now), u16::try_from(message.len()).ok()?.into()]
         .map(u32::to_be_bytes);
     Some([numbers.as_flattened(), &message].concat())
@@ -31,7 +35,7 @@ pub(crate) fn encode(question: Question, answer: &Answer, now: Instant) -> Optio
 /// `away` is the seconds since it was saved.
 pub(crate) fn decode(rest: &mut &[u8], away: u32) -> Option<(Question, Answer)> {
     let [kind, left, overdue, len] = [(); 4].map(|()| take_number(rest));
-    let [.., compact, grade] = kind?.to_be_bytes();
+    let [_, hop, compact, grade] = kind?.to_be_bytes();
     let left = left?;
     let grade = *Grade::ALL.get(usize::from(grade))?;
     let message = Message::parse(rest.split_off(..len? as usize)?).ok()?;
@@ -44,6 +48,7 @@ pub(crate) fn decode(rest: &mut &[u8], away: u32) -> Option<(Question, Answer)> 
     let status = if grade > Grade::Insecure { Status::Secure } else { Status::Insecure };
     let answer = Answer::new(&question, message.rcode, &sections, status, Instant::now())
         .graded(Some(grade))
+        .exposed(Exposure::ALL.get(usize::from(hop)).copied())
         .with_compact_nxdomain(compact != 0)
         .lasting_at_most(left.saturating_sub(away))
         .overdue_by(overdue?.saturating_add(away.saturating_sub(left)));

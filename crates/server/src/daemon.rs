@@ -1,33 +1,30 @@
 //! The life of the process: its start, signals and a clean stop.
 
 use std::io::{self, Write};
-use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use pqdns_api::trace::Trace;
+use pqdns_api::trace::{Report, Trace};
 use pqdns_config::tables::Log;
 use pqdns_feeds::{Lists, NameFiles};
 use pqdns_files::StateFolder;
 use pqdns_host::service::{self, Status};
-use pqdns_host::{Inherited, Signal, Signals};
+use pqdns_host::{Account, Inherited, Signal, Signals};
 use pqdns_metrics::Metrics;
 use pqdns_resolver::SystemClock;
-use pqdns_setup::{Setup, Upstreams, Wiring};
+use pqdns_setup::{Locate, Setup, Upstreams, Wiring};
 use pqdns_wire::Question;
 use tokio::runtime::Runtime;
 
 use crate::demo::Demo;
 use crate::listeners::{self, Bound};
 use crate::server::Start;
-use crate::supervisor::Anchors;
-use crate::{Config, Server, Shim, ShimSettings, StartError, logging};
-
-const DNS_PORT: u16 = 53;
+use crate::supervisor::{Anchors, restore_hops};
+use crate::{Config, Server, StartError, logging};
 
 /// Runs the resolver until SIGTERM or Ctrl-C.
 pub fn run(config: Config) -> Result<(), StartError> {
     let start = |setup, sockets| {
-        Start::new(setup, sockets)?.on_sockets(Arc::new(SystemClock), on_usual_port)
+        Start::new(setup, sockets)?.on_sockets(Arc::new(SystemClock), on_usual_ports())
     };
     serve(config.0, start, |_| String::new())
 }
@@ -46,16 +43,22 @@ pub fn run_demo(config: Config) -> Result<(), StartError> {
 
 /// Traces `question` in this process, as a resolver with `config` would. Opens no listener.
 pub async fn trace_here(config: Config, question: &Question) -> Result<Trace, StartError> {
+    Ok(report_here(config, question).await?.trace)
+}
+
+/// The same, with its exposure.
+pub async fn report_here(config: Config, question: &Question) -> Result<Report, StartError> {
     let setup = config.0;
     let metrics = Metrics::default();
-    let wiring = Wiring::on_sockets(Arc::new(SystemClock), on_usual_port, &metrics);
+    let wiring = Wiring::on_sockets(Arc::new(SystemClock), on_usual_ports(), &metrics);
     let upstreams = wiring.upstreams(&setup, &Upstreams::default(), &metrics)?;
     let resolver = wiring.resolver(&setup, &upstreams, &metrics);
     Anchors::read(setup.folder.clone()).restore(&resolver, &setup);
+    restore_hops(&setup, &upstreams, &resolver);
     let mut files = NameFiles::default();
     files.follow(&setup.names);
     resolver.set_local_names(files.poll(resolver.unix_time().into()).unwrap_or_default());
-    Ok(resolver.trace(question).await)
+    Ok(resolver.trace_with_answer(question).await.0)
 }
 
 /// Reads the lists and the files of local names as a start would, and logs what each holds.
@@ -71,22 +74,8 @@ pub fn check(config: &Config) -> bool {
     !lists.has_bad_file()
 }
 
-fn on_usual_port(server: IpAddr) -> Option<SocketAddr> {
-    Some((server, DNS_PORT).into())
-}
-
-/// Runs a shim until SIGTERM or Ctrl-C.
-pub fn run_shim(settings: &ShimSettings) -> Result<(), StartError> {
-    let (runtime, mut signals) = prepare(&Log::default())?;
-    if settings.peers.is_empty() {
-        tracing::warn!("there are no --peers, so every client gets ordinary answers");
-    }
-    let shim = Shim::start(settings)?;
-    for address in shim.addresses() {
-        tracing::info!(%address, server = %settings.server, "listening");
-    }
-    while runtime.block_on(signals.next()) == Signal::Reload {}
-    Ok(())
+fn on_usual_ports() -> Locate {
+    Arc::new(|server, port| Some((server, port).into()))
 }
 
 fn serve(
@@ -121,7 +110,7 @@ fn serve(
 }
 
 /// Comes before the ports open, so that whoever sees them open can stop us cleanly.
-fn prepare(log: &Log) -> io::Result<(Runtime, Signals)> {
+pub(crate) fn prepare(log: &Log) -> io::Result<(Runtime, Signals)> {
     logging::start(log);
     pqdns_host::raise_file_limit();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -137,6 +126,11 @@ fn give_up_privileges(setup: &Setup) -> Result<(), StartError> {
     {
         tracing::warn!(path = %folder.display(), %error, "cannot prepare the state folder");
     }
+    become_user(user, "[server] user")
+}
+
+pub(crate) fn become_user(user: Option<&Account>, setting: &str) -> Result<(), StartError> {
     let name = user.map(|user| user.name().to_owned()).unwrap_or_default();
-    pqdns_host::drop_privileges(user).map_err(|source| StartError::User { user: name, source })
+    pqdns_host::drop_privileges(user, setting)
+        .map_err(|source| StartError::User { user: name, source })
 }

@@ -5,6 +5,7 @@ use std::error::Error;
 use std::fmt::Write;
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
+use std::time::Duration;
 
 use pqdns_crypto::Algorithm;
 use pqdns_dnssec::records::RrsigHead;
@@ -12,9 +13,10 @@ use pqdns_dnssec::{Numbering, TrustAnchors};
 use pqdns_ebox::Packing;
 use pqdns_host::{Task, Workers};
 use pqdns_recursor::RootHints;
-use pqdns_resolver::{SystemClock, WallClock};
-use pqdns_setup::Setup;
-use pqdns_wire::RrType;
+use pqdns_resolver::{Resolver, SystemClock, WallClock};
+use pqdns_setup::{DEMO_NAME, DNS_PORT, ENCRYPTED_PORT, Setup};
+use pqdns_tls::{Identity, Origin, Policy, PostQuantum};
+use pqdns_wire::{Exposure, Question, RrType};
 use pqdns_zone::{Tree, Validity, ZoneKey, ZoneSpec};
 
 use crate::listeners::Bound;
@@ -25,8 +27,12 @@ const TAMPERED: &str = "tampered.demo";
 const DOWNGRADED: &str = "downgraded.demo";
 
 /// The zone that has an E-Box, for the demo's own listeners.
-const BOXED: &str = "ebox.demo";
+const BOXED: &str = DEMO_NAME;
 const ECDSA_RRSIG_LEN: usize = 105;
+
+/// The zones whose servers offer DoT and DoQ. The last is post-quantum in every way.
+const ENCRYPTED: [&str; 5] = [".", "demo", "falcon.demo", "slh-dsa.demo", SHOWCASE];
+const SHOWCASE: &str = "ml-dsa.demo";
 
 /// Each zone, its algorithms, and what to expect of `www` in it.
 const ZONES: [(&str, &[&str], &str); 10] = [
@@ -59,15 +65,27 @@ impl Demo {
         // The addresses in the zones' glue, and the loopback ports that stand for them.
         let mut ports = HashMap::new();
         let mut tasks = Vec::<Task>::new();
-        for address in (0..ZONES.len()).map(glue_address) {
-            let (port, work) = tree.clone().serve(address, (Ipv4Addr::LOCALHOST, 0).into())?;
+        let any_port = (Ipv4Addr::LOCALHOST, 0).into();
+        let policy = Policy::new(PostQuantum::Prefer, None, None)?;
+        let identity = Identity::new(Origin::temporary()?, &Vec::from_iter("ns.demo".parse()))?;
+        for (index, (zone, ..)) in ZONES.iter().enumerate() {
+            let address = glue_address(index);
+            let (port, work) = tree.clone().serve(address, any_port)?;
             tasks.push(Box::pin(work));
-            ports.insert(address, port);
+            ports.insert((address, DNS_PORT), port);
+            if ENCRYPTED.contains(zone) {
+                let (port, work) =
+                    tree.clone().serve_encrypted(address, any_port, &policy, &identity)?;
+                tasks.push(Box::pin(work));
+                ports.insert((address, ENCRYPTED_PORT), port);
+            }
         }
         let mut servers = Workers::default();
-        servers.spawn("demo".into(), tasks)?;
-        let locate = move |server| ports.get(&server).copied();
-        Ok((Self { _servers: servers }, start.on_sockets(Arc::new(SystemClock), locate)?))
+        let runtime = servers.spawn("demo".into(), tasks)?;
+        let locate = Arc::new(move |server, port| ports.get(&(server, port)).copied());
+        let server = start.on_sockets(Arc::new(SystemClock), locate)?;
+        runtime.block_on(meet_servers(&server.resolver()));
+        Ok((Self { _servers: servers }, server))
     }
 
     /// The queries to try.
@@ -86,8 +104,10 @@ impl Demo {
         );
         let _ = writeln!(text, "  dig @{} -p {} www.ml-dsa.demo", dns.ip(), dns.port());
         if let Some(doq) = server.address("doq") {
-            let _ =
-                writeln!(text, "\nOver QUIC, with a post-quantum key exchange and certificate:\n");
+            let _ = writeln!(
+                text,
+                "\nPost-quantum on both hops and in its signatures. This goes over QUIC, and so do the queries\nto the name servers:\n"
+            );
             let _ = writeln!(text, "  pqdns query www.ml-dsa.demo @quic://{doq}");
             let _ = writeln!(
                 text,
@@ -101,11 +121,24 @@ impl Demo {
         if let Some(admin) = server.address("admin") {
             let _ = writeln!(
                 text,
-                "\nSee why a name failed, and what each algorithm cost:\n\n  pqdns trace www.{DOWNGRADED} --admin {admin}\n  http://{admin}/ in a browser"
+                "\nSee each hop, why a name failed, and what each algorithm cost:\n\n  pqdns trace www.{SHOWCASE} --admin {admin}\n  pqdns trace www.{DOWNGRADED} --admin {admin}\n  http://{admin}/ in a browser"
             );
         }
         text + "\nCtrl-C stops the demo.\n"
     }
+}
+
+/// The first query to any server goes in the clear. A trace makes those, and caches no answer.
+async fn meet_servers(resolver: &Resolver) -> Option<()> {
+    let question = Question::new(format!("www.{SHOWCASE}").parse().ok()?, RrType::A);
+    for _ in 0..10 {
+        let (_, answer) = resolver.trace_with_answer(&question).await;
+        if answer.exposure() == Some(Exposure::PostQuantum) {
+            break;
+        }
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    Some(())
 }
 
 fn glue_address(index: usize) -> IpAddr {

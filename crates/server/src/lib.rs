@@ -18,11 +18,11 @@ mod supervisor;
 
 pub use compat::parse_network;
 pub use config::Config;
-pub use daemon::{check, run, run_demo, run_shim, trace_here};
+pub use daemon::{check, report_here, run, run_demo, trace_here};
 pub use pqdns_api::read_token;
 pub use pqdns_config::ConfigError;
 pub use pqdns_host::raise_file_limit;
 pub use server::Server;
-pub use shim::{Shim, ShimSettings};
+pub use shim::{Shim, ShimSettings, run_shim, run_shim_as};
 pub use start_error::StartError;
 pub use supervisor::ReloadError;

@@ -8,8 +8,8 @@ use std::{io, thread};
 use pqdns_admin::Daemon;
 use pqdns_host::{Inherited, Workers};
 use pqdns_metrics::{Metrics, Snapshot};
-use pqdns_resolver::{Environment, WallClock};
-use pqdns_setup::{Certificates, Setup, Wiring};
+use pqdns_resolver::{Environment, Resolver, WallClock};
+use pqdns_setup::{Certificates, DNS_PORT, Locate, Setup, Wiring};
 use pqdns_wire::Name;
 
 use crate::listeners::{self, Bound};
@@ -40,6 +40,9 @@ pub(crate) struct Start {
 impl Start {
     pub(crate) fn new(setup: Setup, sockets: Vec<Bound>) -> Result<Self, StartError> {
         let certificates = Certificates::load(&setup, None)?;
+        for warning in certificates.iter().flat_map(Certificates::warnings) {
+            tracing::warn!("{warning}");
+        }
         Ok(Self { setup, sockets, certificates, metrics: Metrics::default() })
     }
 
@@ -51,7 +54,7 @@ impl Start {
     pub(crate) fn on_sockets(
         self,
         clock: Arc<dyn WallClock>,
-        locate: impl Fn(IpAddr) -> Option<SocketAddr> + Send + Sync + 'static,
+        locate: Locate,
     ) -> Result<Server, StartError> {
         let wiring = Wiring::on_sockets(clock, locate, &self.metrics);
         self.with(wiring)
@@ -73,13 +76,30 @@ impl Server {
         start.with(wiring)
     }
 
-    /// The same on real sockets, where `locate` says at which one each name server is.
+    /// The same on real sockets, where `locate` says at which one each name server is. Only one that
+    /// is on port 53 has a port 853.
     pub fn start_on_sockets(
         config: Config,
         clock: Arc<dyn WallClock>,
         locate: impl Fn(IpAddr) -> Option<SocketAddr> + Send + Sync + 'static,
     ) -> Result<Self, StartError> {
-        Start::binding(config)?.on_sockets(clock, locate)
+        Self::start_on_ports(config, clock, move |server, port| match locate(server)? {
+            socket if port == DNS_PORT => Some(socket),
+            socket => (socket.port() == DNS_PORT).then_some((socket.ip(), port).into()),
+        })
+    }
+
+    /// The same, where `locate` is asked for a server's port 53 or 853.
+    pub fn start_on_ports(
+        config: Config,
+        clock: Arc<dyn WallClock>,
+        locate: impl Fn(IpAddr, u16) -> Option<SocketAddr> + Send + Sync + 'static,
+    ) -> Result<Self, StartError> {
+        Start::binding(config)?.on_sockets(clock, Arc::new(locate))
+    }
+
+    pub(crate) fn resolver(&self) -> Arc<Resolver> {
+        self.supervisor.shared.resolver()
     }
 
     /// Calls `report` after each `interval`, unless a thread is stuck.

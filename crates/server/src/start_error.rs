@@ -10,7 +10,8 @@ pub enum StartError {
     #[error("cannot listen on {address} for {setting}: {source}{}", advice(source, *address))]
     Bind { setting: String, address: SocketAddr, source: io::Error },
     #[error(
-        "cannot become the user {user}: {source}. Start pqdnsd as root, or leave [server] user out"
+        "cannot become the user {user}: {source}. Start as root, or leave out [server] user or the \
+         shim's --user"
     )]
     User { user: String, source: io::Error },
     #[error("cannot start: {0}")]

@@ -204,3 +204,37 @@ fn the_example_configuration_loads() {
     let example = include_bytes!("../../../deploy/pqdnsd.toml");
     assert!(format!("{:?}", load([example, b"", b""]).unwrap()).contains("0.0.0.0:53"));
 }
+
+#[test]
+fn privacy_and_certificates_that_could_never_work_are_refused() {
+    let demand = "[[encrypted_zone]]\nzone = 'corp'";
+    let pinned = format!("{demand}\npins = ['{}=']", "A".repeat(43));
+    let acme = "[acme]\nagree_to_terms = true\nnames = ['*.a.example']";
+    let forward = "[[forward]]\nupstreams = ['192.0.2.1']";
+    for (config, words) in [
+        ("recursion.encryption = 'always'".into(), "use opportunistic or off"),
+        ("[[encrypted_zone]]".into(), "no `zone`"),
+        (demand.into(), "give `names` or `pins`"),
+        (format!("{demand}\npins = ['abcd']"), "44 characters"),
+        (format!("{pinned}\nca = 'hints'"), "`ca` vouches for `names`"),
+        (format!("{pinned}\n{pinned}"), "table already"),
+        (format!("{pinned}\n{forward}"), "the forward rule for . takes this zone"),
+        (format!("{pinned}\n{forward}\nzone = 'a.corp'"), "in the clear"),
+        (format!("[root_zone]\n{forward}"), "remove [root_zone]"),
+        ("dnssec.validate = false\n[root_zone]".into(), "needs a trust anchor"),
+        ("root_zone.sources = []".into(), "is empty"),
+        ("root_zone.sources = ['missing.zone']".into(), "cannot read"),
+        ("root_zone.sources = ['ftp://a.example/root']".into(), "http or https"),
+        ("acme.names = ['a.example']".into(), "agree_to_terms"),
+        ("acme.names = ['192.0.2.1']".into(), "must be host names"),
+        (acme.into(), "either `server` and `key_file`, or `command`"),
+        (format!("{acme}\nchallenge = 'tls-alpn-01'"), "a wildcard needs dns-01"),
+        (format!("{acme}\ncommand = 'missing'"), "not a file that can be run"),
+        (format!("{acme}\nserver = '192.0.2.1'\nkey_file = 'hints'"), "tsig-keygen"),
+        (format!("{acme}\ndirectory = 'http://ca.example'"), "https://"),
+        (format!("listen.dns = ['127.0.0.1:0']\n{acme}"), "no certificate is needed"),
+    ] {
+        let error = load([config.as_bytes(), b"", b""]).unwrap_err();
+        assert!(error.contains(words), "{config}: {error}");
+    }
+}

@@ -1,22 +1,18 @@
 //! `[tls]`: the certificates and the policy of the encrypted listeners.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use pqdns_config::ConfigError;
-use pqdns_config::tables::{self, Service};
+use pqdns_config::tables;
 use pqdns_config::values::Text;
-use pqdns_host::{host_name, on_link};
 use pqdns_policy::Discovery;
 use pqdns_tls::names::{Group, Suite};
-use pqdns_tls::{
-    CertificateName, Files, Identity, KeyAlgorithm, Origin, Policy, PostQuantum, ServerTls,
-    TlsError,
-};
+use pqdns_tls::{Files, Identity, KeyAlgorithm, Origin, Policy, PostQuantum, ServerTls, TlsError};
 use pqdns_transport::{DOH_PATH, Transport};
 
 use crate::loader::Loader;
-use crate::{Setup, TLS_FOLDER};
+use crate::{OwnNames, Setup, TLS_FOLDER};
 
 const ENCRYPTED: [Transport; 4] = [Transport::Dot, Transport::Doh, Transport::Doh3, Transport::Doq];
 
@@ -24,7 +20,7 @@ const ENCRYPTED: [Transport; 4] = [Transport::Dot, Transport::Doh, Transport::Do
 pub(crate) struct Tls {
     policy: Policy,
     /// Empty for certificates from the local CA.
-    files: Vec<Files>,
+    pub(crate) files: Vec<Files>,
     /// Those of the keys in the files.
     pub(crate) algorithms: Vec<KeyAlgorithm>,
 }
@@ -72,7 +68,7 @@ pub struct Certificates {
     /// What those two were made from.
     table: tables::Tls,
     files: Vec<Files>,
-    wanted: WantedNames,
+    wanted: OwnNames,
 }
 
 impl Certificates {
@@ -84,11 +80,18 @@ impl Certificates {
         }
         let table = setup.settings.tls.clone();
         let files = setup.tls.files.clone();
-        let wanted = WantedNames::of(setup);
-        let earlier = earlier.filter(|earlier| earlier.files == files);
+        let mut wanted = OwnNames::of(&setup.settings);
+        wanted.configured.extend(setup.overrides.demo_name.clone());
+        let scope = wanted.scope();
+        // A local CA that is opened again may be able to take in a new name.
+        let suffices = |earlier: &&Self| {
+            let is_known = |name| earlier.identity.permits(name);
+            earlier.files == files && scope.iter().all(is_known)
+        };
+        let earlier = earlier.filter(suffices);
         let identity = match earlier {
             Some(earlier) => earlier.identity.clone(),
-            None => Identity::new(origin(setup)?, &wanted.now())?,
+            None => Identity::new(origin(setup, &wanted)?, &wanted.now())?,
         };
         let new = |transport: &Transport| {
             ServerTls::new(setup.tls_policy(), identity.clone(), transport.protocols())
@@ -112,6 +115,19 @@ impl Certificates {
     /// Takes up renewed files, or renews local certificates. It reads and signs, so it is slow.
     pub fn refresh(&self) {
         self.identity.refresh(&self.wanted.now());
+    }
+
+    /// One sentence for each name that the local CA may not issue for.
+    pub fn warnings(&self) -> Vec<String> {
+        let barred = self.wanted.now().into_iter().filter(|name| !self.identity.permits(name));
+        let warning = |name| {
+            format!(
+                "the local CA was exported without {name}, so its certificates lack that name. To add \
+                 it, remove {TLS_FOLDER}/exported from the state folder, reload, and give each device \
+                 the CA again"
+            )
+        };
+        barred.map(warning).collect()
     }
 
     /// The certificates themselves.
@@ -138,46 +154,10 @@ impl Certificates {
     }
 }
 
-fn origin(setup: &Setup) -> Result<Origin, TlsError> {
+fn origin(setup: &Setup, wanted: &OwnNames) -> Result<Origin, TlsError> {
     if !setup.tls.files.is_empty() {
         return Ok(Origin::Files(setup.tls.files.clone()));
     }
-    let local = Origin::local(setup.folder.join(TLS_FOLDER).as_deref())?;
+    let local = Origin::local_for(setup.folder.join(TLS_FOLDER).as_deref(), &wanted.scope())?;
     Ok(if setup.overrides.demo_name.is_some() { local.unsaved() } else { local })
-}
-
-/// What the local CA issues for.
-struct WantedNames {
-    configured: Vec<CertificateName>,
-    listeners: Vec<IpAddr>,
-}
-
-impl WantedNames {
-    fn of(setup: &Setup) -> Self {
-        let mut configured = Text::all(&setup.settings.tls.names);
-        configured.extend(setup.overrides.demo_name.clone());
-        // Plain DNS counts, since a client that discovers us checks for the address that it knows.
-        let endpoints = setup.settings.listen.endpoints();
-        let listeners = endpoints.filter(|endpoint| endpoint.service != Service::Admin);
-        Self { configured, listeners: listeners.map(|endpoint| endpoint.address.ip()).collect() }
-    }
-
-    /// A wildcard listener stands for the host's private addresses. Its public ones come and go.
-    fn now(&self) -> Vec<CertificateName> {
-        let mut addresses = self.listeners.clone();
-        addresses.retain(|address| !address.is_unspecified());
-        if addresses.len() < self.listeners.len() {
-            addresses.extend(on_link::private_addresses());
-        }
-        let always = [host_name(), "localhost".into(), "127.0.0.1".into(), "::1".into()];
-        let found = always.into_iter().chain(addresses.iter().map(IpAddr::to_string));
-        let found = found.filter_map(|name| name.parse().ok());
-        let mut names = Vec::new();
-        for name in self.configured.iter().cloned().chain(found) {
-            if !names.contains(&name) {
-                names.push(name);
-            }
-        }
-        names
-    }
 }

@@ -44,9 +44,11 @@ impl Setup {
 
     /// For the lists that have a URL.
     pub fn downloader(&self) -> Downloader {
-        let block = &self.settings.block;
-        let proxy = block.proxy.as_ref().map_or_else(WebProxy::from_environment, Text::get);
-        Downloader::new(block.max_download.bytes(), proxy)
+        Downloader::new(self.settings.block.max_download.bytes(), self.web_proxy())
+    }
+
+    pub(crate) fn web_proxy(&self) -> WebProxy {
+        self.settings.block.proxy.as_ref().map_or_else(WebProxy::from_environment, Text::get)
     }
 }
 

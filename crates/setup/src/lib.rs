@@ -2,12 +2,17 @@
 //!
 //! A [`Setup`] has started nothing. Once it is loaded, little is left that can fail.
 
+mod acme;
 mod certificates;
 mod forwarding;
 mod lan;
 mod loader;
 mod monitoring;
+mod name_servers;
 mod network;
+mod own_names;
+mod privacy;
+mod profile;
 mod resolving;
 mod serving;
 mod shared_cache;
@@ -29,6 +34,9 @@ use pqdns_tls::{CertificateName, Policy};
 pub use certificates::Certificates;
 use certificates::Tls;
 use loader::Loader;
+pub use network::{DNS_PORT, ENCRYPTED_PORT, Locate};
+pub use own_names::{DEMO_NAME, OwnNames};
+pub use profile::{ProfileError, ProfileOptions};
 use resolving::Resolving;
 pub use shared_cache::SharedCache;
 pub use wiring::{Upstreams, Wiring};
@@ -63,6 +71,8 @@ pub struct Setup {
     pub admin_token: Option<String>,
     /// The logs of queries.
     pub journal: pqdns_journal::Settings,
+    /// How a public certificate is had.
+    pub acme: Option<pqdns_acme::Settings>,
     tls: Tls,
     resolving: Resolving,
     overrides: Overrides,
@@ -90,6 +100,7 @@ impl Setup {
             lists: loader.lists()?,
             shared_cache: loader.shared_cache()?,
             tls: loader.tls()?,
+            acme: loader.acme()?,
             admin_token: loader.admin_token()?,
             journal: loader.journal()?,
             overrides: Overrides::default(),
@@ -141,6 +152,13 @@ impl Setup {
         self.resolving.replace_root(hints, anchors);
         self.settings.cache.persist = false;
         self.settings.dnssec.rollover = false;
+        self.settings.root_zone = None;
+        self.acme = None;
+    }
+
+    /// Whether its name servers are the demo's.
+    pub fn is_demo(&self) -> bool {
+        self.overrides.demo_root.is_some()
     }
 
     /// Where this host reaches the admin port, and the token that it needs if that can be read.

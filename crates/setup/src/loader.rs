@@ -44,6 +44,10 @@ pub(crate) enum Unusable {
     IncompleteStore,
     #[error("`ca`, `certificate` and `key` need a rediss:// URL")]
     PlainStore,
+    #[error("[root_zone] needs a trust anchor for the root, and validation, to verify a copy with")]
+    RootUnanchored,
+    #[error("{} is not a file that can be run", .0.display())]
+    NotAProgram(PathBuf),
     #[error("cannot use {}: {source}", path.display())]
     Secret { path: PathBuf, source: io::Error },
 }

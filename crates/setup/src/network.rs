@@ -8,25 +8,33 @@ use std::{fmt, io};
 use futures_util::future::BoxFuture;
 use pqdns_recursor::{Network, Protocol, Upstream};
 use pqdns_transport::{Fetcher, Host, Remote, Transport, client};
-use pqdns_wire::Name;
+use pqdns_wire::{Exposure, Name};
 
 /// For a connection, and then for a reply. Two tries fit in the time of one question.
 const UPSTREAM_PATIENCE: Duration = Duration::from_secs(3);
 
-/// Reaches each name server at the socket address that `locate` gives.
-pub(crate) struct Sockets<F> {
-    pub(crate) locate: F,
+/// Where name servers take plain DNS.
+pub const DNS_PORT: u16 = 53;
+
+/// Where they take DoT and DoQ.
+pub const ENCRYPTED_PORT: u16 = 853;
+
+/// Says at which socket one of those ports of a name server really is, if anywhere.
+pub type Locate = Arc<dyn Fn(IpAddr, u16) -> Option<SocketAddr> + Send + Sync>;
+
+pub(crate) struct Sockets {
+    pub(crate) locate: Locate,
     pub(crate) fetcher: Arc<Fetcher>,
 }
 
-impl<F: Fn(IpAddr) -> Option<SocketAddr> + Send + Sync> Network for Sockets<F> {
+impl Network for Sockets {
     fn exchange(
         &self,
         server: IpAddr,
         protocol: Protocol,
         query: Vec<u8>,
     ) -> BoxFuture<'_, io::Result<Vec<u8>>> {
-        let Some(server) = (self.locate)(server) else {
+        let Some(server) = (self.locate)(server, DNS_PORT) else {
             return Box::pin(async { Err(io::ErrorKind::HostUnreachable.into()) });
         };
         match protocol {
@@ -43,7 +51,7 @@ impl<F: Fn(IpAddr) -> Option<SocketAddr> + Send + Sync> Network for Sockets<F> {
     }
 
     fn is_peer(&self, server: IpAddr) -> bool {
-        (self.locate)(server).is_some_and(|server| self.fetcher.is_peer(server.ip()))
+        (self.locate)(server, DNS_PORT).is_some_and(|server| self.fetcher.is_peer(server.ip()))
     }
 }
 
@@ -79,6 +87,13 @@ impl Upstream for RemoteUpstream {
 
     fn is_encrypted(&self) -> bool {
         self.remote.address().transport.is_encrypted()
+    }
+
+    fn exposure(&self) -> Option<Exposure> {
+        if !self.is_encrypted() {
+            return Some(Exposure::Clear);
+        }
+        self.remote.last_handshake().map(|handshake| Exposure::encrypted(handshake.post_quantum))
     }
 
     fn is_lossy(&self) -> bool {

@@ -10,6 +10,7 @@ use pqdns_resolver::Caching;
 use crate::Setup;
 use crate::forwarding::Forward;
 use crate::loader::{Loader, Unusable};
+use crate::privacy::Demand;
 
 /// What a resolver is made from.
 #[derive(Debug)]
@@ -17,13 +18,15 @@ pub(crate) struct Resolving {
     /// Without forward rules, which need the network.
     pub(crate) settings: pqdns_resolver::Settings,
     pub(crate) forward: Vec<Forward>,
-    /// The texts of the hints and the anchors, which can change while no setting does.
+    pub(crate) demands: Vec<Demand>,
+    /// The texts of the hints, the anchors and the demands, which can change while no setting does.
     files: Vec<String>,
 }
 
 impl Resolving {
     pub(crate) fn replace_root(&mut self, hints: RootHints, anchors: TrustAnchors) {
         self.forward.clear();
+        self.demands.clear();
         self.settings.validator.replace_anchors(anchors);
         self.settings.recursion.hints = hints;
         self.settings.recursion.ipv4 = true;
@@ -35,6 +38,8 @@ impl Setup {
     pub fn resolves_like(&self, other: &Self) -> bool {
         let [ours, theirs] = [&self.settings, &other.settings];
         ours.recursion == theirs.recursion
+            && ours.encrypted_zone == theirs.encrypted_zone
+            && ours.root_zone == theirs.root_zone
             && ours.dnssec == theirs.dnssec
             && ours.cache == theirs.cache
             && ours.dns64 == theirs.dns64
@@ -48,6 +53,9 @@ impl Loader<'_> {
         let forward = self.forward_rules()?;
         let mut files = Vec::new();
         let mut validator = self.validator(&mut files)?;
+        self.check_root_zone(&validator)?;
+        let demands = self.demands()?;
+        files.extend(demands.iter().map(|demand| demand.text.clone()));
         let mut special_use = SpecialUse::new(self.settings.recursion.root_hints.is_some());
         for zone in forward.iter().flat_map(Forward::zones) {
             special_use.yield_to(zone);
@@ -75,7 +83,7 @@ impl Loader<'_> {
             },
             time_servers: Text::all(&self.settings.dnssec.time_servers),
         };
-        Ok(Resolving { settings, forward, files })
+        Ok(Resolving { settings, forward, demands, files })
     }
 
     fn recursion(&self, files: &mut Vec<String>) -> Result<pqdns_recursor::Settings, ConfigError> {

@@ -72,13 +72,7 @@ impl Setup {
     /// The same, with connections lowered so that they leave file descriptors for resolving.
     pub fn limits_that_fit(&self) -> Limits {
         let mut limits = self.limits();
-        if let Some(files) = pqdns_host::file_limit()
-            && let most = usize::try_from(files / 4 * 3).unwrap_or(usize::MAX)
-            && most < limits.connections.in_all
-        {
-            tracing::info!(connections = most, files, "the limit on open files bounds connections");
-            limits.connections.in_all = most;
-        }
+        limits.connections.in_all = pqdns_host::connections_that_fit(limits.connections.in_all);
         limits
     }
 

@@ -1,50 +1,55 @@
 //! Makes resolvers, and joins them to the network.
 
 use std::collections::HashMap;
-use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use pqdns_config::values::Text;
+use pqdns_config::values::{Encryption, Text};
 use pqdns_metrics::Metrics;
-use pqdns_recursor::{ForwardRule, Upstream};
+use pqdns_recursor::{ForwardRule, Privacy, Upstream};
 use pqdns_resolver::{Environment, Resolver, Succession, WallClock};
+use pqdns_root::RootZone;
 use pqdns_tls::TlsError;
 use pqdns_transport::{Address, Fetcher, Peers, Remote, Transport};
 use pqdns_wire::Name;
 
 use crate::Setup;
 use crate::forwarding::Forward;
-use crate::network::{RemoteUpstream, Sockets};
+use crate::name_servers::{NameServers, Terms};
+use crate::network::{Locate, RemoteUpstream, Sockets};
 
 /// What every resolver of one process is connected by.
 pub struct Wiring {
     environment: Environment,
+    locate: Locate,
     fetcher: Arc<Fetcher>,
     /// The one in use, in whose E-Box cache the upstreams look.
     resolver: Arc<Mutex<Weak<Resolver>>>,
 }
 
-/// The forward rules of one resolver, with the connections that they keep.
+/// Whom one resolver asks, and how.
 #[derive(Default)]
-pub struct Upstreams(HashMap<Name, (Arc<Forward>, ForwardRule)>);
+pub struct Upstreams {
+    /// With the connections that they keep.
+    rules: HashMap<Name, (Arc<Forward>, ForwardRule)>,
+    privacy: Privacy,
+    root_zone: Option<Arc<RootZone>>,
+}
 
 impl Wiring {
-    /// Name servers are reached through `environment`, and upstreams on real sockets.
+    /// Name servers are reached through `environment`, which has no port 853, and upstreams on real
+    /// sockets.
     pub fn new(environment: Environment, metrics: &Metrics) -> Self {
-        Self { environment, fetcher: fetcher(metrics), resolver: Arc::default() }
+        let locate = Arc::new(|_, _| None);
+        Self { environment, locate, fetcher: fetcher(metrics), resolver: Arc::default() }
     }
 
-    /// Real sockets and a random seed. `locate` says at which socket each name server is.
-    pub fn on_sockets(
-        clock: Arc<dyn WallClock>,
-        locate: impl Fn(IpAddr) -> Option<SocketAddr> + Send + Sync + 'static,
-        metrics: &Metrics,
-    ) -> Self {
+    /// Real sockets and a random seed.
+    pub fn on_sockets(clock: Arc<dyn WallClock>, locate: Locate, metrics: &Metrics) -> Self {
         let fetcher = fetcher(metrics);
-        let network = Arc::new(Sockets { locate, fetcher: fetcher.clone() });
+        let network = Arc::new(Sockets { locate: locate.clone(), fetcher: fetcher.clone() });
         let environment = Environment { network, clock, seed: rand::random() };
-        Self { environment, fetcher, resolver: Arc::default() }
+        Self { environment, locate, fetcher, resolver: Arc::default() }
     }
 
     /// Replaces the servers with which fragments are spoken.
@@ -63,14 +68,30 @@ impl Wiring {
         let mut rules = HashMap::new();
         for forward in setup.resolving.forward.iter().cloned().map(Arc::new) {
             for zone in forward.zones() {
-                let rule = match earlier.0.get(zone).filter(|(old, _)| *old == forward) {
+                let rule = match earlier.rules.get(zone).filter(|(old, _)| *old == forward) {
                     Some((_, kept)) => kept.clone(),
                     None => self.forward_rule(zone, &forward, metrics)?,
                 };
                 rules.insert(zone.clone(), (forward.clone(), rule));
             }
         }
-        Ok(Upstreams(rules))
+        let sources = setup.root_sources(&self.locate);
+        let root_zone = sources.map(|sources| RootZone::new(sources, setup.folder.clone()));
+        let mut privacy = self.encryption(setup, metrics)?;
+        root_zone.iter().for_each(|root| privacy.use_local_root(root.clone()));
+        Ok(Upstreams { rules, privacy, root_zone })
+    }
+
+    fn encryption(&self, setup: &Setup, metrics: &Metrics) -> Result<Privacy, TlsError> {
+        let connector = |terms| NameServers::new(terms, self.locate.clone(), metrics);
+        let mut privacy = Privacy::default();
+        if *setup.settings.recursion.encryption == Encryption::Opportunistic {
+            privacy.encrypt_where_offered(connector(Terms::none()?));
+        }
+        for demand in &setup.resolving.demands {
+            privacy.demand(demand.zone.clone(), &demand.text, connector(demand.terms.clone()));
+        }
+        Ok(privacy)
     }
 
     /// The first resolver, with empty caches.
@@ -82,6 +103,7 @@ impl Wiring {
     ) -> Arc<Resolver> {
         self.set_peers(setup.peers());
         let resolver = Resolver::new(upstreams.settings(setup), self.environment.clone(), metrics);
+        resolver.set_privacy(upstreams.privacy.clone());
         *self.resolver.lock() = Arc::downgrade(&resolver);
         resolver
     }
@@ -94,6 +116,7 @@ impl Wiring {
         upstreams: &Upstreams,
     ) -> Succession {
         let succession = earlier.successor(upstreams.settings(setup));
+        succession.resolver().set_privacy(upstreams.privacy.clone());
         *self.resolver.lock() = Arc::downgrade(succession.resolver());
         succession
     }
@@ -144,9 +167,14 @@ impl Wiring {
 }
 
 impl Upstreams {
+    /// The local root, which has no copy until it is restored or kept current.
+    pub fn root_zone(&self) -> Option<&Arc<RootZone>> {
+        self.root_zone.as_ref()
+    }
+
     fn settings(&self, setup: &Setup) -> pqdns_resolver::Settings {
         let mut settings = setup.resolving.settings.clone();
-        settings.recursion.forward = self.0.values().map(|(_, rule)| rule.clone()).collect();
+        settings.recursion.forward = self.rules.values().map(|(_, rule)| rule.clone()).collect();
         settings
     }
 }

@@ -19,7 +19,7 @@ use crate::{ROOT, TLD, host, name, question, signed};
 
 /// The time of day at which a simulation starts.
 pub const START: u32 = 1_800_000_000;
-const LATENCY: Duration = Duration::from_millis(10);
+pub(crate) const LATENCY: Duration = Duration::from_millis(10);
 
 /// A query that the resolver sent.
 #[derive(Clone, Debug)]
@@ -178,6 +178,10 @@ impl Internet {
         std::mem::take(&mut self.sent.lock())
     }
 
+    pub(crate) fn honest_answer(&self, server: IpAddr, query: &Message) -> Option<Message> {
+        self.tree.lock().answer(server, query)
+    }
+
     fn reply(
         &self,
         server: IpAddr,
@@ -185,7 +189,7 @@ impl Internet {
         bytes: &[u8],
     ) -> Option<io::Result<Vec<u8>>> {
         let query = Message::parse(bytes).unwrap();
-        let mut reply = self.tree.lock().answer(server, &query);
+        let mut reply = self.honest_answer(server, &query);
         let question = query.question.clone().unwrap();
         let is_mixed_case = !bytes[pqdns_wire::HEADER_LEN..].starts_with(question.name.as_wire());
         let sent = Sent { server, protocol, question, query, is_mixed_case };

@@ -5,6 +5,8 @@
 mod internet;
 mod metrics;
 mod pki;
+mod port853;
+mod root;
 pub mod simulation;
 pub mod untidy;
 mod upstream;
@@ -20,6 +22,8 @@ use pqdns_zone::{ZoneKey, ZoneSpec};
 pub use internet::{Internet, START, Sent};
 pub use metrics::sum_of_series;
 pub use pki::Pki;
+pub use port853::{Manner, Port853};
+pub use root::{add_digest, root_text, root_with_digest};
 pub use upstream::{Condition, SimulatedUpstream};
 pub use world::World;
 

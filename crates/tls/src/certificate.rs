@@ -13,7 +13,7 @@ use rustls::sign::CertifiedKey;
 use time::OffsetDateTime;
 use x509_parser::extensions::GeneralName;
 
-use crate::{FileFault, KeyAlgorithm, TlsError, read};
+use crate::{FileFault, KeyAlgorithm, KeyPin, TlsError, read};
 
 /// Over TCP, rustls takes a flight of at most 65,535 bytes, and its other messages need some.
 pub(crate) const MAX_PROOF_LEN: usize = 65_000;
@@ -51,6 +51,30 @@ impl std::str::FromStr for CertificateName {
     }
 }
 
+impl CertificateName {
+    /// `None` for a host name.
+    pub fn address(&self) -> Option<IpAddr> {
+        self.0.parse().ok()
+    }
+
+    /// Whether it starts with `*`.
+    pub fn is_wildcard(&self) -> bool {
+        self.0.starts_with('*')
+    }
+
+    /// Whether a certificate with this name is good for `host`.
+    pub fn covers(&self, host: &Self) -> bool {
+        let parent = host.0.split_once('.').map(|(_, parent)| parent);
+        self == host || self.is_wildcard() && self.0.strip_prefix("*.") == parent
+    }
+}
+
+impl fmt::Display for CertificateName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
 /// A chain and the key of its first certificate.
 #[derive(Clone, Debug)]
 pub struct Certificate {
@@ -70,6 +94,7 @@ pub struct Description {
     signature_algorithm: String,
     size: usize,
     key_len: usize,
+    pin: KeyPin,
     pub(crate) not_before: OffsetDateTime,
     pub(crate) not_after: OffsetDateTime,
     /// The DNS names that it is for.
@@ -97,6 +122,11 @@ impl Certificate {
             return Err(FileFault::Expired(not_after.date()).at(&files.certificate));
         }
         Ok(certificate)
+    }
+
+    /// From PEM text with both its chain and its key, whatever its dates. Errors name `path`.
+    pub fn from_pem(text: &str, path: &Path) -> Result<Self, TlsError> {
+        Self::parse(text, text, &Files { certificate: path.into(), key: path.into() })
     }
 
     pub(crate) fn parse(chain: &str, key: &str, files: &Files) -> Result<Self, TlsError> {
@@ -236,11 +266,28 @@ impl Description {
             ),
             size: der.len(),
             key_len: certificate.public_key().subject_public_key.data.len(),
+            pin: KeyPin::of(certificate.public_key().raw),
             not_before: certificate.validity().not_before.to_datetime(),
             not_after: certificate.validity().not_after.to_datetime(),
             names,
             addresses,
         })
+    }
+
+    /// That of its key.
+    pub fn pin(&self) -> &KeyPin {
+        &self.pin
+    }
+
+    /// When it starts, in seconds since 1970.
+    pub fn start(&self) -> i64 {
+        self.not_before.unix_timestamp()
+    }
+
+    /// Whether it has each of `names`, as it is written.
+    pub fn lists(&self, names: &[CertificateName]) -> bool {
+        let listed = self.all_names();
+        names.iter().all(|name| listed.contains(&name.0))
     }
 
     /// When it ends, in seconds since 1970.
@@ -290,6 +337,7 @@ impl fmt::Display for Description {
             self.not_after.date()
         )?;
         writeln!(f, "key:        {}", self.key_algorithm)?;
+        writeln!(f, "pin:        {}", self.pin)?;
         writeln!(f, "signed by:  {}", self.signature_algorithm)?;
         writeln!(f, "size:       {} bytes", self.size)
     }

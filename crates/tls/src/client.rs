@@ -14,14 +14,18 @@ use rustls::crypto::{SupportedKxGroup, verify_tls12_signature, verify_tls13_sign
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, Error, PeerMisbehaved, RootCertStore,
-    SignatureScheme,
+    CertificateError, ClientConfig, DigitallySignedStruct, Error, OtherError, PeerMisbehaved,
+    RootCertStore, SignatureScheme,
 };
 
 use crate::certificate::parse_chain;
 use crate::known_chain::Restorer;
 use crate::signature::Accepted;
-use crate::{FileFault, KnownChain, Policy, Proof, TlsError, names, read};
+use crate::ticket::OneTicket;
+use crate::{
+    CertificateName, Description, FileFault, KeyPin, KnownChain, Policy, Proof, TlsError, names,
+    read,
+};
 
 /// The certificates that a server's chain must lead to.
 #[derive(Clone, Debug)]
@@ -63,9 +67,23 @@ pub struct ClientTls {
 impl ClientTls {
     /// Without `roots`, any certificate is accepted.
     pub fn new(policy: &Policy, roots: Option<&Roots>, protocol: &str) -> Result<Self, TlsError> {
+        Self::expecting(policy, roots, &[], &[], protocol)
+    }
+
+    /// The same, for a server that is reached by its address. With `roots`, its certificate must be
+    /// for one of `names`, if there are any. Its key must have one of `pins`, if there are any.
+    pub fn expecting(
+        policy: &Policy,
+        roots: Option<&Roots>,
+        names: &[CertificateName],
+        pins: &[KeyPin],
+        protocol: &str,
+    ) -> Result<Self, TlsError> {
         let provider = policy.provider(&policy.groups);
         let verifier = Arc::new(Verifier {
             roots: roots.cloned(),
+            names: names.to_vec(),
+            pins: pins.to_vec(),
             accepted: Accepted::new(&policy.signatures),
             last_scheme: Mutex::default(),
             forgives_early: false,
@@ -85,6 +103,12 @@ impl ClientTls {
         Ok(Self { config: Arc::new(config), verifier, restorer })
     }
 
+    /// The same, for one of very many servers. It keeps only the latest ticket.
+    pub fn keeping_one_ticket(mut self) -> Self {
+        Arc::make_mut(&mut self.config).resumption = Resumption::store(Arc::<OneTicket>::default());
+        self
+    }
+
     /// The same, for one connection in which the server may leave `chain` out.
     pub fn offering(&self, chain: &KnownChain) -> Self {
         let mut config = (*self.config).clone();
@@ -101,6 +125,8 @@ impl ClientTls {
         }
         let verifier = Arc::new(Verifier {
             roots: self.verifier.roots.clone(),
+            names: self.verifier.names.clone(),
+            pins: self.verifier.pins.clone(),
             accepted: self.verifier.accepted.clone(),
             last_scheme: Mutex::default(),
             forgives_early: true,
@@ -157,12 +183,19 @@ impl KeyShareSelector for OneOfEachKind {
 #[derive(Debug)]
 struct Verifier {
     roots: Option<Roots>,
+    /// In place of the one that was connected to.
+    names: Vec<CertificateName>,
+    pins: Vec<KeyPin>,
     accepted: Accepted,
     last_scheme: Mutex<Option<SignatureScheme>>,
     forgives_early: bool,
     /// Whether the last chain was refused for starting in the future.
     was_early: AtomicBool,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("its key has the pin {0}, which is not listed")]
+struct UnlistedKey(KeyPin);
 
 /// More certificates than a chain has.
 const MAX_CLOCK_STEPS: usize = 8;
@@ -186,6 +219,26 @@ impl Verifier {
         }
         self.was_early.store(future_start(&result).is_some(), Relaxed);
         result
+    }
+
+    fn verify_name(&self, leaf: &ParsedCertificate, connected: &ServerName) -> Result<(), Error> {
+        let verify = |name: &CertificateName| {
+            let name = name.0.as_str().try_into().map_err(|_| CertificateError::NotValidForName)?;
+            verify_server_name(leaf, &name)
+        };
+        let for_listed = self.names.iter().map(verify).reduce(Result::or);
+        for_listed.unwrap_or_else(|| verify_server_name(leaf, connected))
+    }
+
+    fn verify_pin(&self, leaf: &CertificateDer) -> Result<(), Error> {
+        if self.pins.is_empty() {
+            return Ok(());
+        }
+        let description = Description::of(leaf).ok_or(CertificateError::BadEncoding)?;
+        match description.pin() {
+            pin if self.pins.contains(pin) => Ok(()),
+            pin => Err(OtherError(Arc::new(UnlistedKey(pin.clone()))).into()),
+        }
     }
 
     fn admit(&self, scheme: SignatureScheme) -> Result<(), Error> {
@@ -216,10 +269,11 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
+        self.verify_pin(leaf)?;
         if let Some(Roots(roots)) = &self.roots {
             let leaf = ParsedCertificate::try_from(leaf)?;
             self.verify_chain(&leaf, intermediates, roots, now)?;
-            verify_server_name(&leaf, name)?;
+            self.verify_name(&leaf, name)?;
         }
         Ok(ServerCertVerified::assertion())
     }

@@ -9,8 +9,9 @@ use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use time::OffsetDateTime;
 
+use crate::challenge::Challenges;
 use crate::local_ca::{KINDS, is_fresh};
-use crate::{Certificate, CertificateName, Description, Files, LocalCa, TlsError};
+use crate::{Certificate, CertificateName, Challenge, Description, Files, LocalCa, TlsError};
 
 /// Where certificates come from.
 #[derive(Debug)]
@@ -27,15 +28,32 @@ impl Origin {
     /// The local CA in `folder`. Bad state never stops a start: the files are left for the
     /// operator, and a CA in memory stands in.
     pub fn local(folder: Option<&Path>) -> Result<Self, TlsError> {
+        Self::local_by(folder, LocalCa::open_or_create)
+    }
+
+    /// The same, where a new CA can issue only for `names`. See [`LocalCa::open_or_create_for`].
+    pub fn local_for(folder: Option<&Path>, names: &[CertificateName]) -> Result<Self, TlsError> {
+        Self::local_by(folder, |folder| LocalCa::open_or_create_for(folder, names))
+    }
+
+    /// A CA in memory, which no client trusts.
+    pub fn temporary() -> Result<Self, TlsError> {
+        Ok(Self::Local(Box::new(LocalCa::generate(Path::new(""), None)?)))
+    }
+
+    fn local_by(
+        folder: Option<&Path>,
+        open: impl FnOnce(&Path) -> Result<LocalCa, TlsError>,
+    ) -> Result<Self, TlsError> {
         let Some(folder) = folder else {
             tracing::warn!(
                 "there is no [server] state_dir, so the CA is temporary and no client trusts it"
             );
-            return Ok(Self::Local(Box::new(LocalCa::generate(Path::new(""))?)));
+            return Self::temporary();
         };
-        let authority = LocalCa::open_or_create(folder).or_else(|error| {
+        let authority = open(folder).or_else(|error| {
             tracing::warn!(%error, "using a temporary CA, which no client trusts");
-            LocalCa::generate(folder)
+            LocalCa::generate(folder, None)
         });
         Ok(Self::Local(Box::new(authority?)))
     }
@@ -47,6 +65,15 @@ impl Origin {
             authority.folder.push("unsaved");
         }
         self
+    }
+
+    /// A name that a local CA may not issue for would spoil the certificate for all the others.
+    fn permitted(&self, names: &[CertificateName]) -> Vec<CertificateName> {
+        names.iter().filter(|name| self.permits(name)).cloned().collect()
+    }
+
+    fn permits(&self, name: &CertificateName) -> bool {
+        !matches!(self, Self::Local(authority) if !authority.permits(name))
     }
 
     fn count(&self) -> usize {
@@ -80,21 +107,53 @@ pub struct Identity {
     certificates: RwLock<Vec<Certificate>>,
     /// The last error of each, so that it is logged once.
     errors: Mutex<Vec<String>>,
+    /// From a public CA, for the clients that ask for one of its names.
+    public: RwLock<Option<Certificate>>,
+    pub(crate) challenges: Challenges,
 }
 
 impl Identity {
     /// Loads the certificates. `names` are those that a local CA issues for.
     pub fn new(origin: Origin, names: &[CertificateName]) -> Result<Arc<Self>, TlsError> {
+        let names = &origin.permitted(names);
         let certificates = (0..origin.count())
             .map(|index| origin.load(index, names, None))
             .collect::<Result<_, _>>()?;
         let errors = Mutex::new(vec![String::new(); origin.count()]);
-        Ok(Arc::new(Self { origin, certificates: RwLock::new(certificates), errors }))
+        Ok(Arc::new(Self {
+            origin,
+            certificates: RwLock::new(certificates),
+            errors,
+            public: RwLock::default(),
+            challenges: Challenges::default(),
+        }))
+    }
+
+    /// Whether its local CA, if it has one, may issue for `name`. Other names are left out.
+    pub fn permits(&self, name: &CertificateName) -> bool {
+        self.origin.permits(name)
+    }
+
+    /// Sets the certificate for clients that ask for one of its names, and so expect a public CA.
+    pub fn set_public(&self, certificate: Option<Certificate>) {
+        *self.public.write() = certificate;
+    }
+
+    /// What that certificate says.
+    pub fn public(&self) -> Option<Description> {
+        self.public.read().as_ref().map(|certificate| certificate.description().clone())
+    }
+
+    /// Begins to answer the TLS-ALPN-01 challenge for `name`. `digest` is the SHA-256 of its key
+    /// authorization.
+    pub fn answer_challenge(&self, name: &str, digest: &[u8; 32]) -> Result<Challenge, TlsError> {
+        self.challenges.add(name, digest)
     }
 
     /// Takes up renewed files, or renews local certificates. After an error the old one stays in
     /// use.
     pub fn refresh(&self, names: &[CertificateName]) {
+        let names = &self.origin.permitted(names);
         for (index, last_error) in self.errors.lock().iter_mut().enumerate() {
             let old = self.certificates.read()[index].clone();
             if matches!(self.origin, Origin::Local(_))
@@ -141,11 +200,20 @@ impl Identity {
             .any(|certificate| certificate.algorithm().scheme().signs_slowly())
     }
 
-    /// The certificate for a client that offers these schemes, and the scheme that it signs with.
+    /// The certificate for this client, and the scheme that it signs with.
     pub(crate) fn choose(
         &self,
-        offered: &[SignatureScheme],
+        hello: &ClientHello,
     ) -> Option<(Arc<CertifiedKey>, SignatureScheme)> {
+        let offered = hello.signature_schemes();
+        // That a client can verify ML-DSA does not mean that it trusts the CA of ours.
+        if let Some(public) = &*self.public.read()
+            && let Some(name) = hello.server_name().and_then(|name| name.parse().ok())
+            && public.description().is_for(&name)
+            && let Some(scheme) = public.scheme(offered)
+        {
+            return Some((public.certified.clone(), scheme));
+        }
         let certificates = self.certificates.read();
         let usable = certificates
             .iter()
@@ -158,6 +226,6 @@ impl Identity {
 
 impl ResolvesServerCert for Identity {
     fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        self.choose(hello.signature_schemes()).map(|(certified, _)| certified)
+        self.choose(&hello).map(|(certified, _)| certified)
     }
 }

@@ -44,6 +44,7 @@
 //! ```
 
 mod certificate;
+mod challenge;
 mod client;
 mod der;
 mod exchange;
@@ -53,9 +54,12 @@ mod key;
 mod known_chain;
 mod local_ca;
 pub mod names;
+mod pin;
 mod policy;
+mod scope;
 mod server;
 mod signature;
+mod ticket;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -63,11 +67,13 @@ use std::path::{Path, PathBuf};
 use pqdns_files::Readers;
 
 pub use certificate::{Certificate, CertificateName, Description, Files, read_public_key};
+pub use challenge::Challenge;
 pub use client::{ClientTls, Roots};
 pub use identity::{Identity, Origin};
 pub use issue::Issued;
 pub use known_chain::{KnownChain, OmitKnownChain};
 pub use local_ca::LocalCa;
+pub use pin::{BadPin, KeyPin};
 pub use policy::{Policy, PostQuantum};
 pub use server::ServerTls;
 pub use signature::KeyAlgorithm;

@@ -15,6 +15,7 @@ use rcgen::{
 use time::{Duration, OffsetDateTime};
 
 use crate::issue::certify;
+use crate::scope::Scope;
 use crate::{
     Certificate, CertificateName, FileFault, Files, Issued, KeyAlgorithm, TlsError, read,
     write_private,
@@ -23,6 +24,7 @@ use crate::{
 /// The first line of each state file. PEM readers pass over it.
 const FORMAT: &str = "pqdns tls state, format 1\n";
 const AUTHORITY_FILE: &str = "authority.pem";
+const EXPORTED_FILE: &str = "exported";
 
 const RENEW_BEFORE: Duration = Duration::days(30);
 
@@ -47,16 +49,42 @@ pub struct LocalCa {
     post_quantum: Root,
     /// The ML-DSA root, signed by the ECDSA one.
     bridge: String,
+    /// `None` if it may issue for any name.
+    scope: Option<Scope>,
 }
 
 impl LocalCa {
-    /// Opens the CA in `folder`, and makes it first if there is none.
+    /// Opens the CA in `folder`, and makes it first if there is none. That one may issue for any
+    /// name, so no device should trust it for more than DNS.
     pub fn open_or_create(folder: &Path) -> Result<Self, TlsError> {
+        Self::open_or_generate(folder, None)
+    }
+
+    /// The same, where a new CA may issue only for `names` and those below them, and for a home's
+    /// addresses. Further names are added until [`Self::mark_exported`].
+    pub fn open_or_create_for(folder: &Path, names: &[CertificateName]) -> Result<Self, TlsError> {
+        let authority = Self::open_or_generate(folder, Some(Scope::default().with(names)))?;
+        let lacks_some = !names.iter().all(|name| authority.permits(name));
+        let may_grow = lacks_some && !folder.join(EXPORTED_FILE).exists();
+        let Some(scope) = authority.scope.clone().filter(|_| may_grow) else {
+            return Ok(authority);
+        };
+        let wider = authority.widened(scope.with(names))?;
+        match wider.save() {
+            Ok(()) => Ok(wider),
+            Err(error) => {
+                tracing::warn!(%error, "the local CA keeps the names that it has");
+                Ok(authority)
+            }
+        }
+    }
+
+    fn open_or_generate(folder: &Path, scope: Option<Scope>) -> Result<Self, TlsError> {
         match Self::open(folder) {
             Err(TlsError::Unreadable { source, .. })
                 if source.kind() == io::ErrorKind::NotFound =>
             {
-                let authority = Self::generate(folder)?;
+                let authority = Self::generate(folder, scope)?;
                 authority.save()?;
                 Ok(authority)
             }
@@ -88,44 +116,67 @@ impl LocalCa {
         let [key, certificate, pq_key, pq_certificate, bridge] = &blocks[..] else {
             return Err(damaged());
         };
-        crate::certificate::parse_chain(bridge, &path)?;
+        let scope = Scope::of_certificate(&crate::certificate::parse_chain(bridge, &path)?[0]);
         let classical = root(key, certificate)?;
         let post_quantum = root(pq_key, pq_certificate)?;
-        Ok(Self { folder: folder.to_owned(), classical, post_quantum, bridge: bridge.clone() })
+        Ok(Self {
+            folder: folder.to_owned(),
+            classical,
+            post_quantum,
+            bridge: bridge.clone(),
+            scope,
+        })
     }
 
     /// The files in which a CA in `folder` keeps itself and the resolver's own certificates.
     pub fn files(folder: &Path) -> Vec<PathBuf> {
         let own = KINDS.map(|(name, _)| certificate_path(folder, name));
-        [folder.join(AUTHORITY_FILE)].into_iter().chain(own).collect()
+        [AUTHORITY_FILE, EXPORTED_FILE]
+            .map(|name| folder.join(name))
+            .into_iter()
+            .chain(own)
+            .collect()
     }
 
     /// A new CA, in memory.
-    pub(crate) fn generate(folder: &Path) -> Result<Self, TlsError> {
-        let root = |(name, algorithm): Kind| {
-            let key = KeyPair::generate_for(algorithm)?;
-            let mut params = CertificateParams::default();
-            // The suffix tells apart the CAs of several resolvers on one device.
-            let suffix = HEXLOWER.encode(&key.der_bytes()[1..5]);
-            params
-                .distinguished_name
-                .push(DnType::CommonName, format!("pqdns local CA {name} {suffix}"));
-            params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-            params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
-            params.use_authority_key_identifier_extension = true;
-            // Fixed dates, since a box without a clock battery may first start in 1970.
-            (params.not_before, params.not_after) =
-                (rcgen::date_time_ymd(2020, 1, 1), rcgen::date_time_ymd(2099, 1, 1));
+    pub(crate) fn generate(folder: &Path, scope: Option<Scope>) -> Result<Self, TlsError> {
+        let [classical, post_quantum] =
+            KINDS.map(|(_, algorithm)| KeyPair::generate_for(algorithm));
+        Self::with_keys(folder, classical?, post_quantum?, scope)
+    }
+
+    fn with_keys(
+        folder: &Path,
+        classical_key: KeyPair,
+        post_quantum_key: KeyPair,
+        scope: Option<Scope>,
+    ) -> Result<Self, TlsError> {
+        let root = |params: CertificateParams, key: KeyPair| {
             let certificate = params.self_signed(&key)?.pem();
-            Ok::<_, TlsError>((
-                Root { issuer: Issuer::new(params.clone(), key), certificate },
-                params,
-            ))
+            Ok::<_, TlsError>(Root { issuer: Issuer::new(params, key), certificate })
         };
-        let (classical, _) = root(KINDS[0])?;
-        let (post_quantum, params) = root(KINDS[1])?;
-        let bridge = params.signed_by(post_quantum.issuer.key(), &classical.issuer)?.pem();
-        Ok(Self { folder: folder.to_owned(), classical, post_quantum, bridge })
+        let classical = root(root_params(KINDS[0], &classical_key, scope.as_ref()), classical_key)?;
+        let params = root_params(KINDS[1], &post_quantum_key, scope.as_ref());
+        let bridge = params.signed_by(&post_quantum_key, &classical.issuer)?.pem();
+        let post_quantum = root(params, post_quantum_key)?;
+        Ok(Self { folder: folder.to_owned(), classical, post_quantum, bridge, scope })
+    }
+
+    /// The same keys under a wider scope, so that what it has issued stays good.
+    fn widened(&self, scope: Scope) -> Result<Self, TlsError> {
+        let key = |root: &Root| KeyPair::from_pem(&root.issuer.key().serialize_pem());
+        Self::with_keys(&self.folder, key(&self.classical)?, key(&self.post_quantum)?, Some(scope))
+    }
+
+    /// Whether a certificate that it issues for `name` can be verified.
+    pub fn permits(&self, name: &CertificateName) -> bool {
+        self.scope.as_ref().is_none_or(|scope| scope.permits(name))
+    }
+
+    /// Notes that a device may now have its root, so that its scope must no longer change.
+    pub fn mark_exported(&self) -> Result<(), TlsError> {
+        let path = self.folder.join(EXPORTED_FILE);
+        if self.scope.is_none() || path.exists() { Ok(()) } else { write_private(&path, FORMAT) }
     }
 
     fn save(&self) -> Result<(), TlsError> {
@@ -202,6 +253,21 @@ impl LocalCa {
     }
 }
 
+fn root_params((name, _): Kind, key: &KeyPair, scope: Option<&Scope>) -> CertificateParams {
+    let mut params = CertificateParams::default();
+    // The suffix tells apart the CAs of several resolvers on one device.
+    let suffix = HEXLOWER.encode(&key.der_bytes()[1..5]);
+    params.distinguished_name.push(DnType::CommonName, format!("pqdns local CA {name} {suffix}"));
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.name_constraints = scope.map(Scope::constraints);
+    params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
+    params.use_authority_key_identifier_extension = true;
+    // Fixed dates, since a box without a clock battery may first start in 1970.
+    params.not_before = rcgen::date_time_ymd(2020, 1, 1);
+    params.not_after = rcgen::date_time_ymd(2099, 1, 1);
+    params
+}
+
 fn certificate_path(folder: &Path, kind: &str) -> PathBuf {
     folder.join(format!("{kind}.pem"))
 }
@@ -212,9 +278,8 @@ pub(crate) fn is_fresh(
     now: OffsetDateTime,
 ) -> bool {
     let description = certificate.description();
-    let covered = description.all_names();
     (description.not_before..description.not_after - RENEW_BEFORE).contains(&now)
-        && names.iter().all(|name| covered.contains(&name.0))
+        && description.lists(names)
 }
 
 #[cfg(test)]

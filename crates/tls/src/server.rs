@@ -85,6 +85,16 @@ impl ServerTls {
         self.configs().identity.signs_slowly()
     }
 
+    /// Whether an ACME server is expected to connect, from an address that cannot be known.
+    pub fn awaits_validation(&self) -> bool {
+        !self.configs().identity.challenges.is_empty()
+    }
+
+    /// The configuration for that server, if this is its hello. The connection must carry no data.
+    pub fn config_for_validation(&self, hello: &ClientHello) -> Option<Arc<ServerConfig>> {
+        self.configs().identity.challenges.config_for(hello)
+    }
+
     /// The configuration for this client, and the proof that a full handshake will have.
     pub fn config_for(&self, hello: &ClientHello) -> (Arc<ServerConfig>, Option<Proof>) {
         let Configs { best, usual, with_p384, identity } = &*self.configs();
@@ -93,7 +103,7 @@ impl ServerTls {
             config.crypto_provider().kx_groups.iter().any(|group| offered.contains(&group.name()))
         };
         let config = best.iter().chain([usual]).find(suffices).unwrap_or(with_p384);
-        let proof = identity.choose(hello.signature_schemes()).map(|(certified, scheme)| Proof {
+        let proof = identity.choose(hello).map(|(certified, scheme)| Proof {
             scheme,
             chain_omitted: stand_in(&certified, offered_token(hello)).is_some(),
         });

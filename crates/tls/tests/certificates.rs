@@ -4,7 +4,9 @@ use std::fs;
 use std::path::Path;
 
 use data_encoding::BASE64;
-use pqdns_tls::{Certificate, Files, Identity, LocalCa, Origin};
+use pqdns_tls::{
+    Certificate, ClientTls, Files, Identity, LocalCa, Origin, Policy, Roots, ServerTls,
+};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use x509_parser::der_parser::parse_der;
@@ -134,4 +136,55 @@ fn state_that_cannot_be_read_stops_no_start_and_is_left_as_it_is() {
         assert_eq!(start().descriptions().len(), 2);
         assert_eq!(read(), [damaged, &leaf]);
     }
+}
+
+#[tokio::test]
+async fn a_constrained_ca_is_believed_only_for_its_own_names() {
+    let folder = tempfile::tempdir().unwrap();
+    let authority =
+        LocalCa::open_or_create_for(folder.path(), &["dns.lan".parse().unwrap()]).unwrap();
+    let files = Files { certificate: folder.path().join("leaf"), key: folder.path().join("leaf") };
+    let policy = Policy::new(Default::default(), None, None).unwrap();
+    for (name, is_own) in [
+        ("dns.lan", true),
+        ("tablet.dns.lan", true),
+        ("192.168.7.7", true),
+        ("2001:db8::1", true),
+        ("bank.example", false),
+        ("notdns.lan", false),
+        ("198.51.100.1", false),
+    ] {
+        assert_eq!(authority.permits(&name.parse().unwrap()), is_own, "{name}");
+        for (algorithm, post_quantum_root) in
+            [("ecdsa-p256", false), ("ml-dsa-44", false), ("ml-dsa-44", true)]
+        {
+            let issued =
+                authority.issue(algorithm.parse().unwrap(), &[name.parse().unwrap()]).unwrap();
+            let identity =
+                Identity::new(Origin::Fixed(issued.write(&files).unwrap().into()), &[]).unwrap();
+            let server = ServerTls::new(&policy, identity, &["dot"]).unwrap();
+            fs::write(folder.path().join("root"), authority.root(post_quantum_root)).unwrap();
+            let roots = Roots::load(&folder.path().join("root")).unwrap();
+            let client = ClientTls::new(&policy, Some(&roots), "dot").unwrap();
+            let (near, far) = tokio::io::duplex(65_536);
+            let connect = tokio_rustls::TlsConnector::from(client.config())
+                .connect(name.try_into().unwrap(), near);
+            let accept = tokio_rustls::TlsAcceptor::from(server.config()).accept(far);
+            assert_eq!(tokio::try_join!(connect, accept).is_ok(), is_own, "{name} {algorithm}");
+        }
+    }
+}
+
+#[test]
+fn a_ca_takes_in_new_names_until_it_is_exported_and_others_are_then_left_out() {
+    let folder = tempfile::tempdir().unwrap();
+    let names =
+        ["first.example", "second.example", "third.example"].map(|name| name.parse().unwrap());
+    let open = |count: usize| LocalCa::open_or_create_for(folder.path(), &names[..count]).unwrap();
+    assert!(!open(1).permits(&names[1]) && open(2).permits(&names[1]));
+    let exported = open(2);
+    exported.mark_exported().unwrap();
+    assert_eq!(open(3).root(false), exported.root(false));
+    let identity = Identity::new(Origin::Local(open(3).into()), &names).unwrap();
+    assert_eq!(identity.descriptions()[0].names, ["first.example", "second.example"]);
 }

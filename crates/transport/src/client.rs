@@ -70,10 +70,15 @@ pub async fn over_tcp(server: SocketAddr, mut query: Vec<u8>) -> io::Result<Vec<
 
 /// Sends `datagram` from a new socket, which takes datagrams from `server` alone.
 pub(crate) fn send_first(server: SocketAddr, datagram: &[u8]) -> io::Result<UdpSocket> {
+    let socket = connect_udp(server)?;
+    socket.send(datagram)?;
+    UdpSocket::from_std(socket)
+}
+
+pub(crate) fn connect_udp(server: SocketAddr) -> io::Result<std::net::UdpSocket> {
     let socket = unless_short(nonblocking_socket(server, Type::DGRAM))?;
     socket.connect(&server.into())?;
-    socket.send(datagram)?;
-    UdpSocket::from_std(socket.into())
+    Ok(socket.into())
 }
 
 pub(crate) async fn connect_tcp(server: SocketAddr) -> io::Result<TcpStream> {

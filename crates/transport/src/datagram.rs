@@ -55,7 +55,7 @@ fn answer_batch(
     batch: &mut Batch,
     socket: &Arc<UdpSocket>,
     handler: &impl Handler,
-    gate: &Gate,
+    gate: &Arc<Gate>,
     splitter: Option<&Arc<Splitter>>,
 ) {
     let now = Instant::now();
@@ -75,10 +75,16 @@ fn answer_batch(
         }
         if let Some(replies) = splitter.and_then(|splitter| splitter.take(request, client)) {
             let socket = Arc::downgrade(socket);
+            let gate = gate.clone();
+            let request = request.to_vec();
             tokio::spawn(async move {
                 let replies = replies.await;
                 let Some(socket) = socket.upgrade() else { return };
-                replies.iter().for_each(|reply| pqdns_udp::send(&socket, route, reply));
+                // A peer's address can be forged like any other.
+                let limit = |reply| gate.limit_reply(&request, client.ip(), reply);
+                for reply in replies.into_iter().map_while(limit) {
+                    pqdns_udp::send(&socket, route, &reply);
+                }
             });
             continue;
         }

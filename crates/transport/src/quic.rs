@@ -14,7 +14,7 @@ use tokio::time::timeout;
 
 use crate::observed::{Observed, handshake_of};
 use crate::overload::Allowance;
-use crate::quic_socket::endpoint_for;
+use crate::quic_socket::Dialer;
 use crate::{
     Client, ENCRYPTED_IDLE_TIMEOUT, Encryption, Gate, Handler, MAX_STREAMS, STALL_TIMEOUT, Ticket,
     unless_stalled,
@@ -166,9 +166,7 @@ pub(crate) async fn connect(
     let crypto = QuicClientConfig::try_from(tls.config()).map_err(io::Error::other)?;
     let mut config = quinn::ClientConfig::new(Arc::new(Observed(Arc::new(crypto))));
     config.transport_config(transport(0, dialect, UPSTREAM_WINDOW));
-    let connecting =
-        endpoint_for(server).await?.connect_with(config, server, name).map_err(io::Error::other)?;
-    established(connecting.await?)
+    established(Dialer::new(server)?.connect(config, name).await?)
 }
 
 fn established(connection: Connection) -> io::Result<(Connection, Handshake)> {

@@ -53,6 +53,19 @@ impl Encryption {
         Some((stream, Client { address, post_quantum }))
     }
 
+    /// For a peer that may not ask. It gets a handshake only if it is the ACME server that is awaited.
+    pub(crate) async fn accept_validation(&self, stream: TcpStream) -> Option<()> {
+        if !self.tls.awaits_validation() {
+            return None;
+        }
+        let handshake = async {
+            let hello = LazyConfigAcceptor::new(Default::default(), stream).await.ok()?;
+            let config = self.tls.config_for_validation(&hello.client_hello())?;
+            hello.into_stream(config).await.ok().map(drop)
+        };
+        tokio::time::timeout(STALL_TIMEOUT, Box::pin(handshake)).await.ok()?
+    }
+
     async fn shake_hands(
         self: Arc<Self>,
         stream: TcpStream,
@@ -66,10 +79,14 @@ impl Encryption {
             if left().is_zero() {
                 return Err(io::ErrorKind::TimedOut.into());
             }
+            if let Some(config) = self.tls.config_for_validation(&hello.client_hello()) {
+                return hello.into_stream(config).await.map(|_| None);
+            }
             let (config, proof) = self.tls.config_for(&hello.client_hello());
-            Ok((Box::new(hello.into_stream(config).await?), proof))
+            Ok(Some((Box::new(hello.into_stream(config).await?), proof)))
         });
         let result = crate::unless_stalled(handshake, left()).await;
+        let result = result.map(|(client, times)| Some((client?, times))).transpose()?;
         let handshake = result
             .as_ref()
             .map(|((stream, proof), times)| describe(stream.get_ref(), *proof, *times));

@@ -8,6 +8,7 @@ mod codes;
 mod compat;
 mod dialect;
 mod edns;
+mod exposure;
 mod grade;
 mod message;
 mod name;
@@ -16,6 +17,7 @@ mod rdata;
 mod reader;
 mod record;
 mod step;
+mod tail;
 pub mod text;
 mod writer;
 
@@ -23,6 +25,7 @@ pub use answer::{FinishedAnswer, Sections};
 pub use codes::{CLASS_IN, Flags, Rcode, RrType};
 pub use compat::text_file;
 pub use edns::{Edns, ExtendedError, InfoCode, UDP_PAYLOAD};
+pub use exposure::Exposure;
 pub use grade::Grade;
 pub use message::{Message, Question, echo_case, is_reply_to, reply_lifetime};
 pub use name::{Name, NameError};
@@ -30,6 +33,7 @@ pub use query::{Query, QuestionKey, Rejected, ReplyHead, pad_query};
 pub use reader::{WireError, encoded_name_len};
 pub use record::{Rdata, Record, RrSet};
 pub use step::{Content, ServerId, Step};
+pub use tail::{LastRecord, pad_reply};
 
 /// Bytes in a message header.
 pub const HEADER_LEN: usize = 12;

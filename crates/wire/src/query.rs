@@ -14,7 +14,7 @@ const CLASSIC_PAYLOAD: u16 = 512;
 
 /// RFC 8467 section 4.1.
 const QUERY_BLOCK: usize = 128;
-const REPLY_BLOCK: usize = 468;
+pub(crate) const REPLY_BLOCK: usize = 468;
 
 /// A well-formed query with one question.
 #[derive(Clone, Copy, Debug)]

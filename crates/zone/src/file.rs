@@ -10,7 +10,7 @@ const MADE_BY_SIGNING: [RrType; 4] =
     [RrType::RRSIG, RrType::NSEC, RrType::NSEC3, RrType::NSEC3PARAM];
 
 /// The serial is the first of the five numbers that end an SOA.
-const SOA_NUMBERS_LEN: usize = 20;
+pub(crate) const SOA_NUMBERS_LEN: usize = 20;
 
 impl Zone {
     /// Reads a zone file, without any signatures and denial records that it has. With no `origin`,

@@ -1,4 +1,5 @@
-//! A zone signer and a small authoritative server, for `pqdns sign`, the demo and tests.
+//! A zone signer and a small authoritative server, for `pqdns sign`, the local root, the demo and
+//! tests.
 
 mod authority;
 mod file;
@@ -7,6 +8,7 @@ mod key_file;
 mod serve;
 mod sign;
 mod tree;
+mod zonemd;
 
 use std::collections::BTreeMap;
 
@@ -18,6 +20,7 @@ pub use key::{Validity, ZoneKey};
 pub use key_file::KeyFolder;
 pub use sign::Denial;
 pub use tree::{Tree, ZoneSpec};
+pub use zonemd::{DigestError, make_digest, verify_digest};
 
 /// Of the records that we make up: DS, and those of a [`Tree`].
 const TTL: u32 = 3_600;
@@ -62,6 +65,19 @@ impl Zone {
         zone
     }
 
+    /// A zone that has been signed with NSEC elsewhere. It takes little more room than `records`.
+    pub fn signed_with_nsec(origin: Name, mut records: Vec<Record>) -> Self {
+        records.sort_by(|a, b| a.owner.cmp(&b.owner));
+        let mut zone = Self { denial: Some(Denial::Nsec), ..Self::new(origin, &[]) };
+        for node in records.chunk_by(|a, b| a.owner == b.owner) {
+            let owner = &node[0].owner;
+            // A copy has no spare capacity.
+            let compact = |set: &RrSet| RrSet { owner: owner.clone(), ..set.clone() };
+            zone.nodes.insert(owner.clone(), RrSet::group(node).iter().map(compact).collect());
+        }
+        zone
+    }
+
     /// Its name.
     pub fn origin(&self) -> &Name {
         &self.origin
@@ -77,7 +93,16 @@ impl Zone {
         self.nodes.values_mut().flatten().chain(self.hashed.values_mut())
     }
 
-    fn sets(&self) -> impl Iterator<Item = &RrSet> {
+    /// The sets that must have signatures: all but delegations and glue.
+    pub fn authoritative_sets(&self) -> impl Iterator<Item = &RrSet> {
+        self.sets().filter(|set| {
+            let is_parents = matches!(set.rtype, RrType::DS | RrType::NSEC);
+            self.cut(&set.owner).is_none_or(|cut| is_parents && cut.owner == set.owner)
+        })
+    }
+
+    /// Every set, in canonical order but for those of NSEC3.
+    pub fn sets(&self) -> impl Iterator<Item = &RrSet> {
         self.nodes.values().flatten().chain(self.hashed.values())
     }
 

@@ -5,8 +5,14 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use pqdns_transport::{Client, Handler, Outcome, bind_udp_and_tcp, serve_tcp, serve_udp};
+use pqdns_metrics::Metrics;
+use pqdns_tls::{Identity, Policy, ServerTls};
+use pqdns_transport::{
+    Client, Encryption, Handler, Outcome, Transport, bind_udp_and_tcp, serve_doq, serve_dot,
+    serve_tcp, serve_udp,
+};
 use pqdns_wire::{Message, echo_case};
+use tokio::sync::watch;
 use tokio::time::Instant;
 
 use crate::Tree;
@@ -36,6 +42,35 @@ impl Tree {
         let udp = serve_udp(udp.remove(0), authority(true));
         let tcp = serve_tcp(tcp.remove(0), authority(false));
         Ok((socket, async { tokio::try_join!(udp, tcp).map(drop) }))
+    }
+
+    /// As [`Self::serve`], for DoT and DoQ.
+    pub fn serve_encrypted(
+        self: Arc<Self>,
+        address: IpAddr,
+        socket: SocketAddr,
+        policy: &Policy,
+        identity: &Arc<Identity>,
+    ) -> io::Result<(SocketAddr, impl Future<Output = io::Result<()>> + use<>)> {
+        let (socket, (mut udp, mut tcp)) = bind_udp_and_tcp(socket, 1, 1)?;
+        let open = watch::Sender::new(());
+        let encryption = |transport: Transport| {
+            let tls = ServerTls::new(policy, identity.clone(), transport.protocols());
+            io::Result::Ok(Encryption {
+                tls: tls.map_err(io::Error::other)?,
+                handshakes: Metrics::default().handshakes(transport.label()),
+                closing: open.subscribe(),
+            })
+        };
+        let authority =
+            Arc::new(Authority { tree: self, address, over_udp: false, bytes: Arc::default() });
+        let doq = serve_doq(udp.remove(0), encryption(Transport::Doq)?, authority.clone());
+        let dot = serve_dot(tcp.remove(0), encryption(Transport::Dot)?, authority);
+        let work = async {
+            let _open = open;
+            tokio::try_join!(doq, dot).map(drop)
+        };
+        Ok((socket, work))
     }
 }
 

@@ -63,6 +63,9 @@ fn supply_files(path: &str, value: &mut Value, folder: &Path) {
                     ("identity", identity())
                 }
                 "secret_file" | "password_file" | "token_file" => ("secret", "x".repeat(32)),
+                "key_file" => {
+                    ("tsig", "key a { algorithm hmac-sha256; secret \"c2VjcmV0\"; };".into())
+                }
                 "trust_anchors" => ("anchors", format!(". DS 1 8 2 {}", "ab".repeat(32))),
                 "root_hints" => ("hints", ". NS a.\na. A 192.0.2.1".into()),
                 "hosts" if path == ".local.hosts" => ("hosts", "192.0.2.1 a".into()),

@@ -12,7 +12,7 @@ use pqdns_wire::Name;
 
 use crate::conflict::{Conflict, Fault};
 use crate::table::table;
-use crate::values::{AlgorithmNumber, ArrfMode, QbfMode, Text, Zones};
+use crate::values::{AlgorithmNumber, ArrfMode, Encryption, QbfMode, Text, Zones};
 
 table! {
     /// One table for each zone that other resolvers answer. [Forwarding](forwarding.md) explains
@@ -64,6 +64,10 @@ table! {
 
         /// Shows each server only the labels that it needs.
         qname_minimisation: bool = true,
+
+        /// `"opportunistic"` uses [DoT or DoQ](privacy.md#encryption-to-name-servers) wherever a
+        /// server offers it. `"off"` never tries port 853, except for an `[[encrypted_zone]]`.
+        encryption: Text<Encryption> = "opportunistic",
 
         /// Sends [cookies](resolution.md#cookies) to name servers and UDP upstreams.
         cookies: bool = true,

@@ -24,7 +24,7 @@ table! {
         /// [IPv6 prefixes of this host's links](lan.md#who-may-ask).
         allow: Vec<Text<Clients>> = ["lan"],
 
-        /// Made if missing. It holds the [local CA](transports.md#the-local-ca), the cache, learned
+        /// Made if missing. It holds the [local CA](certificates.md#the-local-ca), the cache, learned
         /// anchors, downloaded lists and the control socket. Each instance needs its own.
         #[unset = "`$STATE_DIRECTORY`, or `$XDG_STATE_HOME/pqdns`, or `~/.local/state/pqdns`"]
         #[restart]

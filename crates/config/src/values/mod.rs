@@ -2,6 +2,7 @@
 
 mod networks;
 mod numbers;
+mod places;
 mod words;
 
 use std::fmt;
@@ -13,7 +14,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub use networks::{Clients, LocalDomain, Zones, parse_network};
 pub use numbers::{AlgorithmNumber, Count, Seconds, Size};
-pub use words::{ArrfMode, LogFormat, QbfMode, StoreUrls};
+pub use places::{HttpsUrl, RootSource, ServerAddress};
+pub use words::{AcmeChallenge, ArrfMode, Encryption, LogFormat, QbfMode, StoreUrls};
 
 /// A value that is written as text. It keeps that text, and is compared and written by it.
 #[derive(Clone)]

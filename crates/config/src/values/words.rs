@@ -6,7 +6,7 @@ use pqdns_crypto::Algorithm;
 use pqdns_fragment::{Method, Mode};
 use pqdns_policy::{BlockAnswer, CookieSecret, Dns64};
 use pqdns_tls::names::{Group, Suite};
-use pqdns_tls::{CertificateName, KeyAlgorithm, PostQuantum};
+use pqdns_tls::{CertificateName, KeyAlgorithm, KeyPin, PostQuantum};
 use pqdns_transport::{Address, ForwardingHeader, WebProxy};
 use serde::{Deserialize, Serialize};
 use tracing::level_filters::LevelFilter;
@@ -90,6 +90,52 @@ impl FromText for LogFormat {
             "text" => Ok(Self::Text),
             "json" => Ok(Self::Json),
             _ => Err(BadValue::not(text, "a format: use text or json")),
+        }
+    }
+}
+
+impl FromText for KeyPin {
+    fn from_text(text: &str) -> Result<Self, BadValue> {
+        text.parse::<Self>().map_err(|error| BadValue::Other(error.to_string()))
+    }
+}
+
+/// Whether queries to name servers are encrypted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Encryption {
+    /// Wherever a server offers it.
+    Opportunistic,
+    /// Only where a zone demands it.
+    Off,
+}
+
+impl FromText for Encryption {
+    fn from_text(text: &str) -> Result<Self, BadValue> {
+        match text.to_ascii_lowercase().as_str() {
+            "opportunistic" => Ok(Self::Opportunistic),
+            "off" => Ok(Self::Off),
+            _ => Err(BadValue::not(text, "a kind of encryption: use opportunistic or off")),
+        }
+    }
+}
+
+/// How an ACME server is shown control of a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum AcmeChallenge {
+    /// By a TXT record.
+    Dns,
+    /// By a handshake on port 443.
+    TlsAlpn,
+}
+
+impl FromText for AcmeChallenge {
+    fn from_text(text: &str) -> Result<Self, BadValue> {
+        match text.to_ascii_lowercase().as_str() {
+            "dns-01" => Ok(Self::Dns),
+            "tls-alpn-01" => Ok(Self::TlsAlpn),
+            _ => Err(BadValue::not(text, "a challenge: use dns-01 or tls-alpn-01")),
         }
     }
 }

@@ -43,6 +43,22 @@ struct Conversation<'a> {
     expected: usize,
 }
 
+/// Notes a query's hop when its exchange ends or is given up. Before, there may be no connection.
+struct Sending<'a> {
+    conversation: &'a Conversation<'a>,
+    upstream: &'a dyn Upstream,
+}
+
+impl Drop for Sending<'_> {
+    fn drop(&mut self) {
+        let Conversation { lookup, route, .. } = self.conversation;
+        if let Some(exposure) = self.upstream.exposure() {
+            lookup.budget.note_exposure(Some(exposure));
+            lookup.recursor.observer.sent(&route.zone, exposure);
+        }
+    }
+}
+
 impl Lookup<'_> {
     pub(super) async fn ask_upstream(
         self,
@@ -148,7 +164,9 @@ impl Conversation<'_> {
         let Lookup { recursor, budget, .. } = self.lookup;
         budget.charge_query();
         let sent = Instant::now();
+        let sending = Sending { conversation: self, upstream };
         let bytes = upstream.exchange(&self.addresses, query, self.expected).await;
+        drop(sending);
         let len = bytes.as_ref().map_or(0, Vec::len);
         budget.charge_bytes(len);
         let result = bytes.map(|mut bytes| ladder.read(&mut bytes));

@@ -143,7 +143,7 @@ impl Lookup<'_> {
                     }
                     Err(exchange::Miss { text, kind }) => {
                         queue.note_miss(turn, kind);
-                        cause = Some(Cause::Upstream(text.into()));
+                        cause = Some(Cause::of_upstream(&text));
                     }
                 },
                 () = sleep_until(self.budget.deadline()) => {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use pqdns_wire::Name;
+use pqdns_wire::{Exposure, Name};
 use tokio::time::Instant;
 
 use crate::ladder::Quirks;
@@ -35,6 +35,11 @@ pub trait Upstream: Display + Send + Sync {
 
     /// Whether queries to it are encrypted.
     fn is_encrypted(&self) -> bool;
+
+    /// That of its latest connection. `None` if it is encrypted and has none, so nothing was sent.
+    fn exposure(&self) -> Option<Exposure> {
+        Some(if self.is_encrypted() { Exposure::Classical } else { Exposure::Clear })
+    }
 
     /// Whether a query to it can be lost, so that sending it again helps.
     fn is_lossy(&self) -> bool;

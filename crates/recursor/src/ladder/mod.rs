@@ -367,7 +367,7 @@ impl<'a> Ladder<'a> {
 
 /// How much a reply finds, from the least to the most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Worth {
+pub(crate) enum Worth {
     Error,
     NxDomain,
     NoData,
@@ -375,7 +375,7 @@ enum Worth {
     Data,
 }
 
-fn worth(reply: &Message) -> Worth {
+pub(crate) fn worth(reply: &Message) -> Worth {
     let has = |rtype| reply.authority.iter().any(|record| record.rtype == rtype);
     let is_referral = has(RrType::NS) && !has(RrType::SOA) && !reply.flags.has(Flags::AA);
     match reply.rcode {

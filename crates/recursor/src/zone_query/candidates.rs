@@ -9,9 +9,13 @@ use tokio::time::Instant;
 
 use crate::health::Topic;
 use crate::iterate::Lookup;
+use crate::privacy::Standing;
 
 /// One query in this many goes to a random server, so that a recovered one is noticed.
 const EXPLORE_ONE_IN: u32 = 20;
+
+/// A server without encryption is chosen over one that has it only if it is this much faster.
+const PRICE_OF_PRIVACY: Duration = Duration::from_millis(50);
 
 pub(super) struct Candidate {
     pub(super) address: IpAddr,
@@ -48,7 +52,10 @@ impl Candidates {
     ) -> bool {
         let before = self.all.len();
         for &address in addresses {
-            let is_avoided = lookup.avoid.contains(&ServerId::Authority(address));
+            // Port 53 of a server is worth a try after port 853 gave bogus data.
+            let bogus =
+                lookup.avoid.iter().filter(|&&id| id == ServerId::Authority(address)).count();
+            let is_avoided = bogus > 1 || bogus == 1 && !lookup.recursor.has_encrypted_to(address);
             if lookup.recursor.settings.allows(address) && !is_avoided && !self.has(address) {
                 self.all.push(Candidate {
                     address,
@@ -107,8 +114,10 @@ impl Candidates {
                 self.held_down = Some(candidate.address);
                 continue;
             }
-            let speed = (rank.family_is_down, rank.delay.unwrap_or(untried));
-            let order = (candidate.tries, (!explores).then_some(speed));
+            let is_plain = recursor.standing(candidate.address) == Standing::Resting;
+            let price = if is_plain { PRICE_OF_PRIVACY } else { Duration::ZERO };
+            let speed = (rank.family_is_down, rank.delay.unwrap_or(untried) + price);
+            let order = (candidate.tries, if explores { (false, price) } else { speed });
             best = best.filter(|&(_, best)| best <= order).or(Some((index, order)));
         }
         best.map(|(index, _)| index)

@@ -149,7 +149,7 @@ impl Lookup<'_> {
         let above = delegation.zone.parent().unwrap_or_else(Name::root);
         let parent = delegations.closest(&above, Instant::now());
         let waiting_on = [self.waiting_on, std::slice::from_ref(&delegation.zone)].concat();
-        let lookup = Lookup { avoid: &[], waiting_on: &waiting_on, ..self };
+        let lookup = Lookup { avoid: &[], waiting_on: &waiting_on, seeks_referral: true, ..self };
         let mut find = Find { was_looked_up: true, ..Find::default() };
         match lookup.ask_zone(&parent, question, Persistence::Full).await? {
             Reply::Referral(fresh) if fresh.zone == delegation.zone => {

@@ -5,20 +5,22 @@
 
 mod candidates;
 mod leads;
+mod local_root;
 
 use std::net::IpAddr;
 
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, ready};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use pqdns_wire::{Flags, Message, Question, Rcode, RrType, ServerId};
 use tokio::time::{Instant, timeout_at};
 
 use crate::delegation::{Delegation, NameServer};
-use crate::exchange::{Outcome, Progress, Try};
+use crate::exchange::{ExchangeKey, Outcome, Progress, Try};
 use crate::health::Topic;
 use crate::iterate::Lookup;
 use crate::ladder::{MAX_ATTEMPTS, Purpose};
+use crate::privacy::Demand;
 use crate::scrub::{Reply, Scrubber};
 use crate::{Cause, Limit, ServerFault};
 use candidates::{Candidates, State};
@@ -64,6 +66,7 @@ struct ZoneQuery<'a> {
     delegation: &'a Delegation,
     question: &'a Question,
     persistence: Persistence,
+    demand: Option<&'a Demand>,
     topic: Topic,
     candidates: Candidates,
     /// Made when they are first needed, which for most questions is never.
@@ -78,6 +81,8 @@ struct ZoneQuery<'a> {
     cause: Cause,
     /// Why some server's address was not looked up, if that was no fault of the zone.
     cut_short: Option<Cause>,
+    /// Why a server could not be reached as `demand` says.
+    unmet_demand: Option<Cause>,
     /// An answer to use only if no server gives a better one.
     doubtful: Option<Reply>,
 }
@@ -90,11 +95,15 @@ impl<'a> Lookup<'a> {
         question: &'a Question,
         persistence: Persistence,
     ) -> BoxFuture<'a, Result<Reply, Cause>> {
+        if let Some(reply) = self.ask_local_root(&delegation.zone, question) {
+            return Box::pin(ready(Ok(reply)));
+        }
         let mut query = ZoneQuery {
             lookup: self,
             delegation,
             question,
             persistence,
+            demand: self.demand(delegation, question),
             topic: (delegation.zone.clone(), question.rtype),
             candidates: Candidates::default(),
             leads: None,
@@ -105,6 +114,7 @@ impl<'a> Lookup<'a> {
             bad_replies: 0,
             cause: Cause::NoAddress,
             cut_short: None,
+            unmet_demand: None,
             doubtful: None,
         };
         Box::pin(async move {
@@ -116,12 +126,22 @@ impl<'a> Lookup<'a> {
             }
         })
     }
+
+    /// The parent of a zone holds its name anyway, so the way to the referral is not covered.
+    fn demand(self, delegation: &Delegation, question: &Question) -> Option<&'a Demand> {
+        let is_exempt = |demand: &Demand| {
+            self.seeks_referral
+                && question.name == demand.zone
+                && demand.zone.is_below(&delegation.zone)
+        };
+        self.recursor.demands_for(&question.authority_name()).find(|demand| !is_exempt(demand))
+    }
 }
 
 impl ZoneQuery<'_> {
     async fn run(&mut self) -> Result<Option<Reply>, Limit> {
         let Lookup { recursor, budget, .. } = self.lookup;
-        while !recursor.routes.is_intercepted() {
+        while self.demand.is_some() || !recursor.routes.is_intercepted() {
             let allowance = self.check_budget();
             let mut next_search = None;
             if allowance.is_ok() {
@@ -203,7 +223,7 @@ impl ZoneQuery<'_> {
     }
 
     fn ask(&mut self, index: usize) {
-        let Lookup { recursor, budget, waiting_on, .. } = self.lookup;
+        let Lookup { recursor, budget, waiting_on, avoid, .. } = self.lookup;
         let candidate = &mut self.candidates.all[index];
         candidate.state = State::Awaited;
         // The tries for the other addresses that it needs count, or each would start with the same
@@ -211,17 +231,19 @@ impl ZoneQuery<'_> {
         let unanswered = budget.charge_unanswered(candidate.address);
         let attempt = candidate.tries.max(unanswered) % MAX_ATTEMPTS;
         candidate.tries += 1;
-        let wanted = Try {
+        let key = ExchangeKey {
             server: candidate.address,
-            delegation: self.delegation,
-            question: self.question,
+            question: self.question.clone(),
             purpose: match self.persistence {
                 Persistence::Probe => Purpose::Probe,
                 Persistence::Full if waiting_on.is_empty() => Purpose::Answer,
                 Persistence::Full => Purpose::ServerAddress,
             },
             attempt,
+            is_recheck: !avoid.is_empty(),
+            demanded_zone: self.demand.map(|demand| demand.zone.clone()),
         };
+        let wanted = Try { key, delegation: self.delegation, demand: self.demand };
         let progress = recursor.exchange(&wanted, budget);
         self.running.push(progress.map(move |progress| Event::Progress(index, progress)).boxed());
     }
@@ -271,6 +293,11 @@ impl ZoneQuery<'_> {
     }
 
     fn take(&mut self, event: Event) -> Option<Reply> {
+        if let Event::LateOutcome(index, outcome)
+        | Event::Progress(index, Progress::Done(outcome)) = &event
+        {
+            self.note_hop(*index, outcome);
+        }
         match event {
             Event::Found(found) => self.take_find(found),
             Event::Progress(index, Progress::Late(outcome)) => {
@@ -278,16 +305,32 @@ impl ZoneQuery<'_> {
                 let outcome = outcome.map(move |outcome| Event::LateOutcome(index, outcome));
                 self.running.push(outcome.boxed());
             }
-            Event::Progress(index, Progress::Done(Err(ServerFault::Silent))) => {
+            Event::Progress(
+                index,
+                Progress::Done(Outcome { reply: Err(ServerFault::Silent), .. }),
+            ) => {
                 self.note_silence(index);
             }
-            Event::LateOutcome(_, Err(ServerFault::Silent)) => {}
+            Event::LateOutcome(_, Outcome { reply: Err(ServerFault::Silent), .. }) => {}
             Event::LateOutcome(index, outcome)
             | Event::Progress(index, Progress::Done(outcome)) => {
                 return self.take_outcome(index, outcome);
             }
         }
         None
+    }
+
+    fn note_hop(&mut self, index: usize, outcome: &Outcome) {
+        self.lookup.budget.note_exposure(outcome.exposure);
+        // A refusal says more than silence.
+        let says_more = self.unmet_demand.is_none() || outcome.reply != Err(ServerFault::Silent);
+        if let Some((demand, refusal)) = self.demand.zip(outcome.refusal.as_ref())
+            && says_more
+        {
+            let server = self.candidates.all[index].address;
+            let obstacle = format_args!("port 853 of {server} failed: {refusal}");
+            self.unmet_demand = Some(Cause::of_demand(&demand.zone, obstacle));
+        }
     }
 
     fn take_find(&mut self, found: Result<Find, Cause>) {
@@ -332,7 +375,7 @@ impl ZoneQuery<'_> {
         let Lookup { recursor, budget, .. } = self.lookup;
         let server = self.candidates.all[index].address;
         budget.note_reply(server);
-        let result = outcome.and_then(|message| self.interpret(server, &message));
+        let result = outcome.reply.and_then(|message| self.interpret(server, &message));
         let candidate = &mut self.candidates.all[index];
         candidate.is_silent = false;
         let fault = match result {
@@ -411,6 +454,9 @@ impl ZoneQuery<'_> {
             self.candidates
                 .silent()
                 .for_each(|server| recursor.health.hold_down(server, &self.topic));
+        }
+        if let Some(unmet) = self.unmet_demand {
+            return Err(unmet);
         }
         // An address lookup caches its failure for everyone, so it must know if this one is not
         // final.

@@ -46,6 +46,9 @@ impl Resolver {
             }
             Failure::Lookup(LookupError { zone, cause }) => {
                 let advice = match cause {
+                    _ if cause.is_unmet_demand() => {
+                        "Check its [[encrypted_zone]] table, and port 853 of its servers."
+                    }
                     LookupCause::Upstream(_) => {
                         "Check the forward rule, and that this host can reach the upstream."
                     }

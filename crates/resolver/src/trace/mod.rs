@@ -6,9 +6,10 @@ mod zones;
 
 use std::sync::Arc;
 
+use pqdns_api::trace::{Hop, Report};
 pub use pqdns_api::trace::{Key, Query, Standing, Trace, Zone};
 use pqdns_cache::{Answer, Capacities, Status};
-use pqdns_wire::{Grade, Question, Rcode};
+use pqdns_wire::{Exposure, Grade, Question, Rcode};
 use tokio::time::Instant;
 
 use crate::job::Job;
@@ -18,11 +19,11 @@ pub(crate) use recorder::Recorder;
 impl Resolver {
     /// Neither reads nor fills this resolver's caches, so it shows what the servers say now.
     pub async fn trace(&self, question: &Question) -> Trace {
-        self.trace_with_answer(question).await.0
+        self.trace_with_answer(question).await.0.trace
     }
 
-    /// The same, and the answer that it found.
-    pub async fn trace_with_answer(&self, question: &Question) -> (Trace, Answer) {
+    /// The same with its exposure, and the answer that it found.
+    pub async fn trace_with_answer(&self, question: &Question) -> (Report, Answer) {
         let recorder = Arc::<Recorder>::default();
         let start = Instant::now();
         let twin = Arc::new(
@@ -54,7 +55,10 @@ impl Resolver {
             zones,
             side_queries,
         };
-        (trace, answer)
+        let hops = recorder.hops();
+        let weakest = hops.values().copied().min().map(Exposure::label);
+        let hops = hops.iter().map(|(zone, &exposure)| Hop::new(zone, exposure)).collect();
+        (Report::new(trace, weakest.map(Into::into), hops), answer)
     }
 }
 

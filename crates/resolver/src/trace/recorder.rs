@@ -1,13 +1,18 @@
 //! Keeps each exchange of a trace.
 
+use std::collections::BTreeMap;
+
 use parking_lot::Mutex;
 use pqdns_recursor::{Exchanged, Observer, Party};
-use pqdns_wire::{Flags, Message, Name, Rcode, Record, RrType};
+use pqdns_wire::{Exposure, Flags, Message, Name, Rcode, Record, RrType};
 
 use super::{Query, milliseconds};
 
 #[derive(Default)]
-pub(crate) struct Recorder(Mutex<Vec<Recorded>>);
+pub(crate) struct Recorder {
+    exchanges: Mutex<Vec<Recorded>>,
+    hops: Mutex<BTreeMap<Name, Exposure>>,
+}
 
 pub(super) struct Recorded {
     pub(super) zone: Name,
@@ -21,19 +26,19 @@ pub(super) struct Recorded {
 
 impl Recorder {
     pub(super) fn take(&self) -> Vec<Recorded> {
-        std::mem::take(&mut self.0.lock())
+        std::mem::take(&mut self.exchanges.lock())
     }
-}
 
-impl Observer for Recorder {
-    fn exchanged(&self, exchange: &Exchanged) {
+    /// The weakest for each zone.
+    pub(super) fn hops(&self) -> BTreeMap<Name, Exposure> {
+        self.hops.lock().clone()
+    }
+
+    fn record(&self, exchange: &Exchanged, server: String) {
         let reply = exchange.reply.ok();
         let query = Query {
             question: exchange.question.to_string(),
-            server: match exchange.server {
-                Party::Authority(address) => address.to_string(),
-                Party::Upstream(name) => name.into(),
-            },
+            server,
             transport: exchange.transport.into(),
             bytes: reply.map_or(0, |(_, len)| len),
             time_ms: milliseconds(exchange.time),
@@ -51,7 +56,28 @@ impl Observer for Recorder {
             .collect();
         let subject = matches!(exchange.server, Party::Upstream(_))
             .then(|| exchange.question.authority_name());
-        self.0.lock().push(Recorded { zone: exchange.zone.clone(), subject, query, records });
+        let zone = exchange.zone.clone();
+        self.exchanges.lock().push(Recorded { zone, subject, query, records });
+    }
+}
+
+impl Observer for Recorder {
+    fn exchanged(&self, exchange: &Exchanged) {
+        let server = match exchange.server {
+            Party::Authority(address) => address.to_string(),
+            Party::Upstream(name) => name.into(),
+        };
+        self.record(exchange, server);
+    }
+
+    fn read_local_root(&self, exchange: &Exchanged) {
+        self.record(exchange, "the local copy".into());
+    }
+
+    fn sent(&self, zone: &Name, exposure: Exposure) {
+        let mut hops = self.hops.lock();
+        let weakest = hops.entry(zone.clone()).or_insert(exposure);
+        *weakest = exposure.min(*weakest);
     }
 }
 

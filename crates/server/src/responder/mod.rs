@@ -12,8 +12,8 @@ use pqdns_journal::{Facts, Served, Tap};
 use pqdns_metrics::{QueryCounters, Source};
 use pqdns_transport::{Client, Gate, Handler, Outcome, Transport};
 use pqdns_wire::{
-    CLASS_IN, ExtendedError, Flags, Grade, InfoCode, MAX_MESSAGE_LEN, Query, Rcode, Rejected,
-    ReplyHead, RrType,
+    CLASS_IN, Exposure, ExtendedError, Flags, Grade, InfoCode, MAX_MESSAGE_LEN, Query, Rcode,
+    Rejected, ReplyHead, RrType,
 };
 use tokio::time::Instant;
 
@@ -48,7 +48,14 @@ struct Arrival<'a> {
 struct Summary<'a> {
     rcode: Rcode,
     grade: Option<Grade>,
+    server_hop: Option<Exposure>,
     reason: &'a str,
+}
+
+impl<'a> Summary<'a> {
+    const fn without_answer(rcode: Rcode, reason: &'a str) -> Self {
+        Self { rcode, grade: None, server_hop: None, reason }
+    }
 }
 
 impl Handler for Responder {
@@ -166,7 +173,7 @@ impl Responder {
         self.record(
             arrival,
             source,
-            Summary { rcode, grade: answer.grade(), reason },
+            Summary { rcode, grade: answer.grade(), server_hop: answer.exposure(), reason },
             &out[start..],
         );
     }
@@ -175,7 +182,7 @@ impl Responder {
     fn reject(&self, arrival: &Arrival, rejected: Rejected, out: &mut Vec<u8>) -> Outcome {
         let start = out.len();
         let reason = "the query is malformed, or of a kind that is not served";
-        let summary = Summary { rcode: rejected.write_reply(out), grade: None, reason };
+        let summary = Summary::without_answer(rejected.write_reply(out), reason);
         self.record(arrival, Source::Local, summary, &out[start..]);
         Outcome::Answered
     }
@@ -195,7 +202,7 @@ impl Responder {
             self.limit(query),
             out,
         );
-        self.record(arrival, Source::Local, Summary { rcode, grade: None, reason }, &out[start..]);
+        self.record(arrival, Source::Local, Summary::without_answer(rcode, reason), &out[start..]);
         Outcome::Answered
     }
 
@@ -204,12 +211,12 @@ impl Responder {
         &self,
         &Arrival { request, key, client, time }: &Arrival,
         source: Source,
-        Summary { rcode, grade, reason }: Summary,
+        Summary { rcode, grade, server_hop, reason }: Summary,
         reply: &[u8],
     ) {
         let Client { address, post_quantum } = client;
         let mut waited = Duration::ZERO;
-        self.counters.count(rcode.0, grade, post_quantum);
+        self.counters.count_exposed(rcode.0, grade, post_quantum, server_hop);
         if source != Source::Cache {
             waited = time.elapsed();
             self.counters.observe(source, waited, 1);
@@ -223,7 +230,8 @@ impl Responder {
             grade,
             source,
         };
-        self.tap.note(&Served { facts, key, reason: reason.as_bytes(), request, reply });
+        let served = Served { facts, key, reason: reason.as_bytes(), request, reply };
+        self.tap.note_exposed(&served, server_hop);
     }
 }
 

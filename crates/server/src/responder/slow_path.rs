@@ -24,11 +24,10 @@ const LATE: Duration = Duration::from_secs(2);
 /// A client's first few waiting queries are answered however late, so that it learns the reason.
 const ALWAYS_ANSWERED: usize = 64;
 
-const TOO_LATE: Summary = Summary {
-    rcode: Rcode::SERVFAIL,
-    grade: None,
-    reason: "no reply was sent: it came late, and the client has many queries waiting",
-};
+const TOO_LATE: Summary = Summary::without_answer(
+    Rcode::SERVFAIL,
+    "no reply was sent: it came late, and the client has many queries waiting",
+);
 
 impl Responder {
     /// Carries out the policy's decision.

@@ -2,18 +2,14 @@
 //! state.
 
 use std::io;
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use pqdns_cache::Status;
 use pqdns_feeds::DueList;
 use pqdns_host::{ClockWatch, on_link};
-use pqdns_resolver::Resolver;
 use pqdns_transport::Downloader;
-use pqdns_wire::{Name, Question, RrType};
 use tokio::task::spawn_blocking;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use super::Supervisor;
 
@@ -121,7 +117,7 @@ impl Supervisor {
     }
 
     async fn download(self: Arc<Self>, list: DueList, downloader: Downloader) {
-        let resolve = |name| addresses(self.shared.resolver(), name);
+        let resolve = |name| self.shared.resolver().addresses(name);
         let begun = downloader.get(&list.url, &list.validators, resolve).await;
         let finish = move || {
             // Before the lock is taken, so that a slow server holds up no reload and no lease.
@@ -133,26 +129,4 @@ impl Supervisor {
         };
         let _ = spawn_blocking(finish).await;
     }
-}
-
-/// From our own resolver, since the system's may be us and not yet set up. No list applies.
-async fn addresses(resolver: Arc<Resolver>, name: Name) -> io::Result<Vec<IpAddr>> {
-    let mut addresses = Vec::new();
-    let mut reason = None;
-    for question in [RrType::A, RrType::AAAA].map(|rtype| Question::new(name.clone(), rtype)) {
-        let answer = resolver.resolve(question.clone()).await;
-        let sections = answer
-            .sections(&question, Instant::now())
-            .filter(|_| answer.status() <= Status::Insecure);
-        addresses.extend(
-            sections
-                .iter()
-                .flat_map(|sections| &sections.answer)
-                .flat_map(|set| set.addresses().take(2)),
-        );
-        reason = reason.or(answer.reason().map(|reason| reason.text.clone()));
-    }
-    reason
-        .filter(|_| addresses.is_empty())
-        .map_or(Ok(addresses), |reason| Err(io::Error::other(reason)))
 }

@@ -4,6 +4,7 @@ use pqdns_api::{Finding, ListStatus};
 use pqdns_files::StateFolder;
 use pqdns_fleet::Fleet;
 use pqdns_host::on_link;
+use pqdns_root::RootZone;
 
 use super::Report;
 use crate::shared::{Generation, Shared};
@@ -15,6 +16,8 @@ pub(super) fn examine(shared: &Shared, report: &Report, folder: &StateFolder) ->
     findings.extend(unloaded(report));
     findings.extend(unwritable_state(folder));
     findings.extend(report.fleet.as_deref().map(shared_cache));
+    findings.extend(report.root_zone.as_deref().map(local_root));
+    findings.extend(public_certificate(report));
     let note = |warning| {
         Finding::note("settings", format!("{warning}."), "Change that unless it is meant.")
     };
@@ -87,6 +90,43 @@ fn shared_cache(fleet: &Fleet) -> Finding {
         return Finding::problem(CHECK, "The store refuses writes.", advice);
     }
     Finding::ok(CHECK, "The store can be reached.")
+}
+
+fn local_root(root: &RootZone) -> Finding {
+    const CHECK: &str = "local root";
+    let status = root.status();
+    match (status.serial, status.trouble) {
+        (Some(serial), None) => {
+            Finding::ok(CHECK, format!("The copy with serial {serial} is in use."))
+        }
+        (None, None) => {
+            Finding::note(CHECK, "The first copy is being fetched.", "Ask again in a minute.")
+        }
+        (_, Some(trouble)) => Finding::problem(
+            CHECK,
+            format!("No source gave a good copy: {trouble}."),
+            "Check `sources` under [root_zone], the clock, and that this host may use TCP. `pqdns \
+             ctl refresh` tries again.",
+        ),
+    }
+}
+
+fn public_certificate(report: &Report) -> Option<Finding> {
+    const CHECK: &str = "ACME";
+    let trouble = report.acme.as_ref()?.trouble();
+    Some(match (trouble, report.identity.as_ref()?.public()) {
+        (None, Some(held)) => {
+            Finding::ok(CHECK, format!("There is a certificate for {}.", held.names.join(", ")))
+        }
+        (None, None) => {
+            Finding::note(CHECK, "The first order is under way.", "Ask again in a few minutes.")
+        }
+        (Some(trouble), _) => Finding::problem(
+            CHECK,
+            format!("The last order failed: {trouble}."),
+            "It is tried again by itself, and at once if `names` or the challenge under [acme] change.",
+        ),
+    })
 }
 
 fn link_prefixes(generation: &Generation) -> Vec<Finding> {

@@ -5,6 +5,7 @@
 mod chores;
 mod doctor;
 mod operator;
+mod public_certificate;
 mod reload;
 mod state;
 mod store_client;
@@ -15,6 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
+use pqdns_acme::Acme;
 use pqdns_api::ListStatus;
 use pqdns_dnssec::Rollover;
 use pqdns_feeds::{Lists, NameFiles, UnreadFile};
@@ -24,6 +26,7 @@ use pqdns_host::Workers;
 use pqdns_journal::Journal;
 use pqdns_policy::{CookieSecret, Discovery};
 use pqdns_resolver::Resolver;
+use pqdns_root::RootZone;
 use pqdns_setup::{Certificates, Setup, Upstreams, Wiring};
 use pqdns_tls::Identity;
 use pqdns_transport::Gate;
@@ -34,9 +37,10 @@ use crate::StartError;
 use crate::listeners::{Context, Listeners, Loops};
 use crate::server::Start;
 use crate::shared::{Generation, Shared, reaches_beyond};
+use public_certificate::AcmeClient;
 pub use reload::ReloadError;
-pub(crate) use state::Anchors;
 use state::Credentials;
+pub(crate) use state::{Anchors, restore_hops};
 use store_client::StoreClient;
 
 pub(crate) struct Supervisor {
@@ -64,6 +68,7 @@ struct Parts {
     duties: Option<JoinSet<()>>,
     store_client: Option<StoreClient>,
     certificates: Option<Certificates>,
+    acme: Option<AcmeClient>,
     discovery: Option<Discovery>,
     lists: Lists,
     names: NameFiles,
@@ -80,6 +85,8 @@ pub(crate) struct Report {
     unread_files: Vec<UnreadFile>,
     warnings: Vec<String>,
     identity: Option<Arc<Identity>>,
+    acme: Option<Arc<Acme>>,
+    root_zone: Option<Arc<RootZone>>,
     fleet: Option<Arc<Fleet>>,
 }
 
@@ -108,6 +115,7 @@ impl Supervisor {
             duties: None,
             store_client: StoreClient::new(&setup, &metrics)?,
             certificates,
+            acme: None,
             discovery: None,
             lists: Lists::new(folder.clone()),
             names: NameFiles::default(),
@@ -121,6 +129,7 @@ impl Supervisor {
         folder.remove_leftovers();
         parts.read_feeds();
         parts.restore_cache();
+        restore_hops(&parts.setup, &parts.upstreams, &parts.resolver);
         let shared = Shared::new(parts.generation(), gate, metrics, journal);
         let loops = Loops::new(shared.clone(), workers, admin.clone());
         let supervisor = Arc::new(Self {
@@ -141,6 +150,7 @@ impl Supervisor {
     fn begin_to_serve(self: &Arc<Self>) {
         let mut parts = self.parts.lock();
         parts.share_cache();
+        self.follow_acme(&mut parts);
         self.connect(&mut parts);
         self.publish(&mut parts);
         self.start_chores();
@@ -167,8 +177,10 @@ impl Supervisor {
             addresses,
             lists: parts.lists.statuses(),
             unread_files: parts.names.unread(),
-            warnings: parts.setup.warnings(),
+            warnings: parts.warnings(),
             identity: certificates.map(|own| own.identity().clone()),
+            acme: parts.acme.as_ref().map(|client| client.acme.clone()),
+            root_zone: parts.upstreams.root_zone().cloned(),
             fleet: parts.fleet().cloned(),
         }));
     }
@@ -217,9 +229,18 @@ impl Parts {
             let save = move |learned| anchors.set(learned);
             duties.spawn_on(self.resolver.clone().follow_anchors(rollover, save), runtime);
         }
+        if let Some(root) = self.upstreams.root_zone().cloned() {
+            let downloader = self.setup.root_downloader();
+            duties.spawn_on(root.keep_current(self.resolver.clone(), downloader), runtime);
+        }
         let domains = self.setup.settings.cache.ebox_warm.iter().map(|domain| domain.get());
         duties.spawn_on(self.resolver.clone().keep_boxes_warm(domains.collect()), runtime);
         duties
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let of_certificates = self.certificates.iter().flat_map(Certificates::warnings);
+        self.setup.warnings().into_iter().chain(of_certificates).collect()
     }
 
     /// Reads the lists and names that are new.

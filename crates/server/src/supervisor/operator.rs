@@ -39,6 +39,11 @@ impl Daemon for Supervisor {
         for (which, certificate) in ["first", "second"].into_iter().zip(certificates) {
             state.set_certificate(which, certificate.expiry());
         }
+        if report.acme.is_some() {
+            let public = report.identity.as_ref().and_then(|identity| identity.public());
+            state.set_certificate("acme", public.map_or(0, |certificate| certificate.expiry()));
+        }
+        state.set_root_zone_expiry(report.root_zone.as_ref().and_then(|root| root.status().expiry));
     }
 
     fn journal(&self) -> &Journal {
@@ -75,6 +80,7 @@ impl Daemon for Supervisor {
 
     fn refresh_lists(&self) {
         self.parts.lock().lists.make_all_due();
+        self.report().root_zone.iter().for_each(|root| root.refresh_now());
     }
 
     fn flush(&self, zone: &Name) -> usize {

@@ -64,8 +64,8 @@ impl Supervisor {
         setup.keep_process_of(&parts.setup);
         parts.lists.prepare(&setup.lists);
         let prepared = self.prepare(parts, setup, &mut remarks)?;
-        remarks.extend(prepared.setup.warnings());
         self.apply(parts, prepared, &mut remarks);
+        remarks.extend(parts.warnings());
         Ok((changes, remarks))
     }
 
@@ -105,6 +105,7 @@ impl Supervisor {
     fn apply(self: &Arc<Self>, parts: &mut Parts, prepared: Prepared, remarks: &mut Vec<String>) {
         let old = replace(&mut parts.setup, prepared.setup);
         let old_certificates = replace(&mut parts.certificates, prepared.certificates);
+        self.follow_acme(parts);
         if let Some((new, old)) = parts.certificates.as_mut().zip(old_certificates) {
             new.take_over_from(old);
         }
@@ -143,6 +144,7 @@ impl Supervisor {
         parts.upstreams = upstreams;
         parts.duties = None;
         parts.rollover = self.anchors.restore(&parts.resolver, &parts.setup);
+        parts.upstreams.root_zone().iter().for_each(|root| root.restore(&parts.resolver));
         succession.complete()
     }
 

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use pqdns_dnssec::Rollover;
 use pqdns_files::StateFolder;
 use pqdns_resolver::Resolver;
-use pqdns_setup::{Setup, TLS_FOLDER, TOKEN_FILE};
+use pqdns_setup::{Setup, TLS_FOLDER, TOKEN_FILE, Upstreams};
 use pqdns_tls::LocalCa;
 
 use super::{Parts, Supervisor};
@@ -16,6 +16,7 @@ use super::{Parts, Supervisor};
 const CACHE: &str = "cache";
 const FLUSHES: &str = "cache.flushes";
 const ANCHORS: &str = "anchors.state";
+const NAME_SERVERS: &str = "name-servers.state";
 
 /// The bytes that are read of a file other than the cache.
 const MAX_FILE_LEN: u64 = 16 << 20;
@@ -42,11 +43,33 @@ impl Parts {
     }
 }
 
+/// Gives a new resolver the saved root zone, and what is known of the name servers' encryption.
+pub(crate) fn restore_hops(setup: &Setup, upstreams: &Upstreams, resolver: &Resolver) {
+    upstreams.root_zone().iter().for_each(|root| root.restore(resolver));
+    let file = setup.folder.read(NAME_SERVERS, MAX_FILE_LEN).filter(|_| !setup.is_demo());
+    if file.is_some_and(|file| {
+        resolver.restore_name_servers(&String::from_utf8_lossy(&file)).is_none()
+    }) {
+        tracing::warn!(
+            "the saved name servers are not used: they are damaged, or of another format"
+        );
+    }
+}
+
 impl Supervisor {
-    /// Saves the cache, and the anchors too if that failed when they changed.
+    /// Saves the cache and the name servers, and the anchors too if that failed when they changed.
     pub(crate) fn save_state(&self) {
         self.anchors.save_if_unsaved();
-        if !self.parts.lock().setup.settings.cache.persist {
+        let parts = self.parts.lock();
+        let persists = parts.setup.settings.cache.persist;
+        let name_servers = parts.resolver.save_name_servers(persists);
+        // A file without a server is written only to replace one.
+        let is_there = self.folder.join(NAME_SERVERS).is_some_and(|path| path.exists());
+        if !parts.setup.is_demo() && (is_there || name_servers.lines().count() > 1) {
+            self.folder.write(NAME_SERVERS, name_servers.as_bytes());
+        }
+        drop(parts);
+        if !persists {
             return;
         }
         // Taken before the cache and written after it, or an older cache would escape them.

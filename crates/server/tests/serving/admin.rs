@@ -29,6 +29,25 @@ pub(crate) fn api(running: &Running, request: &str) -> Value {
         .unwrap()
 }
 
+/// The same on the control socket.
+#[cfg(unix)]
+pub(crate) fn control(running: &Running, request: &str) -> Value {
+    let path = running.folder.path().join("state/control.sock");
+    let mut stream = std::os::unix::net::UnixStream::connect(path).unwrap();
+    let mut reply = String::new();
+    stream.write_all(format!("{request} HTTP/1.0\r\n\r\n").as_bytes()).unwrap();
+    stream.read_to_string(&mut reply).unwrap();
+    serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap()
+}
+
+/// What the doctor says under this `check`.
+#[cfg(unix)]
+pub(crate) fn diagnosis(running: &Running, check: &str) -> String {
+    let findings = control(running, "POST /api/doctor");
+    let own = findings.as_array().unwrap().iter().find(|found| found["check"] == check);
+    own.unwrap()["text"].as_str().unwrap().into()
+}
+
 #[test]
 fn other_sites_and_bad_requests_are_refused() {
     let running = Running::new("admin.hosts = ['DNS.lan']");

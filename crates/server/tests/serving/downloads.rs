@@ -52,9 +52,13 @@ impl Site {
         })
     }
 
+    pub(crate) fn url(&self) -> String {
+        format!("http://127.0.0.1:{}/list", self.port)
+    }
+
     /// `more` are further keys of `[block]`.
     pub(crate) fn config(&self, more: &str) -> String {
-        format!("[block]\nlists = ['http://127.0.0.1:{}/list']\nproxy = ''\n{more}", self.port)
+        format!("[block]\nlists = ['{}']\nproxy = ''\n{more}", self.url())
     }
 }
 

@@ -1,5 +1,6 @@
 //! The server on real loopback sockets, with a simulated Internet behind it.
 
+mod acme;
 mod admin;
 mod algorithms;
 mod connections;
@@ -9,9 +10,11 @@ mod eboxes;
 mod forwarding;
 mod fragments;
 mod handshakes;
+mod hops;
 mod host;
 mod lan;
 mod lifecycle;
+mod local_root;
 mod monitoring;
 mod overload;
 mod plain;

@@ -35,9 +35,9 @@ pub async fn serve_doh(
     let alternative = HeaderValue::try_from(alternative).map_err(io::Error::other)?;
     let encryption = Arc::new(encryption);
     accept_clients(listener, handler, move |stream, client, handler, gate| async move {
-        if gate.proxies().may_connect(client.ip(), &*handler)
-            && let Some((stream, client)) = encryption.accept(stream, client, &gate).await
-        {
+        if !gate.proxies().may_connect(client.ip(), &*handler) {
+            encryption.accept_validation(stream).await;
+        } else if let Some((stream, client)) = encryption.accept(stream, client, &gate).await {
             let allowance = gate.allowance(client.address.ip());
             let last_request = Instant::now().into();
             let service = Service { client, handler, alternative, gate, allowance, last_request };

@@ -8,14 +8,18 @@ use std::io::{self, Read};
 use std::net::IpAddr;
 use std::time::Duration;
 
+use bytes::Bytes;
+use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
-use hyper::{Response, StatusCode};
+use hyper::{Request, Response, StatusCode};
+use pqdns_tls::Roots;
 use pqdns_wire::Name;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 use url::Url;
 
 pub use body::Download;
+use connection::Call;
 pub use web_proxy::{BadProxy, WebProxy};
 
 const MAX_REDIRECTS: usize = 5;
@@ -80,6 +84,29 @@ impl Downloader {
         }
     }
 
+    /// One request to an API over HTTPS, and its whole response. Without `roots`, the system's are
+    /// trusted.
+    pub async fn call<F>(
+        &self,
+        request: Request<Bytes>,
+        roots: Option<&Roots>,
+        resolve: impl Fn(Name) -> F,
+    ) -> io::Result<Response<Bytes>>
+    where
+        F: Future<Output = io::Result<Vec<IpAddr>>>,
+    {
+        let (head, body) = request.into_parts();
+        let url = Url::parse(&head.uri.to_string()).map_err(io::Error::other)?;
+        if url.scheme() != "https" {
+            return Err(io::Error::other("its URL is not HTTPS"));
+        }
+        let call = Call { method: head.method, headers: head.headers, body };
+        let proxy = self.proxy.for_url(&url)?;
+        let (head, body) = connection::call(&url, call, roots, proxy, &resolve).await?.into_parts();
+        let body = timeout(SILENCE_TIMEOUT, Limited::new(body, self.limit).collect()).await?;
+        Ok(Response::from_parts(head, body.map_err(io::Error::other)?.to_bytes()))
+    }
+
     /// The first response that is not a redirect.
     async fn follow<F>(
         &self,
@@ -92,7 +119,8 @@ impl Downloader {
     {
         for _ in 0..=MAX_REDIRECTS {
             let proxy = self.proxy.for_url(&url)?;
-            let response = connection::get(&url, headers.clone(), proxy, &resolve).await?;
+            let call = Call { headers: headers.clone(), ..Call::default() };
+            let response = connection::call(&url, call, None, proxy, &resolve).await?;
             let location = text_of(response.headers(), header::LOCATION);
             let Some(location) = location.filter(|_| response.status().is_redirection()) else {
                 return Ok(response);

@@ -12,6 +12,7 @@ use arc_swap::{ArcSwap, Guard};
 use ipnet::IpNet;
 use pqdns_cache::{Limit, Quota, Share};
 use pqdns_metrics::{Shed, ShedCounters};
+use pqdns_wire::{Flags, Query, ReplyHead};
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
@@ -225,6 +226,23 @@ impl Gate {
         permission
     }
 
+    /// Applies that to a whole `reply`, which may become an empty one with TC, or none.
+    pub fn limit_reply(&self, request: &[u8], client: IpAddr, reply: Vec<u8>) -> Option<Vec<u8>> {
+        if !self.limits_replies_to(client) {
+            return Some(reply);
+        }
+        match self.permit_reply(client, reply.len(), Instant::now()) {
+            Permission::Send => Some(reply),
+            Permission::Drop => None,
+            Permission::Truncate => {
+                let mut empty = Vec::new();
+                Query::parse(request).ok()?.write_empty_reply(ReplyHead::default(), 0, &mut empty);
+                (Flags::of(&reply).without(Flags::AD) | Flags::TC).write_to(&mut empty);
+                Some(empty)
+            }
+        }
+    }
+
     pub(crate) fn connection(&self, client: IpAddr) -> Option<Ticket> {
         let mut ticket = self.enter(&self.connections, client)?;
         if ticket.background.is_none() && self.penalties.held_by(&self.identify(client)) > 0 {
@@ -356,6 +374,23 @@ mod tests {
         assert!(gate.connection(client).unwrap().background().is_some());
         tokio::time::sleep(PENALTY_TIME + Duration::from_secs(1)).await;
         assert!(gate.connection(client).unwrap().background().is_none());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn whole_replies_give_way_to_empty_ones_with_tc_and_then_to_none() {
+        use pqdns_wire::{Message, Name, Question, Rcode, RrType};
+        let gate = gate();
+        let query = Message::query(Question::new(Name::root(), RrType::A), Flags::NONE, None);
+        let mut large = query.reply(Rcode::NOERROR).to_bytes();
+        large.resize(1024, 0);
+        let limit = |client: &str| {
+            gate.limit_reply(&query.to_bytes(), client.parse().unwrap(), large.clone())
+        };
+        let replies: Vec<_> = std::iter::from_fn(|| limit("192.0.2.1")).collect();
+        let (whole, empty) = replies.split_at(250);
+        assert!(whole.iter().all(|reply| *reply == large) && empty.len() == 1000);
+        assert!(empty.iter().all(|reply| reply.len() == 17 && Flags::of(reply).has(Flags::TC)));
+        assert_eq!(limit("fd00::1"), Some(large.clone()));
     }
 
     #[tokio::test]

@@ -4,6 +4,7 @@ mod address;
 mod channel;
 mod connection;
 mod pipeline;
+mod session;
 
 use std::convert::Infallible;
 use std::io;
@@ -23,6 +24,7 @@ use tokio::time::{Instant, sleep, timeout};
 pub use address::{Address, Host, Transport};
 use channel::Channel;
 use connection::Connection;
+pub use session::Session;
 
 use crate::{Fetcher, unless_stalled};
 

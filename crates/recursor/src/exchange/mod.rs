@@ -1,7 +1,10 @@
 //! One question to one name server: the ladder's queries, sent and timed.
 
+mod encrypted;
+mod quality;
+
 use std::collections::HashMap;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
@@ -10,14 +13,18 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared, WeakShared, ready};
-use pqdns_wire::{Flags, Message, Question, UDP_PAYLOAD};
+use parking_lot::Mutex;
+use pqdns_wire::{Exposure, Flags, Message, Name, Question, UDP_PAYLOAD};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::delegation::Delegation;
 use crate::health::Topic;
 use crate::ladder::{Form, Ladder, Purpose, Start, TcpReason, Way};
+use crate::privacy::{Demand, Target};
 use crate::{Budget, Exchanged, Party, Protocol, Recursor, ServerFault};
+pub(crate) use encrypted::encrypted_query;
+pub(crate) use quality::Quality;
 
 /// For how long a reply is still taken, after other servers have been asked as well.
 const LISTENING_TIME: Duration = Duration::from_secs(5);
@@ -35,8 +42,32 @@ const CROWD: usize = 2048;
 /// In a crowd a reply is often late for our own queues' sake, and asking again only adds to them.
 const CROWDED_PATIENCE: Duration = Duration::from_secs(2);
 
-pub(crate) type ExchangeKey = (IpAddr, Question, Purpose, u8);
-pub(crate) type Outcome = Result<Arc<Message>, ServerFault>;
+/// What those who share an exchange must agree on.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct ExchangeKey {
+    pub(crate) server: IpAddr,
+    pub(crate) question: Question,
+    pub(crate) purpose: Purpose,
+    /// The earlier tries at that server.
+    pub(crate) attempt: u8,
+    /// Whether an earlier answer was bogus, which may have been the fault of port 853 alone.
+    pub(crate) is_recheck: bool,
+    /// The zone whose demand for encryption applies.
+    pub(crate) demanded_zone: Option<Name>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Outcome {
+    pub(crate) reply: Result<Arc<Message>, ServerFault>,
+    /// The weakest hop that its queries crossed.
+    pub(crate) exposure: Option<Exposure>,
+    /// Why a connection that a demand needs has failed.
+    pub(crate) refusal: Option<Arc<str>>,
+}
+
+impl Outcome {
+    const LOST: Self = Self { reply: Err(ServerFault::Silent), exposure: None, refusal: None };
+}
 
 /// The exchanges that are late and still listened to, so that newcomers share those too.
 pub(crate) type Overdue = HashMap<ExchangeKey, WeakShared<BoxFuture<'static, Outcome>>>;
@@ -51,12 +82,9 @@ pub(crate) enum Progress {
 
 /// One try at one server.
 pub(crate) struct Try<'a> {
-    pub(crate) server: IpAddr,
+    pub(crate) key: ExchangeKey,
     pub(crate) delegation: &'a Delegation,
-    pub(crate) question: &'a Question,
-    pub(crate) purpose: Purpose,
-    /// The earlier tries at that server.
-    pub(crate) attempt: u8,
+    pub(crate) demand: Option<&'a Demand>,
 }
 
 impl Recursor {
@@ -73,7 +101,7 @@ impl Recursor {
         budget: &Budget,
     ) -> impl Future<Output = Progress> + use<> {
         budget.begin_exchange();
-        let key = (wanted.server, wanted.question.clone(), wanted.purpose, wanted.attempt);
+        let key = wanted.key.clone();
         let overdue = self.overdue.lock().get(&key).and_then(WeakShared::upgrade);
         if let Some(outcome) = overdue {
             return ready(Progress::Late(outcome)).left_future();
@@ -93,18 +121,16 @@ impl Recursor {
                 Progress::Late(outcome)
             }
         });
-        job.map(|progress| progress.unwrap_or(Progress::Done(Err(ServerFault::Silent))))
-            .right_future()
+        job.map(|progress| progress.unwrap_or(Progress::Done(Outcome::LOST))).right_future()
     }
 }
 
 struct Conversation {
     recursor: Arc<Recursor>,
     budget: Budget,
-    server: IpAddr,
+    key: ExchangeKey,
     is_peer: bool,
     topic: Topic,
-    question: Question,
     start: Start,
     /// A guess at the length of the answer.
     expected: usize,
@@ -112,6 +138,9 @@ struct Conversation {
     late: Option<oneshot::Sender<()>>,
     /// How and when the query was sent, while its reply is overdue.
     overdue: Option<(Protocol, Instant)>,
+    demanded: Option<Target>,
+    exposure: Mutex<Option<Exposure>>,
+    refusal: Option<Arc<str>>,
 }
 
 impl Conversation {
@@ -121,7 +150,8 @@ impl Conversation {
         budget: &Budget,
         late: oneshot::Sender<()>,
     ) -> Self {
-        let Try { server, delegation, question, purpose, attempt } = *wanted;
+        let Try { ref key, delegation, demand } = *wanted;
+        let ExchangeKey { server, ref question, purpose, attempt, .. } = *key;
         let is_peer = recursor.network.is_peer(server);
         let learned = recursor.sizes.expected(&delegation.zone, question.rtype);
         let expected = learned.unwrap_or_else(|| delegation.guessed_size());
@@ -143,26 +173,56 @@ impl Conversation {
         Self {
             recursor: recursor.clone(),
             budget: budget.share(),
-            server,
+            key: key.clone(),
             is_peer,
             topic: (delegation.zone.clone(), question.rtype),
-            question: question.clone(),
             start,
             expected,
             late: Some(late),
             overdue: None,
+            demanded: demand.map(|demand| demand.target(server)),
+            exposure: Mutex::default(),
+            refusal: None,
         }
     }
 
     async fn run(mut self) -> Outcome {
-        let question = self.question.clone();
-        let quirks = self.recursor.health.quirks(self.server);
+        let server = self.key.server;
+        // Boxed, so that a conversation in the clear does not carry the room that they need.
+        let reply = if let Some(target) = self.demanded.take() {
+            Box::pin(self.ask_as_demanded(target)).await
+        } else if let Some(target) = self.recursor.offered(server) {
+            Box::pin(self.ask_where_offered(target)).await
+        } else {
+            let reply = self.ask_in_the_clear().await;
+            reply.inspect(|reply| {
+                self.recursor.probe(server, &self.topic.0, &self.key.question, reply)
+            })
+        };
+        Outcome {
+            reply: reply.map(Arc::new),
+            exposure: *self.exposure.get_mut(),
+            refusal: self.refusal.take(),
+        }
+    }
+
+    /// Its starter may not wait for the outcome, so that one's budget is told at once.
+    fn note_sending(&self, exposure: Exposure) {
+        let mut weakest = self.exposure.lock();
+        *weakest = Exposure::weakest(*weakest, Some(exposure));
+        self.budget.note_exposure(Some(exposure));
+        self.recursor.observer.sent(&self.topic.0, exposure);
+    }
+
+    async fn ask_in_the_clear(&mut self) -> Result<Message, ServerFault> {
+        let question = self.key.question.clone();
+        let quirks = self.recursor.health.quirks(self.key.server);
         let mut ladder = Ladder::new(&question, Flags::NONE, &self.start, &mut quirks.lock());
         loop {
             let query = ladder.query(&mut quirks.lock());
             let outcome = self.send(&ladder, query).await;
             if let Some(outcome) = ladder.hear(outcome, &mut quirks.lock()) {
-                return outcome.map(Arc::new);
+                return outcome;
             }
             self.budget.charge_query();
         }
@@ -181,25 +241,21 @@ impl Conversation {
         let len = bytes.as_ref().map_or(0, Vec::len);
         let reply = bytes.and_then(|mut bytes| ladder.read(&mut bytes));
         self.learn(ladder.way(), &reply, len, sent);
-        self.observe(protocol, sent, reply.as_ref().map(|reply| (reply, len)));
+        self.observe(protocol.label(), sent, reply.as_ref().map(|reply| (reply, len)));
         reply
     }
 
     fn observe(
         &self,
-        protocol: Protocol,
+        transport: &'static str,
         sent: Instant,
         reply: Result<(&Message, usize), &ServerFault>,
     ) {
         self.recursor.observer.exchanged(&Exchanged {
             zone: &self.topic.0,
-            question: &self.question,
-            server: Party::Authority(self.server),
-            transport: match protocol {
-                Protocol::Udp => "udp",
-                Protocol::Tcp => "tcp",
-                Protocol::Fragments { .. } => "fragments",
-            },
+            question: &self.key.question,
+            server: Party::Authority(self.key.server),
+            transport,
             time: sent.elapsed(),
             reply: reply.map_err(|fault| fault as _),
         });
@@ -208,8 +264,8 @@ impl Conversation {
     /// How long the server has before another is asked as well.
     fn patience(&self, way: Way) -> Duration {
         let health = &self.recursor.health;
-        let datagram = health.patience(self.server, self.start.attempt);
-        let with_handshake = || datagram + health.round_trip(self.server);
+        let datagram = health.patience(self.key.server, self.start.attempt);
+        let with_handshake = || datagram + health.round_trip(self.key.server);
         match way {
             Way::Usual => datagram,
             Way::Tcp(TcpReason::Truncated) => (2 * with_handshake()).max(LARGE_ANSWER_PATIENCE),
@@ -234,8 +290,17 @@ impl Conversation {
             (_, Way::Tcp(TcpReason::Suspicion)) => (self.patience(way), None),
             _ => (self.patience(way), Some(LISTENING_TIME)),
         };
-        let mut reply = pin!(recursor.network.exchange(self.server, protocol, query));
-        let mut in_time = timeout(patience, &mut reply).await;
+        let mut reply = pin!(recursor.network.exchange(self.key.server, protocol, query));
+        // The first poll sends it, unless there is no route to the server's address family.
+        let at_once = (&mut reply).now_or_never();
+        if !matches!(&at_once, Some(Err(error)) if ServerFault::of(error, protocol).sent_nothing())
+        {
+            self.note_sending(Exposure::Clear);
+        }
+        let mut in_time = match at_once {
+            Some(result) => Ok(result),
+            None => timeout(patience, &mut reply).await,
+        };
         if in_time.is_err() && recursor.is_crowded() {
             let limit =
                 if matches!(way, Way::Usual) { CROWDED_PATIENCE } else { LARGE_ANSWER_TIMEOUT };
@@ -244,8 +309,8 @@ impl Conversation {
         let mut result = in_time.unwrap_or_else(|late| Err(late.into()));
         if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::TimedOut) {
             match way {
-                Way::Usual => health.timed_out(self.server, &self.topic, sending),
-                Way::Tcp(_) => health.tcp_is_late(self.server),
+                Way::Usual => health.timed_out(self.key.server, &self.topic, sending),
+                Way::Tcp(_) => health.tcp_is_late(self.key.server),
             }
             if let Some(further) = further
                 && sending.time.elapsed() >= patience
@@ -259,12 +324,7 @@ impl Conversation {
                 self.overdue = None;
             }
         }
-        result.map_err(|error| match error.kind() {
-            ErrorKind::TimedOut => ServerFault::Silent,
-            ErrorKind::QuotaExceeded => ServerFault::NoSocket,
-            ErrorKind::InvalidData if protocol == Protocol::Udp => ServerFault::Forged,
-            kind => ServerFault::Unreachable(kind),
-        })
+        result.map_err(|error| ServerFault::of(&error, protocol))
     }
 
     fn learn(&self, way: Way, reply: &Result<Message, ServerFault>, len: usize, sent: Instant) {
@@ -279,13 +339,13 @@ impl Conversation {
             _ => {}
         }
         match (reply, way) {
-            (Err(ServerFault::Unreachable(_)), Way::Usual) => health.unreachable(self.server),
+            (Err(ServerFault::Unreachable(_)), Way::Usual) => health.unreachable(self.key.server),
             // The peer may not have been asked at all.
             (Ok(_), _) if self.is_peer && is_truncated => {}
             // A datagram has just timed it.
             (_, Way::Tcp(TcpReason::Truncated | TcpReason::Suspicion)) => {}
             (Ok(_) | Err(ServerFault::Malformed(_)), _) => {
-                health.replied(self.server, &self.topic, sent.elapsed());
+                health.replied(self.key.server, &self.topic, sent.elapsed());
             }
             (Err(_), _) => {}
         }
@@ -296,17 +356,35 @@ impl Drop for Conversation {
     fn drop(&mut self) {
         self.recursor.open_exchanges.fetch_sub(1, Relaxed);
         if self.late.is_none() {
-            let key = (self.server, self.question.clone(), self.start.purpose, self.start.attempt);
-            self.recursor.overdue.lock().remove(&key);
+            self.recursor.overdue.lock().remove(&self.key);
         }
         // A silent server shows in metrics and traces even when another has answered for it.
         if let Some((protocol, sent)) = self.overdue {
-            self.observe(protocol, sent, Err(&ServerFault::Silent));
+            self.observe(protocol.label(), sent, Err(&ServerFault::Silent));
+        }
+    }
+}
+
+impl Protocol {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Udp => "udp",
+            Self::Tcp => "tcp",
+            Self::Fragments { .. } => "fragments",
         }
     }
 }
 
 impl ServerFault {
+    fn of(error: &io::Error, protocol: Protocol) -> Self {
+        match error.kind() {
+            ErrorKind::TimedOut => Self::Silent,
+            ErrorKind::QuotaExceeded => Self::NoSocket,
+            ErrorKind::InvalidData if protocol == Protocol::Udp => Self::Forged,
+            kind => Self::Unreachable(kind),
+        }
+    }
+
     /// Whether the query never left this host, as to IPv6 servers from an IPv4 network.
     pub(crate) fn sent_nothing(self) -> bool {
         matches!(

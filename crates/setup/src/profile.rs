@@ -1,0 +1,192 @@
+//! The configuration profile that points an iPhone or a Mac to the encrypted listeners.
+
+use std::net::IpAddr;
+
+use data_encoding::HEXUPPER;
+use plist::{Dictionary, Value};
+use pqdns_crypto::Digest;
+use pqdns_tls::{Certificate, CertificateName, LocalCa, TlsError};
+use pqdns_transport::DOH_PATH;
+
+use crate::network::ENCRYPTED_PORT;
+use crate::{OwnNames, Setup, TLS_FOLDER};
+
+const HTTPS_PORT: u16 = 443;
+
+/// What the operator says of a profile. What is left out comes from the configuration.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ProfileOptions {
+    /// The name that devices ask for.
+    pub name: Option<CertificateName>,
+    /// Where they connect.
+    pub addresses: Vec<IpAddr>,
+    /// DoT, even if there is a DoH listener.
+    pub prefers_tls: bool,
+    /// The Wi-Fi networks on which it applies. With none, it applies on those whose DNS server is
+    /// one of the addresses.
+    pub wifi: Vec<String>,
+    /// It applies on every network.
+    pub is_everywhere: bool,
+}
+
+/// Why no device could use the profile.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages describe the variants")]
+#[non_exhaustive]
+pub enum ProfileError {
+    #[error("[listen] needs a `doh` address, or a `dot` address with port 853")]
+    NoListener,
+    #[error("[listen] has no `dot` address with port 853, the only one that Apple's systems use")]
+    NoDotListener,
+    #[error("the resolver listens only on loopback; change [listen], or give --address")]
+    NoAddress,
+    #[error("the certificate has no host name without `*`; give one with --name")]
+    NoName,
+    #[error("no certificate of the resolver is for {0}; add it to `names` under [tls] or [acme]")]
+    UnknownName(CertificateName),
+    #[error("the local CA may not issue for {0} yet; reload pqdnsd, which adds it or says how to")]
+    NotPermitted(CertificateName),
+    #[error("there is no state folder; set [server] state_dir")]
+    NoFolder,
+    #[error("{0}. pqdnsd makes the CA at its first start. Run this as its user or as root")]
+    Tls(#[from] TlsError),
+    #[error(transparent)]
+    Write(#[from] plist::Error),
+}
+
+/// The name that devices ask for, and who vouches for it.
+struct Server {
+    name: CertificateName,
+    /// In DER. `None` if devices are expected to trust its CA already.
+    root: Option<Vec<u8>>,
+}
+
+impl Setup {
+    /// The profile in XML. The same settings give the same bytes.
+    pub fn apple_profile(&self, options: &ProfileOptions) -> Result<Vec<u8>, ProfileError> {
+        let own = OwnNames::of(&self.settings);
+        let mut addresses = options.addresses.clone();
+        if addresses.is_empty() {
+            addresses.extend(own.addresses().into_iter().filter(|address| !address.is_loopback()));
+            addresses.sort();
+            addresses.dedup();
+        }
+        if addresses.is_empty() && !options.is_everywhere {
+            return Err(ProfileError::NoAddress);
+        }
+        let https_port = self.https_port(options)?;
+        let Server { name, root } = self.server(options, &own)?;
+        let addresses: Vec<_> = addresses.iter().map(IpAddr::to_string).collect();
+
+        let mut settings = match https_port {
+            Some(HTTPS_PORT) => over_https(format!("https://{name}{DOH_PATH}")),
+            Some(port) => over_https(format!("https://{name}:{port}{DOH_PATH}")),
+            None => {
+                dictionary([("DNSProtocol", "TLS".into()), ("ServerName", name.to_string().into())])
+            }
+        };
+        // Away from home, the host's own addresses lead nowhere, so the name is looked up.
+        if !options.is_everywhere || !options.addresses.is_empty() {
+            settings.insert("ServerAddresses".into(), texts(&addresses));
+        }
+        let mut dns = payload("com.apple.dnsSettings.managed", &name, "Encrypted DNS");
+        dns.insert("DNSSettings".into(), settings.into());
+        dns.insert("OnDemandRules".into(), rules(options, &addresses));
+        let authority = root.map(|root| {
+            let mut authority = payload("com.apple.security.root", &name, "Local CA");
+            authority.insert("PayloadContent".into(), Value::Data(root));
+            authority
+        });
+        let mut profile = payload("Configuration", &name, "pqdns");
+        let payloads = authority.into_iter().chain([dns]).map(Value::from).collect();
+        profile.insert("PayloadContent".into(), Value::Array(payloads));
+        // macOS takes DNS settings only for the whole system.
+        profile.insert("PayloadScope".into(), "System".into());
+        let mut xml = Vec::new();
+        Value::from(profile).to_writer_xml(&mut xml)?;
+        xml.push(b'\n');
+        Ok(xml)
+    }
+
+    /// `None` for DoT.
+    fn https_port(&self, options: &ProfileOptions) -> Result<Option<u16>, ProfileError> {
+        let listen = &self.settings.listen;
+        match listen.doh.first().filter(|_| !options.prefers_tls) {
+            Some(doh) => Ok(Some(doh.port())),
+            None if listen.dot.iter().any(|dot| dot.port() == ENCRYPTED_PORT) => Ok(None),
+            None if options.prefers_tls => Err(ProfileError::NoDotListener),
+            None => Err(ProfileError::NoListener),
+        }
+    }
+
+    fn server(&self, options: &ProfileOptions, own: &OwnNames) -> Result<Server, ProfileError> {
+        let mut trusted: Vec<_> = self.acme.iter().flat_map(|acme| acme.names.clone()).collect();
+        for files in &self.tls.files {
+            let listed = Certificate::load(files)?.description().names.clone();
+            trusted.extend(listed.iter().filter_map(|name| name.parse().ok()));
+        }
+        let local = if self.tls.files.is_empty() { own.now() } else { Vec::new() };
+        let is_host = |name: &&CertificateName| !name.is_wildcard() && name.address().is_none();
+        let usual = trusted.iter().chain(&local).find(is_host);
+        let name =
+            options.name.as_ref().or(usual).filter(is_host).ok_or(ProfileError::NoName)?.clone();
+        if trusted.iter().any(|listed| listed.covers(&name)) {
+            return Ok(Server { name, root: None });
+        }
+        if !local.iter().any(|listed| listed.covers(&name)) {
+            return Err(ProfileError::UnknownName(name));
+        }
+        let folder = self.folder.join(TLS_FOLDER).ok_or(ProfileError::NoFolder)?;
+        let authority = LocalCa::open(&folder)?;
+        if !authority.permits(&name) {
+            return Err(ProfileError::NotPermitted(name));
+        }
+        authority.mark_exported()?;
+        let root = pem::parse(authority.root(false)).map(pem::Pem::into_contents).ok();
+        Ok(Server { name, root })
+    }
+}
+
+fn over_https(url: String) -> Dictionary {
+    dictionary([("DNSProtocol", "HTTPS".into()), ("ServerURL", url.into())])
+}
+
+/// Without a rule for other networks, a phone that leaves the house would have no DNS.
+fn rules(options: &ProfileOptions, addresses: &[String]) -> Value {
+    let mut connect = dictionary([("Action", "Connect".into())]);
+    if options.is_everywhere {
+        return vec![connect.into()].into();
+    }
+    match &options.wifi[..] {
+        [] => connect.insert("DNSServerAddressMatch".into(), texts(addresses)),
+        networks => connect.insert("SSIDMatch".into(), texts(networks)),
+    };
+    vec![connect.into(), dictionary([("Action", "Disconnect".into())]).into()].into()
+}
+
+/// Its identifiers follow from the name, so that a newer profile replaces an older one.
+fn payload(kind: &str, name: &CertificateName, title: &str) -> Dictionary {
+    let identifier = format!("pqdns.{name}.{kind}");
+    dictionary([
+        ("PayloadType", kind.into()),
+        ("PayloadVersion", 1.into()),
+        ("PayloadUUID", uuid(&identifier).into()),
+        ("PayloadIdentifier", identifier.into()),
+        ("PayloadDisplayName", format!("{title} at {name}").into()),
+    ])
+}
+
+/// Of version 8, whose bits are free (RFC 9562 section 5.8).
+fn uuid(identifier: &str) -> String {
+    let hex = HEXUPPER.encode(Digest::Sha256.of(&[identifier.as_bytes()]).as_ref());
+    format!("{}-{}-8{}-8{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..32])
+}
+
+fn dictionary<const N: usize>(entries: [(&str, Value); N]) -> Dictionary {
+    entries.into_iter().collect()
+}
+
+fn texts(texts: &[String]) -> Value {
+    Value::Array(texts.iter().cloned().map(Value::from).collect())
+}
