@@ -6,7 +6,8 @@ use std::process::Command;
 use plist::Value;
 use pqdns_tls::{Description, LocalCa};
 
-const LISTENERS: &str = "listen = { dot = ['192.168.1.2:853'], doh = ['192.168.1.2:8443'] }";
+const LISTENERS: &str =
+    "listen = { dot = ['192.168.1.2:853'], doh = ['127.0.0.1:443', '192.168.1.2:8443'] }";
 const PUBLIC: &str = "acme = { names = ['*.a.example', 'dns.a.example'], agree_to_terms = true, command = '/bin/sh' }";
 
 /// The profile's payloads, or the error.
@@ -62,6 +63,7 @@ fn with_a_public_certificate_it_carries_no_ca_and_any_text_stays_text() {
 fn one_that_no_device_could_use_is_refused() {
     for (config, arguments, words) in [
         ("", &[][..], "only on loopback"),
+        ("listen = { dns = ['192.168.1.2:53'], doh = ['127.0.0.1:443'] }", &[], "only on loopback"),
         ("listen.dot = ['192.168.1.2:8853']", &[], "port 853"),
         (LISTENERS, &["--name", "other.example"], "no certificate of the resolver is for"),
     ] {

@@ -38,10 +38,14 @@ impl Token {
     /// names that hide the public ones, so it looks from outside.
     pub(crate) async fn new(host: &str, value: String, resolver: &Resolver) -> Option<Self> {
         let own: Name = format!("_acme-challenge.{host}").parse().ok()?;
-        let found = resolver.look_from_outside(&Question::new(own.clone(), RrType::TXT)).await;
-        let aliases = found.iter().filter(|set| set.rtype == RrType::CNAME);
-        let name = aliases.flat_map(RrSet::targets).last().filter(is_plain).unwrap_or(own);
-        Some(Self { name, value })
+        let mut alias = end_of_aliases(&own, resolver).await;
+        if alias.is_some() {
+            // A wildcard's alias was not made for this, and gives way to a record at the name.
+            let sibling = format!("_no-challenge.{host}").parse().ok()?;
+            let of_wildcard = end_of_aliases(&sibling, resolver).await;
+            alias = alias.filter(|alias| Some(alias) != of_wildcard.as_ref());
+        }
+        Some(Self { name: alias.filter(is_plain).unwrap_or(own), value })
     }
 
     pub(crate) async fn apply(&self, proof: &Proof, change: Change) -> Result<(), AcmeError> {
@@ -111,6 +115,11 @@ impl Token {
         }
         Err(AcmeError::Command { status, output: String::from_utf8_lossy(&output).trim().into() })
     }
+}
+
+async fn end_of_aliases(name: &Name, resolver: &Resolver) -> Option<Name> {
+    let found = resolver.look_from_outside(&Question::new(name.clone(), RrType::TXT)).await;
+    found.iter().filter(|set| set.rtype == RrType::CNAME).flat_map(RrSet::targets).last()
 }
 
 /// Whether a name from the network is safe to hand to a script.

@@ -52,6 +52,10 @@ pub(crate) enum Conflict {
     DemandForwarded(Name),
     #[error("the forward rule for {0} would send names of this zone in the clear")]
     PlainBelowDemand(Name),
+    #[error(
+        "the forward rule for {0} takes names of this zone, so it too needs `post_quantum = \"require\"`"
+    )]
+    ClassicalBelowDemand(Name),
     #[error("`sources` is empty; leave it out for the public ones")]
     NoSource,
     #[error("a forward rule takes every name, so the root is never asked; remove [root_zone]")]

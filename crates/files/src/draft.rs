@@ -42,6 +42,19 @@ impl Draft {
         Ok(Self { file, temporary, path: path.into() })
     }
 
+    /// What root writes into a service's folder must stay readable for that service.
+    pub fn give_to_owner_of_folder(&self) -> io::Result<()> {
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{MetadataExt, fchown};
+            let folder = fs::metadata(self.path.with_file_name("."))?;
+            if self.file.metadata()?.uid() == 0 && folder.uid() != 0 {
+                fchown(&self.file, Some(folder.uid()), Some(folder.gid()))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Adds `bytes` to its end.
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.file.write_all(bytes)

@@ -74,6 +74,12 @@ impl<'a> Lookup<'a> {
         };
         self.recursor.check_interception_when_due();
         let name = question.authority_name();
+        // What the copy knows must not reach an interceptor either.
+        if self.recursor.routes.rule(&name).is_none()
+            && let Some(Reply::Answer(first, rest)) = self.ask_local_root(&Name::root(), question)
+        {
+            return Ok(Findings { first, rest, block: None });
+        }
         if let Some(zone) = self.recursor.demanded_zone(&name)
             && self.recursor.routes.rule(&name).is_none_or(|rule| zone.is_below(&rule.zone))
         {
@@ -187,6 +193,8 @@ impl<'a> Lookup<'a> {
                 // Many servers give NXDOMAIN, an alias or an error for a name that only has
                 // children.
                 Ok(Reply::Answer(..)) | Err(Cause::Servers { .. }) => break,
+                // A minimised query gives up before it has tried every server.
+                Err(cause) if cause.is_unmet_demand() => break,
                 referral_or_failure => return referral_or_failure,
             }
         }

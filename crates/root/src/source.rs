@@ -10,7 +10,7 @@ use std::{fmt, fs};
 use pqdns_resolver::Resolver;
 use pqdns_transport::primary::{self, PrimaryError};
 use pqdns_transport::{Downloader, Validators, client};
-use pqdns_wire::text::{TextError, parse_records};
+use pqdns_wire::text::{TextError, parse_records_up_to};
 use pqdns_wire::{Flags, Message, Name, Question, Record, RrType};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
@@ -163,5 +163,6 @@ fn read(path: &Path, known: Option<Version>) -> Result<Fetched, FetchError> {
 }
 
 fn parse(text: &str) -> Result<Vec<Record>, TextError> {
-    Ok(parse_records(text, &Name::root())?.into_iter().map(|(_, record)| record).collect())
+    let records = parse_records_up_to(text, &Name::root(), MAX_MEBIBYTES)?;
+    Ok(records.into_iter().map(|(_, record)| record).collect())
 }

@@ -220,6 +220,12 @@ fn privacy_and_certificates_that_could_never_work_are_refused() {
         (format!("{pinned}\n{pinned}"), "table already"),
         (format!("{pinned}\n{forward}"), "the forward rule for . takes this zone"),
         (format!("{pinned}\n{forward}\nzone = 'a.corp'"), "in the clear"),
+        (
+            format!(
+                "{pinned}\npost_quantum = 'require'\n[[forward]]\nupstreams = ['tls://192.0.2.1']\nzone = 'a.corp'"
+            ),
+            "it too needs `post_quantum",
+        ),
         (format!("[root_zone]\n{forward}"), "remove [root_zone]"),
         ("dnssec.validate = false\n[root_zone]".into(), "needs a trust anchor"),
         ("root_zone.sources = []".into(), "is empty"),

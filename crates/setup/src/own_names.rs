@@ -37,14 +37,14 @@ impl OwnNames {
                 .local
                 .domain
                 .get()
-                .and_then(|domain| domain.to_string().parse().ok()),
+                .and_then(|domain| format!("*.{domain}").parse().ok()),
             listeners: listeners.map(|endpoint| endpoint.address.ip()).collect(),
         }
     }
 
     /// What a new local CA is constrained to.
     pub fn scope(&self) -> Vec<CertificateName> {
-        let mut names = self.with_addresses(self.named_addresses());
+        let mut names = self.with_addresses(named(&self.listeners));
         names.extend(self.local_domain.clone());
         names.extend(DEMO_NAME.parse());
         names
@@ -55,17 +55,8 @@ impl OwnNames {
         self.with_addresses(self.addresses())
     }
 
-    /// A wildcard listener stands for the host's own addresses.
     pub(crate) fn addresses(&self) -> Vec<IpAddr> {
-        let mut addresses = self.named_addresses();
-        if addresses.len() < self.listeners.len() {
-            addresses.extend(on_link::own_addresses().into_iter().take(MAX_ADDRESSES));
-        }
-        addresses
-    }
-
-    fn named_addresses(&self) -> Vec<IpAddr> {
-        self.listeners.iter().copied().filter(|address| !address.is_unspecified()).collect()
+        addresses_of(&self.listeners)
     }
 
     /// The first is the one that clients discover.
@@ -82,4 +73,17 @@ impl OwnNames {
         }
         names
     }
+}
+
+/// A wildcard listener stands for the host's own addresses.
+pub(crate) fn addresses_of(listeners: &[IpAddr]) -> Vec<IpAddr> {
+    let mut addresses = named(listeners);
+    if addresses.len() < listeners.len() {
+        addresses.extend(on_link::own_addresses().into_iter().take(MAX_ADDRESSES));
+    }
+    addresses
+}
+
+fn named(listeners: &[IpAddr]) -> Vec<IpAddr> {
+    listeners.iter().copied().filter(|address| !address.is_unspecified()).collect()
 }

@@ -1,14 +1,17 @@
 //! The configuration profile that points an iPhone or a Mac to the encrypted listeners.
 
-use std::net::IpAddr;
+use std::collections::BTreeSet;
+use std::net::{IpAddr, SocketAddr};
 
 use data_encoding::HEXUPPER;
 use plist::{Dictionary, Value};
+use pqdns_config::values::Text;
 use pqdns_crypto::Digest;
 use pqdns_tls::{Certificate, CertificateName, LocalCa, TlsError};
 use pqdns_transport::DOH_PATH;
 
 use crate::network::ENCRYPTED_PORT;
+use crate::own_names::addresses_of;
 use crate::{OwnNames, Setup, TLS_FOLDER};
 
 const HTTPS_PORT: u16 = 443;
@@ -39,7 +42,7 @@ pub enum ProfileError {
     NoListener,
     #[error("[listen] has no `dot` address with port 853, the only one that Apple's systems use")]
     NoDotListener,
-    #[error("the resolver listens only on loopback; change [listen], or give --address")]
+    #[error("the encrypted listeners are only on loopback; change [listen], or give --address")]
     NoAddress,
     #[error("the certificate has no host name without `*`; give one with --name")]
     NoName,
@@ -62,22 +65,33 @@ struct Server {
     root: Option<Vec<u8>>,
 }
 
+/// The listeners that devices use.
+struct Listener {
+    /// `None` for DoT.
+    https_port: Option<u16>,
+    bound: Vec<IpAddr>,
+}
+
 impl Setup {
     /// The profile in XML. The same settings give the same bytes.
     pub fn apple_profile(&self, options: &ProfileOptions) -> Result<Vec<u8>, ProfileError> {
         let own = OwnNames::of(&self.settings);
-        let mut addresses = options.addresses.clone();
-        if addresses.is_empty() {
-            addresses.extend(own.addresses().into_iter().filter(|address| !address.is_loopback()));
-            addresses.sort();
-            addresses.dedup();
+        let reachable = |found: Vec<IpAddr>| {
+            let outer = found.iter().filter(|address| !address.is_loopback()).collect();
+            let given: BTreeSet<_> = options.addresses.iter().collect();
+            let chosen = if given.is_empty() { outer } else { given };
+            chosen.into_iter().map(IpAddr::to_string).collect::<Vec<_>>()
+        };
+        let at_home = reachable(own.addresses());
+        if at_home.is_empty() && !options.is_everywhere {
+            return Err(ProfileError::NoAddress);
         }
+        let Listener { https_port, bound } = self.listener(options)?;
+        let addresses = reachable(addresses_of(&bound));
         if addresses.is_empty() && !options.is_everywhere {
             return Err(ProfileError::NoAddress);
         }
-        let https_port = self.https_port(options)?;
         let Server { name, root } = self.server(options, &own)?;
-        let addresses: Vec<_> = addresses.iter().map(IpAddr::to_string).collect();
 
         let mut settings = match https_port {
             Some(HTTPS_PORT) => over_https(format!("https://{name}{DOH_PATH}")),
@@ -92,7 +106,7 @@ impl Setup {
         }
         let mut dns = payload("com.apple.dnsSettings.managed", &name, "Encrypted DNS");
         dns.insert("DNSSettings".into(), settings.into());
-        dns.insert("OnDemandRules".into(), rules(options, &addresses));
+        dns.insert("OnDemandRules".into(), rules(options, &at_home));
         let authority = root.map(|root| {
             let mut authority = payload("com.apple.security.root", &name, "Local CA");
             authority.insert("PayloadContent".into(), Value::Data(root));
@@ -109,15 +123,23 @@ impl Setup {
         Ok(xml)
     }
 
-    /// `None` for DoT.
-    fn https_port(&self, options: &ProfileOptions) -> Result<Option<u16>, ProfileError> {
+    /// DoH before DoT, unless only DoT is open to other hosts.
+    fn listener(&self, options: &ProfileOptions) -> Result<Listener, ProfileError> {
         let listen = &self.settings.listen;
-        match listen.doh.first().filter(|_| !options.prefers_tls) {
-            Some(doh) => Ok(Some(doh.port())),
-            None if listen.dot.iter().any(|dot| dot.port() == ENCRYPTED_PORT) => Ok(None),
-            None if options.prefers_tls => Err(ProfileError::NoDotListener),
-            None => Err(ProfileError::NoListener),
-        }
+        let on_port = |all: &[Text<SocketAddr>], port| {
+            all.iter().filter(|one| one.port() == port).map(|one| one.ip()).collect()
+        };
+        let doh = listen.doh.iter().filter(|_| !options.prefers_tls).map(|doh| Listener {
+            https_port: Some(doh.port()),
+            bound: on_port(&listen.doh, doh.port()),
+        });
+        let dot = Listener { https_port: None, bound: on_port(&listen.dot, ENCRYPTED_PORT) };
+        let usable = doh.chain([dot]).filter(|listener| !listener.bound.is_empty());
+        let best = usable.min_by_key(|listener| listener.bound.iter().all(IpAddr::is_loopback));
+        best.ok_or(match options.prefers_tls {
+            true => ProfileError::NoDotListener,
+            false => ProfileError::NoListener,
+        })
     }
 
     fn server(&self, options: &ProfileOptions, own: &OwnNames) -> Result<Server, ProfileError> {

@@ -8,6 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use data_encoding::HEXLOWER;
+use pqdns_files::{Draft, Readers};
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, KeyUsagePurpose,
     PublicKeyData, SignatureAlgorithm,
@@ -16,10 +17,7 @@ use time::{Duration, OffsetDateTime};
 
 use crate::issue::certify;
 use crate::scope::Scope;
-use crate::{
-    Certificate, CertificateName, FileFault, Files, Issued, KeyAlgorithm, TlsError, read,
-    write_private,
-};
+use crate::{Certificate, CertificateName, FileFault, Files, Issued, KeyAlgorithm, TlsError, read};
 
 /// The first line of each state file. PEM readers pass over it.
 const FORMAT: &str = "pqdns tls state, format 1\n";
@@ -176,13 +174,13 @@ impl LocalCa {
     /// Notes that a device may now have its root, so that its scope must no longer change.
     pub fn mark_exported(&self) -> Result<(), TlsError> {
         let path = self.folder.join(EXPORTED_FILE);
-        if self.scope.is_none() || path.exists() { Ok(()) } else { write_private(&path, FORMAT) }
+        if self.scope.is_none() || path.exists() { Ok(()) } else { write_state(&path, FORMAT) }
     }
 
     fn save(&self) -> Result<(), TlsError> {
         let [classical, post_quantum] = [&self.classical, &self.post_quantum]
             .map(|root| root.issuer.key().serialize_pem() + &root.certificate);
-        write_private(
+        write_state(
             &self.folder.join(AUTHORITY_FILE),
             &[FORMAT, &classical, &post_quantum, &self.bridge].concat(),
         )
@@ -240,7 +238,7 @@ impl LocalCa {
         let text =
             head + &key.serialize_pem() + &certify(&key, names, Some(issuer), now)?.pem() + above;
         if self.is_saved()
-            && let Err(error) = write_private(&path, &text)
+            && let Err(error) = write_state(&path, &text)
         {
             tracing::warn!(%error, "a new certificate is in use, but is not saved");
         }
@@ -251,6 +249,16 @@ impl LocalCa {
     fn is_saved(&self) -> bool {
         Self::open(&self.folder).is_ok_and(|saved| saved.bridge == self.bridge)
     }
+}
+
+fn write_state(path: &Path, text: &str) -> Result<(), TlsError> {
+    let write = || {
+        let mut draft = Draft::begin(path, Readers::Owner)?;
+        draft.give_to_owner_of_folder()?;
+        draft.append(text.as_bytes())?;
+        draft.finish()
+    };
+    write().map_err(|source| TlsError::Unwritable { path: path.to_owned(), source })
 }
 
 fn root_params((name, _): Kind, key: &KeyPair, scope: Option<&Scope>) -> CertificateParams {

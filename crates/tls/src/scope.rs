@@ -27,6 +27,9 @@ const NETWORKS: [&str; 8] = [
 pub(crate) struct Scope {
     /// Each with the names below it.
     domains: Vec<String>,
+    /// Those of them that are a host's one label. It may be a top-level domain too, such as `dev`,
+    /// so the names below it are excluded.
+    bare: Vec<String>,
     networks: Vec<IpNet>,
 }
 
@@ -34,7 +37,7 @@ impl Default for Scope {
     /// A kind of name that is not listed at all would be free.
     fn default() -> Self {
         let networks = NETWORKS.iter().filter_map(|network| network.parse().ok()).collect();
-        Self { domains: vec!["localhost".into()], networks }
+        Self { domains: vec!["localhost".into()], bare: Vec::new(), networks }
     }
 }
 
@@ -43,12 +46,17 @@ impl Scope {
     pub(crate) fn of_certificate(der: &[u8]) -> Option<Self> {
         let (_, certificate) = x509_parser::parse_x509_certificate(der).ok()?;
         let constraints = certificate.name_constraints().ok()??;
-        let mut scope = Self { domains: Vec::new(), networks: Vec::new() };
+        let mut scope = Self { domains: Vec::new(), bare: Vec::new(), networks: Vec::new() };
         for subtree in constraints.value.permitted_subtrees.iter().flatten() {
             match subtree.base {
                 GeneralName::DNSName(domain) => scope.domains.push(domain.into()),
                 GeneralName::IPAddress(bytes) => scope.networks.extend(network(bytes)),
                 _ => {}
+            }
+        }
+        for subtree in constraints.value.excluded_subtrees.iter().flatten() {
+            if let GeneralName::DNSName(below) = subtree.base {
+                scope.bare.push(below.trim_start_matches('.').into());
             }
         }
         Some(scope)
@@ -59,20 +67,26 @@ impl Scope {
             match name.address() {
                 _ if self.permits(name) => {}
                 Some(address) => self.networks.push(address.into()),
-                None => self.domains.push(name.0.trim_start_matches("*.").into()),
+                None => self.add_domain(&name.0),
             }
         }
         self
     }
 
+    fn add_domain(&mut self, name: &str) {
+        match name.rsplit_once('.') {
+            Some((_, top)) => self.bare.retain(|bare| bare != top),
+            None if self.domains.iter().any(|domain| is_below(domain, name)) => {}
+            None => self.bare.push(name.into()),
+        }
+        self.domains.push(name.trim_start_matches("*.").into());
+    }
+
     pub(crate) fn permits(&self, name: &CertificateName) -> bool {
-        let holds = |domain: &String| {
-            name.0
-                .strip_suffix(domain)
-                .is_some_and(|start| start.is_empty() || start.ends_with('.'))
-        };
+        let holds = |domain: &String| name.0 == *domain || is_below(&name.0, domain);
         match name.address() {
             Some(address) => self.networks.iter().any(|network| network.contains(&address)),
+            None if self.bare.iter().any(|bare| is_below(&name.0, bare)) => false,
             None => self.domains.iter().any(holds),
         }
     }
@@ -85,11 +99,16 @@ impl Scope {
             ))
         };
         let domains = self.domains.iter().cloned().map(GeneralSubtree::DnsName);
+        let below = |bare| GeneralSubtree::DnsName(format!(".{bare}"));
         NameConstraints {
             permitted_subtrees: domains.chain(self.networks.iter().map(subnet)).collect(),
-            excluded_subtrees: Vec::new(),
+            excluded_subtrees: self.bare.iter().map(below).collect(),
         }
     }
+}
+
+fn is_below(name: &str, domain: &str) -> bool {
+    name.strip_suffix(domain).is_some_and(|start| start.ends_with('.'))
 }
 
 /// From an address and its mask.

@@ -141,8 +141,9 @@ fn state_that_cannot_be_read_stops_no_start_and_is_left_as_it_is() {
 #[tokio::test]
 async fn a_constrained_ca_is_believed_only_for_its_own_names() {
     let folder = tempfile::tempdir().unwrap();
-    let authority =
-        LocalCa::open_or_create_for(folder.path(), &["dns.lan".parse().unwrap()]).unwrap();
+    let own = ["dns.lan", "dev", "home", "*.home"].map(|name| name.parse().unwrap());
+    LocalCa::open_or_create_for(folder.path(), &own).unwrap();
+    let authority = LocalCa::open(folder.path()).unwrap();
     let files = Files { certificate: folder.path().join("leaf"), key: folder.path().join("leaf") };
     let policy = Policy::new(Default::default(), None, None).unwrap();
     for (name, is_own) in [
@@ -150,6 +151,9 @@ async fn a_constrained_ca_is_believed_only_for_its_own_names() {
         ("tablet.dns.lan", true),
         ("192.168.7.7", true),
         ("2001:db8::1", true),
+        ("dev", true),
+        ("tablet.home", true),
+        ("bank.dev", false),
         ("bank.example", false),
         ("notdns.lan", false),
         ("198.51.100.1", false),
@@ -187,4 +191,17 @@ fn a_ca_takes_in_new_names_until_it_is_exported_and_others_are_then_left_out() {
     assert_eq!(open(3).root(false), exported.root(false));
     let identity = Identity::new(Origin::Local(open(3).into()), &names).unwrap();
     assert_eq!(identity.descriptions()[0].names, ["first.example", "second.example"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn what_root_writes_into_a_services_ca_belongs_to_that_service() {
+    use std::os::unix::fs::{MetadataExt, chown};
+    let folder = tempfile::tempdir().unwrap();
+    // Only root can, and for others the folder stays their own.
+    let _ = chown(folder.path(), Some(65_534), None);
+    let authority = LocalCa::open_or_create_for(folder.path(), &[]).unwrap();
+    authority.mark_exported().unwrap();
+    let owner = |name| fs::metadata(folder.path().join(name)).unwrap().uid();
+    assert_eq!(["authority.pem", "exported"].map(owner), [owner("."); 2]);
 }

@@ -28,6 +28,11 @@ impl Record {
         address(self.rtype, &self.rdata)
     }
 
+    /// About how many bytes of memory it takes.
+    pub fn footprint(&self) -> usize {
+        size_of::<Self>() + self.owner.as_wire().len() + self.rdata.len()
+    }
+
     /// The type that this record is, or signs.
     fn set_type(&self) -> RrType {
         match (self.rtype, self.rdata.first_chunk()) {

@@ -37,6 +37,15 @@ impl TextError {
 /// Reads records, each with its line. TTL and class may be left out, and names
 /// without a final dot are relative to `origin`.
 pub fn parse_records(text: &str, origin: &Name) -> Result<Vec<(usize, Record)>, TextError> {
+    parse_records_up_to(text, origin, usize::MAX)
+}
+
+/// The same for text from a stranger, whose short lines may stand for long records.
+pub fn parse_records_up_to(
+    text: &str,
+    origin: &Name,
+    mebibytes: usize,
+) -> Result<Vec<(usize, Record)>, TextError> {
     let text = dialect::to_strict(&text.replace("\r\n", "\n").replace('\u{a0}', " "))? + "\n";
     let mut file = Zonefile::from(text.as_str()).allow_invalid();
     file.set_default_class(Class::IN);
@@ -46,6 +55,7 @@ pub fn parse_records(text: &str, origin: &Name) -> Result<Vec<(usize, Record)>, 
     let mut records = Vec::new();
     let mut line = 1;
     let mut counted = 0;
+    let mut bytes = 0;
     loop {
         // The library indexes past its buffer on some malformed text.
         let entry = catch_unwind(AssertUnwindSafe(|| file.next_entry()))
@@ -60,7 +70,12 @@ pub fn parse_records(text: &str, origin: &Name) -> Result<Vec<(usize, Record)>, 
             Ok(Some(Entry::Include { .. })) => Err(EntryFault::Include),
             Err(error) => Err(explain(&error.to_string())),
         };
-        records.push((line, record.map_err(|cause| TextError::new(line, cause))?));
+        let record = record.map_err(|cause| TextError::new(line, cause))?;
+        bytes += record.footprint();
+        if bytes >> 20 >= mebibytes {
+            return Err(TextError::new(line, EntryFault::TooMany(mebibytes)));
+        }
+        records.push((line, record));
     }
 }
 
@@ -77,6 +92,8 @@ enum EntryFault {
     WrongClass(Class),
     #[error("the record is longer than 65,535 bytes")]
     TooLong,
+    #[error("the records take more than {0} MiB")]
+    TooMany(usize),
 }
 
 /// The library's message starts with its own "line:column: ".

@@ -51,7 +51,7 @@ impl EncryptedZone {
             let conflict = match table.zone.as_deref() {
                 None => Some(Conflict::NoZone),
                 Some(zone) if !taken.insert(zone) => Some(Conflict::DemandTwice(zone.clone())),
-                Some(zone) => table.conflict().or_else(|| conflict_with_rules(zone, rules)),
+                Some(zone) => table.conflict().or_else(|| table.conflict_with_rules(zone, rules)),
             };
             if let Some(conflict) = conflict {
                 return conflict.at(format!("encrypted_zone.{index}"));
@@ -69,17 +69,20 @@ impl EncryptedZone {
             }
         }
     }
-}
 
-fn conflict_with_rules(zone: &Name, rules: &[Forward]) -> Option<Conflict> {
-    rules.iter().find_map(|rule| {
-        let is_plain = rule.upstreams.iter().any(|address| !address.transport.is_encrypted());
-        rule.zone.names().iter().find_map(|forwarded| match zone.is_within(forwarded) {
-            true => Some(Conflict::DemandForwarded(forwarded.clone())),
-            false => (is_plain && forwarded.is_below(zone))
-                .then(|| Conflict::PlainBelowDemand(forwarded.clone())),
+    fn conflict_with_rules(&self, zone: &Name, rules: &[Forward]) -> Option<Conflict> {
+        let requires = |policy: &PostQuantum| *policy == PostQuantum::Require;
+        rules.iter().find_map(|rule| {
+            let is_plain = rule.upstreams.iter().any(|address| !address.transport.is_encrypted());
+            let is_laxer = requires(&self.post_quantum) && !requires(&rule.post_quantum);
+            rule.zone.names().iter().cloned().find_map(|forwarded| match forwarded {
+                _ if zone.is_within(&forwarded) => Some(Conflict::DemandForwarded(forwarded)),
+                _ if !forwarded.is_below(zone) => None,
+                _ if is_plain => Some(Conflict::PlainBelowDemand(forwarded)),
+                _ => is_laxer.then_some(Conflict::ClassicalBelowDemand(forwarded)),
+            })
         })
-    })
+    }
 }
 
 impl RootZone {

@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout};
 use super::quality::{Quality, say_the_same};
 use super::{CROWDED_PATIENCE, Conversation, LARGE_ANSWER_TIMEOUT};
 use crate::ladder::Way;
-use crate::privacy::{Heard, Pool, Target};
+use crate::privacy::{Heard, Pool, Refusal, Target};
 use crate::{Protocol, ServerFault};
 
 /// A new connection has this many times the patience: for TCP, for TLS and for the query.
@@ -32,12 +32,17 @@ impl Conversation {
     ) -> Result<Message, ServerFault> {
         let recursor = self.recursor.clone();
         let offers = &recursor.encrypted.offers;
-        let patience = self.encrypted_patience().min(MAX_OPPORTUNISTIC_WAIT);
-        let limit = (NEW_CONNECTION_STEPS * patience).min(MAX_OPPORTUNISTIC_WAIT);
+        let patience = self.encrypted_patience();
+        let limit = NEW_CONNECTION_STEPS * patience;
         let sent = Instant::now();
         let heard =
             self.send_encrypted(&recursor.encrypted.opportunistic, &target, patience, limit);
-        let reply = self.read_encrypted(&target, sent, &heard.await);
+        let heard = timeout(MAX_OPPORTUNISTIC_WAIT, heard).await.unwrap_or_else(|too_long| {
+            // The whole server may be down, so the others must not wait for port 53 as well.
+            self.late.take().map(|late| late.send(()));
+            Err(too_long.into())
+        });
+        let reply = self.read_encrypted(&target, sent, &heard);
         let mut may_blame = match reply {
             Ok(reply) if !self.key.is_recheck && self.quality(&reply).is_usable() => {
                 offers.confirm(self.key.server);
@@ -79,8 +84,7 @@ impl Conversation {
                 }
             }
         };
-        self.refusal =
-            heard.as_ref().err().map(|error| format!("{:.200}", error.to_string()).into());
+        self.refusal = heard.as_ref().err().map(|error| Refusal::new(self.key.server, error));
         if heard.is_err() {
             self.recursor.health.misbehaved(self.key.server);
         }

@@ -21,7 +21,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use crate::delegation::Delegation;
 use crate::health::Topic;
 use crate::ladder::{Form, Ladder, Purpose, Start, TcpReason, Way};
-use crate::privacy::{Demand, Target};
+use crate::privacy::{Demand, Refusal, Target};
 use crate::{Budget, Exchanged, Party, Protocol, Recursor, ServerFault};
 pub(crate) use encrypted::encrypted_query;
 pub(crate) use quality::Quality;
@@ -62,7 +62,7 @@ pub(crate) struct Outcome {
     /// The weakest hop that its queries crossed.
     pub(crate) exposure: Option<Exposure>,
     /// Why a connection that a demand needs has failed.
-    pub(crate) refusal: Option<Arc<str>>,
+    pub(crate) refusal: Option<Refusal>,
 }
 
 impl Outcome {
@@ -140,7 +140,7 @@ struct Conversation {
     overdue: Option<(Protocol, Instant)>,
     demanded: Option<Target>,
     exposure: Mutex<Option<Exposure>>,
-    refusal: Option<Arc<str>>,
+    refusal: Option<Refusal>,
 }
 
 impl Conversation {
@@ -376,7 +376,7 @@ impl Protocol {
 }
 
 impl ServerFault {
-    fn of(error: &io::Error, protocol: Protocol) -> Self {
+    pub(crate) fn of(error: &io::Error, protocol: Protocol) -> Self {
         match error.kind() {
             ErrorKind::TimedOut => Self::Silent,
             ErrorKind::QuotaExceeded => Self::NoSocket,

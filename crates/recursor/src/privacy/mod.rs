@@ -3,6 +3,7 @@
 mod offers;
 mod pool;
 mod probe;
+mod refusal;
 
 use std::collections::{HashMap, HashSet};
 use std::io;
@@ -18,6 +19,7 @@ use crate::Recursor;
 use offers::Offers;
 pub(crate) use offers::Standing;
 pub(crate) use pool::{Heard, Pool, Target};
+pub(crate) use refusal::Refusal;
 
 /// An encrypted transport on port 853.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

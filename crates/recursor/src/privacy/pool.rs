@@ -1,5 +1,6 @@
 //! The encrypted connections to name servers: one to each, shared by all threads and kept.
 
+use std::cmp::max_by_key;
 use std::collections::HashMap;
 use std::io;
 use std::net::IpAddr;
@@ -15,6 +16,7 @@ use pqdns_wire::Exposure;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep, timeout};
 
+use super::refusal::Reach;
 use super::{Carrier, Connector, Session};
 
 /// Beyond this many, the one that was used longest ago is closed.
@@ -136,12 +138,15 @@ impl Pool {
         if in_time.is_ok() {
             return anew().await;
         }
-        tokio::select! {
-            Ok(heard) = first => {
-                self.keep(target, kept.clone());
-                Ok(heard)
-            }
-            result = anew() => result,
+        let late = async {
+            let heard = timeout(limit, first).await??;
+            self.keep(target, kept.clone());
+            Ok(heard)
+        };
+        match select(pin!(late), pin!(anew())).await {
+            Either::Left((Ok(heard), _)) | Either::Right((Ok(heard), _)) => Ok(heard),
+            Either::Left((Err::<_, io::Error>(_), anew)) => anew.await,
+            Either::Right((Err(error), late)) => late.await.or(Err(error)),
         }
     }
 
@@ -212,10 +217,8 @@ impl Pool {
             Ok(connection) => return Ok(connection),
             Err(error) => error,
         };
-        if is_about_port(&error) {
-            return other
-                .await
-                .map_err(|second| if is_about_port(&second) { error } else { second });
+        if Reach::of(&error) < Reach::Handshake {
+            return other.await.map_err(|second| max_by_key(second, error, Reach::of));
         }
         // A refused handshake says more than the other port's silence would.
         timeout(SECOND_CHANCE, other).await.ok().and_then(Result::ok).ok_or(error)
@@ -249,12 +252,6 @@ impl Pool {
             kept.remove(&key);
         }
     }
-}
-
-/// Whether no TLS peer has spoken.
-fn is_about_port(error: &io::Error) -> bool {
-    use io::ErrorKind::{ConnectionAborted, InvalidData, Other};
-    !matches!(error.kind(), ConnectionAborted | InvalidData | Other)
 }
 
 /// Runs for as long as there are connections.

@@ -99,6 +99,8 @@ impl Candidates {
         let now = Instant::now();
         let is_first = self.all.iter().all(|candidate| candidate.tries == 0);
         let awaited = self.awaited().count();
+        let offers = |server| matches!(recursor.standing(server), Standing::Offers(_));
+        let some_offer = self.all.iter().any(|candidate| offers(candidate.address));
         let mut best = None;
         for index in (first..self.all.len()).chain(0..first) {
             let candidate = &self.all[index];
@@ -114,8 +116,12 @@ impl Candidates {
                 self.held_down = Some(candidate.address);
                 continue;
             }
-            let is_plain = recursor.standing(candidate.address) == Standing::Resting;
-            let price = if is_plain { PRICE_OF_PRIVACY } else { Duration::ZERO };
+            let price = match recursor.standing(candidate.address) {
+                Standing::Resting if some_offer => PRICE_OF_PRIVACY,
+                // A dead server is never probed, and must not draw every exploration.
+                Standing::Unknown if some_offer && explores => PRICE_OF_PRIVACY,
+                _ => Duration::ZERO,
+            };
             let speed = (rank.family_is_down, rank.delay.unwrap_or(untried) + price);
             let order = (candidate.tries, if explores { (false, price) } else { speed });
             best = best.filter(|&(_, best)| best <= order).or(Some((index, order)));

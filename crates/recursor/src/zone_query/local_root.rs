@@ -14,7 +14,7 @@ const COPY: IpAddr = IpAddr::V4(Ipv4Addr::UNSPECIFIED);
 
 impl Lookup<'_> {
     /// `None` if the real servers must be asked, as they are when the copy's answer proved bogus.
-    pub(super) fn ask_local_root(self, zone: &Name, question: &Question) -> Option<Reply> {
+    pub(crate) fn ask_local_root(self, zone: &Name, question: &Question) -> Option<Reply> {
         if !zone.is_root() || !self.avoid.is_empty() {
             return None;
         }

@@ -20,7 +20,7 @@ use crate::exchange::{ExchangeKey, Outcome, Progress, Try};
 use crate::health::Topic;
 use crate::iterate::Lookup;
 use crate::ladder::{MAX_ATTEMPTS, Purpose};
-use crate::privacy::Demand;
+use crate::privacy::{Demand, Refusal};
 use crate::scrub::{Reply, Scrubber};
 use crate::{Cause, Limit, ServerFault};
 use candidates::{Candidates, State};
@@ -81,8 +81,8 @@ struct ZoneQuery<'a> {
     cause: Cause,
     /// Why some server's address was not looked up, if that was no fault of the zone.
     cut_short: Option<Cause>,
-    /// Why a server could not be reached as `demand` says.
-    unmet_demand: Option<Cause>,
+    /// The most telling reason why a server could not be reached as `demand` says.
+    refusal: Option<Refusal>,
     /// An answer to use only if no server gives a better one.
     doubtful: Option<Reply>,
 }
@@ -114,7 +114,7 @@ impl<'a> Lookup<'a> {
             bad_replies: 0,
             cause: Cause::NoAddress,
             cut_short: None,
-            unmet_demand: None,
+            refusal: None,
             doubtful: None,
         };
         Box::pin(async move {
@@ -293,10 +293,9 @@ impl ZoneQuery<'_> {
     }
 
     fn take(&mut self, event: Event) -> Option<Reply> {
-        if let Event::LateOutcome(index, outcome)
-        | Event::Progress(index, Progress::Done(outcome)) = &event
+        if let Event::LateOutcome(_, outcome) | Event::Progress(_, Progress::Done(outcome)) = &event
         {
-            self.note_hop(*index, outcome);
+            self.note_hop(outcome);
         }
         match event {
             Event::Found(found) => self.take_find(found),
@@ -320,17 +319,9 @@ impl ZoneQuery<'_> {
         None
     }
 
-    fn note_hop(&mut self, index: usize, outcome: &Outcome) {
+    fn note_hop(&mut self, outcome: &Outcome) {
         self.lookup.budget.note_exposure(outcome.exposure);
-        // A refusal says more than silence.
-        let says_more = self.unmet_demand.is_none() || outcome.reply != Err(ServerFault::Silent);
-        if let Some((demand, refusal)) = self.demand.zip(outcome.refusal.as_ref())
-            && says_more
-        {
-            let server = self.candidates.all[index].address;
-            let obstacle = format_args!("port 853 of {server} failed: {refusal}");
-            self.unmet_demand = Some(Cause::of_demand(&demand.zone, obstacle));
-        }
+        self.refusal = self.refusal.take().max(outcome.refusal.clone());
     }
 
     fn take_find(&mut self, found: Result<Find, Cause>) {
@@ -455,8 +446,8 @@ impl ZoneQuery<'_> {
                 .silent()
                 .for_each(|server| recursor.health.hold_down(server, &self.topic));
         }
-        if let Some(unmet) = self.unmet_demand {
-            return Err(unmet);
+        if let Some((demand, refusal)) = self.demand.zip(self.refusal) {
+            return Err(Cause::of_demand(&demand.zone, refusal));
         }
         // An address lookup caches its failure for everyone, so it must know if this one is not
         // final.

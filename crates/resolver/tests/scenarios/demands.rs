@@ -112,3 +112,21 @@ async fn a_new_demand_does_not_take_answers_that_came_in_the_clear() {
         assert_eq!(next.resolver.restore_cache(&world.resolver.save_cache()).is_ok(), is_restored);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn of_many_servers_the_one_good_one_is_found_or_else_the_most_telling_fault() {
+    let servers = (3..9).map(host).collect();
+    let zone = ZoneSpec { servers, ..signed("a.tld", 3, "x.y A 10.0.0.1") };
+    for special in 3..9 {
+        let internet = Internet::new([zone.clone()]);
+        let port = Port853::new(internet.clone());
+        let start = |manner| {
+            port.set(special, Dot, manner);
+            let world = World::on(internet.clone(), |_, _| {});
+            world.resolver.set_privacy(demanding(&["a.tld"], &port));
+            world
+        };
+        assert_eq!(start(HONEST).ask("x.y.a.tld").await, SECURE);
+        start(Manner::Impostor).assert_fails("x.y.a.tld", 23, "bad certificate").await;
+    }
+}

@@ -206,6 +206,35 @@ async fn of_a_zones_servers_the_one_that_encrypts_is_chosen() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_dead_server_is_not_favoured_for_never_having_been_probed() {
+    let servers = (3..16).map(host).collect();
+    let internet = Internet::new([ZoneSpec { servers, ..signed("a.tld", 3, "* A 10.0.0.1") }]);
+    let world = start(&internet, &Port853::new(internet.clone()));
+    world.silence(|sent| sent.to(LEAF));
+    for number in 0..500 {
+        world.ask(&format!("host{number}.a.tld")).await;
+    }
+    assert!(world.take_sent().iter().filter(|sent| sent.to(LEAF)).count() < 8);
+}
+
+#[tokio::test(start_paused = true)]
+async fn far_servers_that_encrypt_and_then_die_leave_time_for_the_last_one() {
+    let servers = [3, 4, 5].map(host).into();
+    let internet = Internet::new([ZoneSpec { servers, ..signed("a.tld", 3, "* A 10.0.0.1") }]);
+    let port = Port853::new(internet.clone());
+    let world = start(&internet, &port);
+    (3..6).for_each(|server| world.set_latency(server, Duration::from_millis(700)));
+    for number in 0..20 {
+        world.ask(&format!("host{number}.a.tld")).await;
+    }
+    let known = [3, 4].map(|server| format!("{} dot {}\n", host(server), u32::MAX)).concat();
+    world.resolver.restore_name_servers(&format!("pqdns name servers, format 1\n{known}"));
+    [3, 4].into_iter().for_each(|server| port.set(server, Dot, Manner::Filtered));
+    world.silence(|sent| sent.to(3) || sent.to(4));
+    assert!(time_of(&world, "www.a.tld").await < Duration::from_secs(5));
+}
+
+#[tokio::test(start_paused = true)]
 async fn what_is_known_outlasts_a_restart_until_it_expires() {
     let (world, _) = probed(HONEST).await;
     let saved = world.resolver.save_name_servers(true);

@@ -1,9 +1,12 @@
 //! A provider that sends every query for port 53 to its own resolver.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use pqdns_recursor::{LocalRoot, Privacy};
 use pqdns_testkit::*;
 use pqdns_wire::{Flags, Message, Rcode, RrType};
+use pqdns_zone::Tree;
 
 use crate::{INSECURE, SECURE};
 
@@ -54,6 +57,25 @@ async fn names_resolve_and_validate_through_it_from_the_start_or_from_when_it_be
             assert_eq!(world.metric(METRIC), 1);
         }
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_interceptor_is_not_asked_what_the_local_root_knows() {
+    struct Copy(Arc<Tree>);
+    impl LocalRoot for Copy {
+        fn answer(&self, query: &Message) -> Option<Message> {
+            self.0.answer(host(ROOT), query)
+        }
+    }
+    let world = world();
+    let mut privacy = Privacy::default();
+    privacy.use_local_root(Arc::new(Copy(world.tree())));
+    world.resolver.set_privacy(privacy);
+    intercept(&world, |_, found| Some(found));
+    assert_eq!(world.ask("www.a.tld").await, SECURE);
+    assert_eq!(world.metric(METRIC), 1);
+    assert!(world.ask("printer.mistyped").await.contains("NXDOMAIN"));
+    assert!(world.take_sent().iter().all(|sent| !sent.asks("printer.mistyped")));
 }
 
 #[tokio::test(start_paused = true)]

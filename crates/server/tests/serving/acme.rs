@@ -13,7 +13,7 @@ use std::time::Instant;
 use pqdns_resolver::SystemClock;
 use pqdns_server::{Config, Server};
 use pqdns_tls::{ClientTls, Description, Files, Issued, Policy, PostQuantum::Prefer};
-use pqdns_wire::Flags;
+use pqdns_wire::{Flags, RrType};
 use tempfile::TempDir;
 use tokio::net::TcpSocket;
 
@@ -68,11 +68,13 @@ impl Outside {
             "server:\n listen: 127.0.0.1@{}\n rundir: {path:?}\ndatabase:\n storage: {path:?}
 key:\n - id: acme\n   algorithm: hmac-sha256\n   secret: {SECRET}
 acl:\n - id: update\n   key: acme\n   action: update
+   update-owner: name\n   update-owner-name: [home.tld., other.tld.]
 zone:\n - domain: .\n   storage: {path:?}\n   file: zone\n   acl: update\n",
             knot.port()
         );
         let zone = ". 60 SOA ns. admin. 1 60 60 60 1\n. 60 NS ns.\nns. 60 A 192.0.2.1
-dns.home.tld. 60 A 127.0.0.1\n_acme-challenge.alias.home.tld. 60 CNAME tokens.other.tld.\n";
+dns.home.tld. 60 A 127.0.0.1\n_acme-challenge.alias.home.tld. 60 CNAME tokens.other.tld.
+*.dns.home.tld. 60 CNAME me.dynamic.tld.\nme.dynamic.tld. 60 A 127.0.0.1\n";
         let pebble_config = serde_json::json!({ "pebble": {
             "listenAddress": pebble, "certificate": "pebble.pem", "privateKey": "pebble.pem",
             "tlsPort": doh.port(), "certificateValidityPeriod": seconds,
@@ -144,7 +146,8 @@ nsupdate -y hmac-sha256:acme:{secret}",
                 pqdns_wire::Message::query(pqdns_testkit::question(name), Flags::NONE, None);
             let reply =
                 pqdns_transport::client::over_tcp(self.knot, query.to_bytes()).await.unwrap();
-            count += pqdns_wire::Message::parse(&reply).unwrap().answer.len();
+            let answer = pqdns_wire::Message::parse(&reply).unwrap().answer;
+            count += answer.iter().filter(|record| record.rtype == RrType::TXT).count();
         }
         count
     }

@@ -18,9 +18,6 @@ const AXFR: RrType = RrType(252);
 const UPDATE_OPCODE: u16 = 5 << 11;
 const CLASS_NONE: u16 = 254;
 
-/// What a record costs in memory beside its name and data.
-const RECORD_OVERHEAD: usize = 96;
-
 /// Why a server's reply is of no use.
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages describe the variants")]
@@ -64,7 +61,7 @@ pub async fn transfer(
                 (false, true) => return Ok(records),
                 _ => {}
             }
-            bytes += RECORD_OVERHEAD + record.owner.as_wire().len() + record.rdata.len();
+            bytes += record.footprint();
             records.push(record);
         }
         if bytes >> 20 >= mebibytes {
