@@ -62,7 +62,10 @@ impl Conversation {
             may_blame = offers.withdraw(self.key.server);
         }
         if may_blame && !recursor.is_crowded() {
-            offers.blame(self.key.server);
+            match self.key.is_recheck {
+                true => offers.blame_for_bogus_data(self.key.server),
+                false => offers.blame(self.key.server),
+            }
         }
         plain
     }

@@ -306,6 +306,8 @@ impl Conversation {
                 if matches!(way, Way::Usual) { CROWDED_PATIENCE } else { LARGE_ANSWER_TIMEOUT };
             in_time = timeout_at(sending.time + limit, &mut reply).await;
         }
+        // The network has time limits too, and after one of those there is nothing to wait for.
+        let further = further.filter(|_| in_time.is_err());
         let mut result = in_time.unwrap_or_else(|late| Err(late.into()));
         if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::TimedOut) {
             match way {
@@ -313,7 +315,6 @@ impl Conversation {
                 Way::Tcp(_) => health.tcp_is_late(self.key.server),
             }
             if let Some(further) = further
-                && sending.time.elapsed() >= patience
                 && !recursor.is_crowded()
             {
                 self.late.take().map(|late| late.send(()));

@@ -104,7 +104,15 @@ impl Offers {
 
     /// For a server that has done worse on port 853 than on port 53.
     pub(crate) fn blame(&self, server: IpAddr) {
-        let earlier = self.faults(server);
+        self.rest_after(server, self.faults(server));
+    }
+
+    /// A probe would not notice that fault, so none follows at once.
+    pub(crate) fn blame_for_bogus_data(&self, server: IpAddr) {
+        self.rest_after(server, self.faults(server).max(Some(1)));
+    }
+
+    fn rest_after(&self, server: IpAddr, earlier: Option<usize>) {
         let rest = earlier.and_then(|faults| RESTS.get(faults)).unwrap_or(&DAMPING);
         let faults = earlier.map(|faults| faults + 1);
         self.set_rest(server, Rest { until: Instant::now() + *rest, faults });

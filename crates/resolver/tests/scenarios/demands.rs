@@ -41,14 +41,15 @@ fn exposed(world: &World, zone: &str) -> Vec<String> {
 }
 
 #[tokio::test(start_paused = true)]
-async fn only_the_zones_own_name_goes_in_the_clear_and_only_to_its_parent() {
+async fn only_the_zones_own_name_goes_in_the_clear_and_only_to_the_zones_above() {
     for (minimise, carrier) in [(true, Dot), (false, Doq)] {
         let (world, port) = start(&["a.tld"], minimise);
         [LEAF, 4].into_iter().for_each(|server| port.set(server, carrier, HONEST));
         for name in ["x.y.z.a.tld", "www.deep.a.tld"] {
             assert_eq!(world.ask(name).await, SECURE);
         }
-        assert_eq!(exposed(&world, "a.tld"), ["a.tld. A at 192.0.2.2"]);
+        let above = ["a.tld. A at 192.0.2.1", "a.tld. A at 192.0.2.2"];
+        assert_eq!(exposed(&world, "a.tld"), above[usize::from(minimise)..]);
     }
 }
 

@@ -177,3 +177,20 @@ async fn our_own_lack_of_sockets_is_named_and_held_against_no_server() {
     world.heal();
     assert_eq!(world.ask("y.a.tld").await, INSECURE);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_socket_that_times_out_just_as_the_patience_ends_is_one_more_silence() {
+    for milliseconds in [250, 400, 800] {
+        let world = World::new([unsigned("a.tld", 3, "")]);
+        world.set_latency(3, Duration::from_millis(milliseconds));
+        world.tamper(|sent, reply| {
+            if sent.to(3) {
+                *reply = Err(std::io::ErrorKind::TimedOut.into());
+            }
+        });
+        world.assert_fails("www.a.tld", 22, "did not reply").await;
+        world.wait(10).await;
+        let sent = world.take_sent().iter().filter(|sent| sent.to(3)).count();
+        assert_eq!(world.metric(r#"pqdns_upstream_queries_total{result="no_reply"}"#), sent);
+    }
+}

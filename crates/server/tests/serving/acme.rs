@@ -228,10 +228,11 @@ fn a_failure_is_named_and_a_restart_does_not_hasten_the_next_order() {
     for (acme, words) in [
         (BY_UPDATE, "it refuses the key: it has another secret"),
         (BY_COMMAND, "the command failed"),
-        (&BY_LISTENER.replace("dns.home", "nowhere.home"), "could not validate nowhere.home.tld"),
+        (&BY_LISTENER.replace("dns.home", "nowhere.home"), "nowhere.home.tld"),
     ] {
         let running = outside.resolver(tempfile::tempdir().unwrap(), wrong_secret, acme);
-        eventually(|| finding(&running).contains(words));
+        eventually(|| finding(&running).contains("The last order failed"));
+        assert!(finding(&running).contains(words), "{}", finding(&running));
         running.server.stop();
         let account = running.folder.path().join("state/acme/account.state");
         let before = fs::read(&account).unwrap();

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 
+use pqdns_host::Workers;
 use pqdns_server::Server;
 use pqdns_shim::{Bound, Settings, Shim};
 use pqdns_testkit::{Internet, ROOT, TLD, host, key, question, signed};
@@ -32,6 +33,7 @@ struct Tree {
     plain: Vec<SocketAddr>,
     shims: Vec<Shim>,
     certificate: Files,
+    _servers: Workers,
     _folder: TempDir,
 }
 
@@ -45,9 +47,10 @@ impl Tree {
         let issued =
             Issued::self_signed("ml-dsa-44".parse().unwrap(), &["ns.example".parse().unwrap()]);
         issued.unwrap().write(&certificate).unwrap();
+        let mut servers = Workers::default();
         let serve = |server| {
             let (address, work) = internet.tree().serve(host(server), any_port()).unwrap();
-            tokio::spawn(work);
+            servers.spawn("name-server".into(), vec![Box::pin(work)]).unwrap();
             address
         };
         let plain: Vec<_> = SERVERS.map(serve).into();
@@ -61,7 +64,7 @@ impl Tree {
             Bound::new(settings).unwrap().start().unwrap()
         };
         let shims = plain.iter().map(shim).collect();
-        Self { internet, transport, plain, shims, certificate, _folder: folder }
+        Self { internet, transport, plain, shims, certificate, _servers: servers, _folder: folder }
     }
 
     fn resolver(&self, folder: TempDir, config: &str) -> Running {
@@ -109,10 +112,11 @@ async fn after_a_restart_a_name_is_post_quantum_on_every_hop_and_every_report_sa
         ask(&running.remote(Transport::Doq, Prefer, &[]), "www.a.tld").await.unwrap();
         assert_eq!(seen(&running, "www.a.tld"), SECURE);
         assert!(sent(&running, "clear") == 0.0 && sent(&running, "post_quantum") >= 6.0);
-        for client_hop in ["clear", "post_quantum"] {
+        // In the clear, the large answer takes a second query.
+        for (client_hop, queries) in [("clear", 2.0), ("post_quantum", 1.0)] {
             let labels =
                 [format!("client_hop=\"{client_hop}\""), r#"server_hop="post_quantum""#.into()];
-            assert_eq!(running.metric("pqdns_exposure_total", &labels), 1.0);
+            assert_eq!(running.metric("pqdns_exposure_total", &labels), queries);
         }
         let label = format!("authoritative_{}", transport.label());
         assert_eq!(running.handshakes(&label, r#"group="X25519MLKEM768""#), 3.0);

@@ -12,6 +12,8 @@ use pqdns_wire::text::rdata_text;
 use pqdns_wire::{Edns, Flags, Message, RrType};
 
 use crate::admin::api;
+use crate::framed;
+use crate::plain::converse;
 use crate::{PATIENCE, Running, start_in};
 
 pub(crate) fn internet() -> Arc<Internet> {
@@ -41,8 +43,11 @@ pub(crate) fn exchange(server: &Server, host: u8, query: &Message) -> Message {
 
 /// What the client at 127.0.0.`host` gets, in one line: `AD`, the data or the code, and any reason.
 pub(crate) fn seen_by(server: &Server, host: u8, asked: &str) -> String {
-    let reply =
-        exchange(server, host, &Message::query(question(asked), Flags::RD, Some(Edns::new(true))));
+    let query = Message::query(question(asked), Flags::RD, Some(Edns::new(true)));
+    let mut reply = exchange(server, host, &query);
+    if reply.flags.has(Flags::TC) {
+        reply = Message::parse(&converse(server, "dns", &framed(&query.to_bytes()))[2..]).unwrap();
+    }
     let data: Vec<_> = reply
         .answer
         .iter()
@@ -63,6 +68,7 @@ pub(crate) fn seen(running: &Running, asked: &str) -> String {
     seen_by(&running.server, 1, asked)
 }
 
+#[track_caller]
 pub(crate) fn eventually(condition: impl Fn() -> bool) {
     let start = Instant::now();
     while !condition() {
