@@ -130,6 +130,10 @@ mod tests {
     #[test]
     fn the_digest_covers_glue_and_ttls_but_not_order_case_repeats_or_other_zones() {
         let good = [make_digest(&"zone".parse().unwrap(), &records(ZONE)).unwrap()];
+        // As dnspython computes it.
+        let hash = "3b470cfac538ad62905a4627df81a4169d350238f4d29beb\
+                    81706fbe89ec44dd79f3dc02e0f0c087ba08116da8932c0f";
+        assert_eq!(good[0], *records(&format!("@ ZONEMD 7 1 1 {hash}"))[0].rdata);
         let same = format!(
             "ns.sub 60 A 192.0.2.2\nother. 60 A 192.0.2.3\n{}",
             ZONE.replace("NS ns", "NS NS")

@@ -191,6 +191,6 @@ async fn a_socket_that_times_out_just_as_the_patience_ends_is_one_more_silence()
         world.assert_fails("www.a.tld", 22, "did not reply").await;
         world.wait(10).await;
         let sent = world.take_sent().iter().filter(|sent| sent.to(3)).count();
-        assert_eq!(world.metric(r#"pqdns_upstream_queries_total{result="no_reply"}"#), sent);
+        assert_eq!(world.metric(r#"pqdns_upstream_queries_total{result="no_reply","#), sent);
     }
 }
