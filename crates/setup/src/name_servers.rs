@@ -58,6 +58,8 @@ pub(crate) struct NameServers {
 
 impl NameServers {
     pub(crate) fn new(terms: Terms, locate: Locate, metrics: &Metrics) -> Arc<Self> {
+        // The first client of a process gathers entropy for some 40 ms, which no query may wait for.
+        drop(terms.client(Transport::Dot));
         Arc::new(Self {
             terms,
             locate,

@@ -15,7 +15,8 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use pqdns_metrics::Handshake;
 use pqdns_tls::ClientTls;
 use pqdns_wire::{MAX_MESSAGE_LEN, is_reply_to};
-use tokio::task::AbortHandle;
+use tokio::runtime::Handle;
+use tokio::task::{AbortHandle, JoinSet};
 
 use super::pipeline::Pipeline;
 use super::{Address, Transport};
@@ -39,7 +40,7 @@ enum Sender {
     Stream(Pipeline),
     Http2(Http2),
     Http3(Http3),
-    Quic(quinn::Connection),
+    Quic(Quic),
 }
 
 impl Channel {
@@ -88,7 +89,13 @@ impl Channel {
                 let (connection, handshake) =
                     quic::connect(server, &name.to_str(), tls, DOQ).await?;
                 // quinn drives its own connections.
-                (Self::driven(Sender::Quic(connection), async {}), handshake)
+                (
+                    Self::driven(
+                        Sender::Quic(Quic { connection, home: Handle::current() }),
+                        async {},
+                    ),
+                    handshake,
+                )
             }
         };
         Ok((channel, Some(handshake)))
@@ -106,7 +113,7 @@ impl Channel {
             Sender::Stream(pipeline) => return pipeline.exchange(query).await,
             Sender::Http2(sender) => sender.exchange(address, &anonymous).await?,
             Sender::Http3(sender) => over_http3(sender.clone(), address, &anonymous).await?,
-            Sender::Quic(connection) => over_quic(connection, &anonymous).await?,
+            Sender::Quic(quic) => quic.exchange(&anonymous).await?,
         };
         if is_reply_to(&reply, &anonymous) {
             Ok(reply)
@@ -122,12 +129,28 @@ impl Drop for Channel {
     }
 }
 
-async fn over_quic(connection: &quinn::Connection, query: &[u8]) -> io::Result<Vec<u8>> {
-    let (mut send, mut receive) = connection.open_bi().await?;
-    send.write_all(&framed(query)).await?;
-    send.finish()?;
-    let bytes = receive.read_to_end(2 + MAX_MESSAGE_LEN).await.map_err(io::Error::other)?;
-    Ok(first_frame(&bytes).ok_or_else(|| bad_reply("the reply ends early"))?.to_vec())
+struct Quic {
+    connection: quinn::Connection,
+    /// The runtime that sends its packets.
+    home: Handle,
+}
+
+impl Quic {
+    async fn exchange(&self, query: &[u8]) -> io::Result<Vec<u8>> {
+        let (mut send, mut receive) = self.connection.open_bi().await?;
+        let frame = framed(query);
+        let write = async move {
+            send.write_all(&frame).await?;
+            Ok::<_, io::Error>(send.finish()?)
+        };
+        // From another thread, the query could leave before its FIN is set. Knot DNS 3.4 drops a
+        // connection on which a FIN comes alone.
+        let mut writing = JoinSet::new();
+        writing.spawn_on(write, &self.home);
+        writing.join_next().await.transpose()?.transpose()?;
+        let bytes = receive.read_to_end(2 + MAX_MESSAGE_LEN).await.map_err(io::Error::other)?;
+        Ok(first_frame(&bytes).ok_or_else(|| bad_reply("the reply ends early"))?.to_vec())
+    }
 }
 
 struct Http2 {
@@ -216,7 +239,40 @@ fn bad_reply(text: &str) -> io::Error {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
+    use futures_util::FutureExt;
+    use pqdns_tls::{Identity, Origin, Policy, ServerTls};
+    use quinn::crypto::rustls::QuicServerConfig;
+
     use super::*;
+
+    #[tokio::test]
+    async fn a_query_from_another_thread_comes_with_its_fin() {
+        const QUERIES: usize = 300;
+        let policy = Policy::new(Default::default(), None, None).unwrap();
+        let identity = Identity::new(Origin::temporary().unwrap(), &["ns".parse().unwrap()]);
+        let tls = ServerTls::new(&policy, identity.unwrap(), &["doq"]).unwrap();
+        let crypto = Arc::new(QuicServerConfig::try_from(tls.config()).unwrap());
+        let config = quinn::ServerConfig::with_crypto(crypto);
+        let server = quinn::Endpoint::server(config, ([127, 0, 0, 1], 0).into()).unwrap();
+        let socket = server.local_addr().unwrap();
+        let address: Address = format!("quic://{socket}").parse().unwrap();
+        let tls = ClientTls::new(&policy, None, "doq").unwrap();
+        let accept = async { server.accept().await.unwrap().await.unwrap() };
+        let (opened, accepted) = tokio::join!(Channel::open(socket, &address, Some(&tls)), accept);
+        let (channel, _) = opened.unwrap();
+        std::thread::spawn(move || {
+            let other = tokio::runtime::Builder::new_current_thread().build().unwrap();
+            for _ in 0..=QUERIES {
+                drop(other.block_on(channel.exchange(&address, &[0; 12])));
+            }
+        });
+        for _ in 0..QUERIES {
+            let (_reply, mut query) = accepted.accept_bi().await.unwrap();
+            assert!(query.read_to_end(100).now_or_never().is_some());
+        }
+    }
 
     #[tokio::test]
     async fn after_a_refused_post_the_connection_uses_get() {

@@ -59,24 +59,29 @@ async fn write_queries(
 ) -> io::Result<()> {
     let mut batch = Vec::new();
     while requests.recv_many(&mut batch, QUEUE_LEN).await > 0 {
-        let mut bytes = Vec::new();
-        for (mut query, sender) in batch.drain(..) {
-            let mut outstanding = outstanding.lock();
-            // Mostly queries that the server dropped. A new connection clears them.
-            if outstanding.len() >= MAX_OUTSTANDING {
-                return Err(io::ErrorKind::QuotaExceeded.into());
-            }
-            let id = std::iter::repeat_with(rand::random::<[u8; 2]>)
-                .find(|id| !outstanding.contains_key(id))
-                .unwrap_or_default();
-            query[..2].copy_from_slice(&id);
-            bytes.extend(framed(&query));
-            outstanding.insert(id, (query, sender));
+        // A write each, since NSD reads only the first query of a TLS record until more data comes.
+        for request in batch.drain(..) {
+            writer.write_all(&register(request, outstanding)?).await?;
         }
-        writer.write_all(&bytes).await?;
         writer.flush().await?;
     }
     Ok(())
+}
+
+/// Gives the query a free ID, and returns its frame.
+fn register((mut query, sender): Request, outstanding: &Outstanding) -> io::Result<Vec<u8>> {
+    let mut outstanding = outstanding.lock();
+    // Mostly queries that the server dropped. A new connection clears them.
+    if outstanding.len() >= MAX_OUTSTANDING {
+        return Err(io::ErrorKind::QuotaExceeded.into());
+    }
+    let id = std::iter::repeat_with(rand::random::<[u8; 2]>)
+        .find(|id| !outstanding.contains_key(id))
+        .unwrap_or_default();
+    query[..2].copy_from_slice(&id);
+    let frame = framed(&query);
+    outstanding.insert(id, (query, sender));
+    Ok(frame)
 }
 
 async fn read_replies(
@@ -98,4 +103,46 @@ async fn read_replies(
         input.drain(..used);
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::pin::Pin;
+    use std::task::{Context, Poll};
+
+    use super::*;
+
+    #[derive(Default)]
+    struct Lengths(Vec<usize>);
+
+    impl AsyncWrite for Lengths {
+        fn poll_write(
+            mut self: Pin<&mut Self>,
+            _: &mut Context,
+            bytes: &[u8],
+        ) -> Poll<io::Result<usize>> {
+            self.0.push(bytes.len());
+            Poll::Ready(Ok(bytes.len()))
+        }
+
+        fn poll_flush(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
+            Poll::Ready(Ok(()))
+        }
+
+        fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
+            Poll::Ready(Ok(()))
+        }
+    }
+
+    #[tokio::test]
+    async fn queries_that_wait_together_do_not_share_a_tls_record() {
+        let (sender, requests) = mpsc::channel(2);
+        for len in [20, 30] {
+            sender.try_send((vec![0; len], oneshot::channel().0)).unwrap();
+        }
+        drop(sender);
+        let mut written = Lengths::default();
+        write_queries(&mut written, requests, &Outstanding::default()).await.unwrap();
+        assert_eq!(written.0, [22, 32]);
+    }
 }
