@@ -16,6 +16,7 @@ use pqdns_wire::{Edns, Flags, Message};
 use pqdns_zone::{Tree, Validity, ZoneSpec};
 
 const ROUND_TRIP: Duration = Duration::from_millis(20);
+const LEAF: u8 = 3;
 const SAMPLES: usize = 101;
 const ALGORITHMS: [&str; 3] = ["ecdsa-p256", "ml-dsa-44", "slh-dsa-sha2-128s"];
 
@@ -32,15 +33,18 @@ struct Rig {
 impl Rig {
     fn start(tree: &Arc<Tree>, carrier: Option<&str>) -> Self {
         let link = Link::new(Shape { round_trip: ROUND_TRIP, ..Shape::default() }).unwrap();
-        let (_, plain) = tree.clone().serve(host(ROOT), (link.near, 53).into()).unwrap();
+        let (root, of_root) = tree.clone().serve(host(ROOT), ([127, 0, 0, 1], 0).into()).unwrap();
+        let (_, plain) = tree.clone().serve(host(LEAF), (link.near, 53).into()).unwrap();
         let policy = Policy::new(Default::default(), None, None).unwrap();
         let identity =
             Identity::new(Origin::temporary().unwrap(), &["ns".parse().unwrap()]).unwrap();
         let port = (link.near, 853).into();
         let (_, encrypted) =
-            tree.clone().serve_encrypted(host(ROOT), port, &policy, &identity).unwrap();
+            tree.clone().serve_encrypted(host(LEAF), port, &policy, &identity).unwrap();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        std::thread::spawn(move || runtime.block_on(async { tokio::join!(plain, encrypted) }));
+        std::thread::spawn(move || {
+            runtime.block_on(async { tokio::join!(of_root, plain, encrypted) })
+        });
 
         let folder = tempfile::tempdir().unwrap();
         let config = format!(
@@ -51,7 +55,7 @@ recursion = {{ root_hints = 'hints', encryption = '{}' }}\ndnssec.trust_anchors 
         // A probe would choose DoQ, so the choice is given as saved state.
         let known = format!(
             "pqdns name servers, format 1\n{} {} {}\n",
-            host(ROOT),
+            host(LEAF),
             carrier.unwrap_or("none"),
             u32::MAX
         );
@@ -64,7 +68,9 @@ recursion = {{ root_hints = 'hints', encryption = '{}' }}\ndnssec.trust_anchors 
             std::fs::write(folder.path().join(name), text).unwrap();
         }
         let config = Config::load(Some(&folder.path().join("config"))).unwrap();
-        let locate = move |_, port| Some(SocketAddr::new(link.far, port));
+        let locate = move |server, port| {
+            Some(if server == host(ROOT) { root } else { SocketAddr::new(link.far, port) })
+        };
         Self {
             server: Server::start_on_ports(config, Arc::new(SystemClock), locate).unwrap(),
             _folder: folder,
@@ -100,10 +106,16 @@ fn main() {
     }
     isolate();
     let zone =
-        |name| ZoneSpec { keys: vec![key(name)], ..signed(name, ROOT, "fresh 0 A 10.0.0.1") };
+        |name| ZoneSpec { keys: vec![key(name)], ..signed(name, LEAF, "fresh 0 A 10.0.0.1") };
     let zones: Vec<_> = ALGORITHMS.map(zone).into_iter().chain([signed(".", ROOT, "")]).collect();
     let tree = Arc::new(Tree::build(&zones, Validity::around(SystemClock.unix_time())).unwrap());
     let rigs = WAYS.map(|(_, carrier)| Rig::start(&tree, carrier));
+    for rig in &rigs {
+        for algorithm in ALGORITHMS {
+            rig.miss(algorithm);
+        }
+    }
+    let to_the_root = rigs.each_ref().map(Rig::sent_in_the_clear);
     let mut times = ALGORITHMS.map(|_| WAYS.map(|_| Vec::new()));
     // In turns, so that a busy moment of the machine falls on all alike.
     for _ in 0..SAMPLES {
@@ -111,7 +123,7 @@ fn main() {
             rigs.iter().zip(row).for_each(|(rig, cell)| cell.push(rig.miss(algorithm)));
         }
     }
-    assert!(rigs[1..].iter().all(|rig| rig.sent_in_the_clear() == 0.0));
+    assert_eq!(rigs.each_ref().map(Rig::sent_in_the_clear)[1..], to_the_root[1..]);
     let plain_ecdsa = median_ms(&times[0][0]);
     println!("| Zone | {} |\n|---|---|---|---|", WAYS.map(|(label, _)| label).join(" | "));
     for (algorithm, row) in ALGORITHMS.iter().zip(times) {

@@ -176,11 +176,13 @@ fn measure(daemon: &Daemon, label: &str, at_once: usize) -> String {
         let hits = scope.spawn(|| {
             until_done(Duration::from_millis(2)).map(|()| time_hit()).collect::<Vec<_>>()
         });
-        let resolve = async |number| {
+        let ask = async |number| {
             let reply = client::over_udp(DNS, query(&format!("{label}.{number}.many")));
             let reply = tokio::time::timeout(Duration::from_secs(5), reply).await;
             reply.is_ok_and(|reply| Message::parse(&reply.unwrap()).unwrap().answer.len() == 1)
         };
+        // As a stub does, since a client with so many queries gets no reply that is over 2 s late.
+        let resolve = async |number| ask(number).await || ask(number).await;
         let outcomes = stream::iter(0..SERVERS).map(resolve).buffer_unordered(at_once);
         let resolved =
             block_on(outcomes.fold(0, async |count, is_good| count + u32::from(is_good)));

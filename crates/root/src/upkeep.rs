@@ -29,7 +29,9 @@ struct Keeper {
 impl RootZone {
     /// Runs for ever. `resolver` has the anchors and the clock, and finds the host of a URL.
     pub async fn keep_current(self: Arc<Self>, resolver: Arc<Resolver>, downloader: Downloader) {
-        let mut keeper = Keeper { root: self.clone(), resolver, downloader, last: None };
+        // A restored copy has the time of the file that it came from, which need not be read again.
+        let last = self.usable().map(|held| (0, Version::Written(held.confirmed)));
+        let mut keeper = Keeper { root: self.clone(), resolver, downloader, last };
         let mut without_copy = MIN_INTERVAL;
         loop {
             let trouble = keeper.round().await.err();

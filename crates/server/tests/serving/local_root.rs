@@ -165,4 +165,9 @@ fn a_bad_or_old_copy_is_not_used_and_the_doctor_says_why() {
         eventually(|| finding(&running).contains(words));
         assert_eq!(root.queries_to_the_root(&running), 0);
     }
+
+    // A file with the time of the saved copy is not read again.
+    write_at(&running, "<html>", START - 2);
+    let running = restart(running, &root.internet, |_| ());
+    assert!(!finding(&running).contains("root.zone"), "{}", finding(&running));
 }
