@@ -24,6 +24,9 @@ const DENY_RULE: &str = "block.deny = ['ads#.example']";
 const LOCAL_RECORD: &str = "local.records = ['host# A 10.0.0.1']";
 const FORWARD_RULE: &str = "forward = [{ zone = 'z#.example', upstreams = ['127.0.0.1:1'] }]";
 
+/// The queries that fill the cache at one time.
+const AT_ONCE: usize = 16;
+
 fn main() {
     if !is_selected("reloading") || resident_bytes().is_none() {
         return;
@@ -69,9 +72,15 @@ fn fill_cache(server: &Server, internet: &Internet, answers: usize) {
     let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
     socket.connect(server.address("dns").unwrap()).unwrap();
     socket.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
-    for number in 0..answers {
-        let query = Message::query(question(&format!("n{number}.a.tld")), Flags::RD, None);
-        socket.send(&query.to_bytes()).and_then(|_| socket.recv(&mut [0; 512])).unwrap();
+    internet.set_latency(3, Duration::ZERO);
+    for first in (0..answers).step_by(AT_ONCE) {
+        for number in first..first + AT_ONCE {
+            let query = Message::query(question(&format!("n{number}.a.tld")), Flags::RD, None);
+            socket.send(&query.to_bytes()).unwrap();
+        }
+        for _ in 0..AT_ONCE {
+            socket.recv(&mut [0; 512]).unwrap();
+        }
         // The simulation's own log would count as the resolver's memory.
         internet.take_sent();
     }
